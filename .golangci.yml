@@ -104,7 +104,7 @@ linters:
               desc: the command is flags and printing over server, client and storage
         apart:
           list-mode: lax
-          files: ["${base-path}/internal/check/*.go", "${base-path}/internal/harness/*.go", "!$test"]
+          files: ["${base-path}/test/check/*.go", "${base-path}/test/harness/*.go", "!$test"]
           deny:
             - pkg: github.com/echolog/echolog
               desc: the checker and the harness stand apart from the product

@@ -27,13 +27,13 @@ demo: build ## Send the Go distribution's sources through a broker, across a kil
 	scripts/demo.sh
 
 sim: ## Run the simulator on SEEDS seeds, from seed START
-	go run ./internal/sim/cmd -seeds $(SEEDS) -start $(START)
+	go run ./test/sim/cmd -seeds $(SEEDS) -start $(START)
 
 mutants: ## Check that the simulator notices when a safeguard is taken out
-	go run ./internal/sim/mutants
+	go run ./test/sim/mutants
 
 cluster: zookeeper ## Run ZooKeeper and three brokers as local processes, until Ctrl-C
-	go build -o bin/local-cluster ./internal/harness/cmd
+	go build -o bin/local-cluster ./test/harness/cmd
 	exec bin/local-cluster
 
 drill: zookeeper ## Run the fault drill on local processes; SCENARIOS=all runs every scenario

@@ -21,7 +21,7 @@ import (
 	"github.com/echolog/echolog/bench/report"
 	"github.com/echolog/echolog/bench/system"
 	"github.com/echolog/echolog/bench/workload"
-	"github.com/echolog/echolog/internal/harness"
+	"github.com/echolog/echolog/test/harness"
 )
 
 type options struct {

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/echolog/echolog/client"
-	"github.com/echolog/echolog/internal/harness"
+	"github.com/echolog/echolog/test/harness"
 )
 
 func TestClientRidesThroughAPausedAndAKilledLeader(t *testing.T) {

@@ -11,8 +11,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/echolog/echolog/client"
-	"github.com/echolog/echolog/internal/harness"
 	"github.com/echolog/echolog/server"
+	"github.com/echolog/echolog/test/harness"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m, goleak.IgnoreCurrent()) }

@@ -13,7 +13,7 @@ import (
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/buffer"
 	"github.com/echolog/echolog/storage"
-	"github.com/echolog/echolog/storage/faultfs"
+	"github.com/echolog/echolog/test/faultfs"
 )
 
 // node is a broker with one partition, whose writer and messages the test moves by hand.

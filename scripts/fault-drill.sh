@@ -3,5 +3,5 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-go build -o bin/fault-drill ./internal/drill/cmd
+go build -o bin/fault-drill ./test/drill/cmd
 exec bin/fault-drill "$@"

@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/echolog/echolog/codec"
-	"github.com/echolog/echolog/internal/harness"
 	"github.com/echolog/echolog/server"
+	"github.com/echolog/echolog/test/harness"
 )
 
 const patience = time.Minute

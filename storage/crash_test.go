@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/echolog/echolog/codec"
-	"github.com/echolog/echolog/storage/faultfs"
 	"github.com/echolog/echolog/storage/vfs"
+	"github.com/echolog/echolog/test/faultfs"
 )
 
 const (

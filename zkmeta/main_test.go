@@ -14,7 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/echolog/echolog/codec"
-	"github.com/echolog/echolog/internal/harness"
+	"github.com/echolog/echolog/test/harness"
 )
 
 const (

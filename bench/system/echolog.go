@@ -7,8 +7,8 @@ import (
 
 	"github.com/echolog/echolog/client"
 	"github.com/echolog/echolog/codec"
-	"github.com/echolog/echolog/internal/harness"
 	"github.com/echolog/echolog/internal/perf"
+	"github.com/echolog/echolog/test/harness"
 )
 
 var (

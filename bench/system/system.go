@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/echolog/echolog/internal/harness"
 	"github.com/echolog/echolog/internal/perf"
+	"github.com/echolog/echolog/test/harness"
 )
 
 // System is a server at particular settings, and the way that a client uses it.

@@ -7,7 +7,7 @@ import (
 	"github.com/echolog/echolog/bench/rawload"
 	"github.com/echolog/echolog/bench/report"
 	"github.com/echolog/echolog/codec"
-	"github.com/echolog/echolog/internal/harness"
+	"github.com/echolog/echolog/test/harness"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 	"github.com/echolog/echolog/bench/report"
 	"github.com/echolog/echolog/bench/system"
 	"github.com/echolog/echolog/client"
-	"github.com/echolog/echolog/internal/harness"
 	"github.com/echolog/echolog/internal/perf"
+	"github.com/echolog/echolog/test/harness"
 )
 
 const (

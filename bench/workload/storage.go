@@ -9,7 +9,7 @@ import (
 	"github.com/echolog/echolog/bench/report"
 	"github.com/echolog/echolog/client"
 	"github.com/echolog/echolog/codec"
-	"github.com/echolog/echolog/internal/harness"
+	"github.com/echolog/echolog/test/harness"
 )
 
 // restTime lets a broker finish the upkeep that it does each second. A restart

@@ -14,8 +14,8 @@ import (
 
 	"github.com/echolog/echolog/bench/report"
 	"github.com/echolog/echolog/bench/system"
-	"github.com/echolog/echolog/internal/harness"
 	"github.com/echolog/echolog/internal/perf"
+	"github.com/echolog/echolog/test/harness"
 )
 
 // warmupShare is the part of a phase's time and bytes that runs before it, untimed.

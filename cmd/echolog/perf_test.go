@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/echolog/echolog/client"
-	"github.com/echolog/echolog/internal/harness"
 	"github.com/echolog/echolog/internal/perf"
+	"github.com/echolog/echolog/test/harness"
 )
 
 func TestPerf(t *testing.T) {

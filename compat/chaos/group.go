@@ -12,8 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/echolog/echolog/client"
-	"github.com/echolog/echolog/internal/check"
-	"github.com/echolog/echolog/internal/harness"
+	"github.com/echolog/echolog/test/check"
+	"github.com/echolog/echolog/test/harness"
 )
 
 const (

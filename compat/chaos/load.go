@@ -13,8 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/echolog/echolog/client"
-	"github.com/echolog/echolog/internal/drill"
-	"github.com/echolog/echolog/internal/harness"
+	"github.com/echolog/echolog/test/drill"
+	"github.com/echolog/echolog/test/harness"
 )
 
 const (

@@ -18,8 +18,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/echolog/echolog/internal/drill"
-	"github.com/echolog/echolog/internal/harness"
+	"github.com/echolog/echolog/test/drill"
+	"github.com/echolog/echolog/test/harness"
 )
 
 const (

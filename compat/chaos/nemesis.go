@@ -9,8 +9,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/echolog/echolog/internal/drill"
-	"github.com/echolog/echolog/internal/harness"
+	"github.com/echolog/echolog/test/drill"
+	"github.com/echolog/echolog/test/harness"
 )
 
 const (

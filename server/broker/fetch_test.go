@@ -11,7 +11,7 @@ import (
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/buffer"
 	"github.com/echolog/echolog/storage"
-	"github.com/echolog/echolog/storage/faultfs"
+	"github.com/echolog/echolog/test/faultfs"
 	"github.com/echolog/echolog/zkmeta"
 )
 

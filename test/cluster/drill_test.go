@@ -7,9 +7,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/echolog/echolog/internal/check"
-	"github.com/echolog/echolog/internal/drill"
-	"github.com/echolog/echolog/internal/harness"
+	"github.com/echolog/echolog/test/check"
+	"github.com/echolog/echolog/test/drill"
+	"github.com/echolog/echolog/test/harness"
 )
 
 // The scenarios take turns on one cluster, as they do on containers, so each also

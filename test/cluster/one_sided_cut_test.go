@@ -10,8 +10,8 @@ import (
 
 	"github.com/echolog/echolog/client"
 	"github.com/echolog/echolog/codec"
-	"github.com/echolog/echolog/internal/drill"
-	"github.com/echolog/echolog/internal/harness"
+	"github.com/echolog/echolog/test/drill"
+	"github.com/echolog/echolog/test/harness"
 )
 
 // A leader that is killed before its link is healed would lose a record that it acknowledged

@@ -18,7 +18,7 @@ import (
 
 	"github.com/echolog/echolog/client"
 	"github.com/echolog/echolog/codec"
-	"github.com/echolog/echolog/internal/harness"
+	"github.com/echolog/echolog/test/harness"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 
 	"github.com/echolog/echolog/client"
 	"github.com/echolog/echolog/codec"
-	"github.com/echolog/echolog/internal/harness"
+	"github.com/echolog/echolog/test/harness"
 )
 
 // Until the follower leaves the ISR nothing commits, so all that the flood writes waits.

@@ -19,7 +19,7 @@ import (
 
 	"github.com/echolog/echolog/client"
 	"github.com/echolog/echolog/codec"
-	"github.com/echolog/echolog/internal/harness"
+	"github.com/echolog/echolog/test/harness"
 )
 
 var soakTime = flag.Duration("soak", time.Minute, "how long TestSoak lasts")

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/echolog/echolog/internal/harness"
+	"github.com/echolog/echolog/test/harness"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/client"
-	"github.com/echolog/echolog/internal/check"
+	"github.com/echolog/echolog/test/check"
 )
 
 // run is one playing of a scenario.

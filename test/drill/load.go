@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/client"
-	"github.com/echolog/echolog/internal/harness"
+	"github.com/echolog/echolog/test/harness"
 )
 
 const (

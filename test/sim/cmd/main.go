@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/echolog/echolog/internal/sim"
+	"github.com/echolog/echolog/test/sim"
 )
 
 func main() {

@@ -2,7 +2,7 @@ package sim
 
 import (
 	"github.com/echolog/echolog/codec"
-	"github.com/echolog/echolog/internal/check"
+	"github.com/echolog/echolog/test/check"
 )
 
 const (

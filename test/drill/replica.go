@@ -7,9 +7,9 @@ import (
 	"path/filepath"
 
 	"github.com/echolog/echolog/codec"
-	"github.com/echolog/echolog/internal/check"
 	"github.com/echolog/echolog/storage"
 	"github.com/echolog/echolog/storage/vfs"
+	"github.com/echolog/echolog/test/check"
 )
 
 // readReplica returns, by partition, what a broker's files hold of the topic, which must be idle.

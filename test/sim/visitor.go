@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
-	"github.com/echolog/echolog/internal/check"
 	"github.com/echolog/echolog/server/group/rules"
+	"github.com/echolog/echolog/test/check"
 )
 
 // visitor commits to one new group after another without joining it, removes most

@@ -100,7 +100,7 @@ func (r removal) build(scratch, simulator string) error {
 	if err != nil {
 		return err
 	}
-	if output, err := exec.Command("go", "build", "-overlay", overlay, "-o", simulator, "./internal/sim/cmd").CombinedOutput(); err != nil {
+	if output, err := exec.Command("go", "build", "-overlay", overlay, "-o", simulator, "./test/sim/cmd").CombinedOutput(); err != nil {
 		return fmt.Errorf("%w: %s", err, output)
 	}
 	return nil

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/echolog/echolog/codec"
-	"github.com/echolog/echolog/internal/check"
 	"github.com/echolog/echolog/replica"
 	"github.com/echolog/echolog/storage"
+	"github.com/echolog/echolog/test/check"
 )
 
 // errStuck says that the cluster did not get back to work once the faults had stopped.

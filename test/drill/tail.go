@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/echolog/echolog/client"
-	"github.com/echolog/echolog/internal/check"
+	"github.com/echolog/echolog/test/check"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/echolog/echolog/client"
-	"github.com/echolog/echolog/internal/check"
+	"github.com/echolog/echolog/test/check"
 )
 
 // Round is a scenario's topic, as code outside this package sees it.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/echolog/echolog/client"
-	"github.com/echolog/echolog/internal/check"
+	"github.com/echolog/echolog/test/check"
 )
 
 // verify reads the topic afresh through a consumer and from each replica's files,

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/echolog/echolog/internal/harness"
+	"github.com/echolog/echolog/test/harness"
 )
 
 const stopTimeout = time.Minute

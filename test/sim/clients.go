@@ -8,8 +8,8 @@ import (
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/buffer"
-	"github.com/echolog/echolog/internal/check"
 	"github.com/echolog/echolog/replica"
+	"github.com/echolog/echolog/test/check"
 )
 
 // client is a process that knows one partition's leader only as some broker last told it.

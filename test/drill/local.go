@@ -6,7 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 
-	"github.com/echolog/echolog/internal/harness"
+	"github.com/echolog/echolog/test/harness"
 )
 
 // local is a Cluster of processes on loopback.

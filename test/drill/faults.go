@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/client"
-	"github.com/echolog/echolog/internal/harness"
+	"github.com/echolog/echolog/test/harness"
 )
 
 // A fault breaks the cluster while the load runs, and puts right what it broke.

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/echolog/echolog/internal/harness"
+	"github.com/echolog/echolog/test/harness"
 )
 
 // These mirror compose.yaml.

@@ -2,7 +2,7 @@
 //
 // The partitions, their rules, the controller's rules and the storage are the
 // product's own. Time, the network, ZooKeeper, the disks and the clients are
-// models, all driven by one seed on one goroutine. internal/check judges a run
+// models, all driven by one seed on one goroutine. test/check judges a run
 // from what the clients saw and from the final logs.
 package sim
 
@@ -17,8 +17,8 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
-	"github.com/echolog/echolog/internal/check"
-	"github.com/echolog/echolog/storage/faultfs"
+	"github.com/echolog/echolog/test/check"
+	"github.com/echolog/echolog/test/faultfs"
 	"github.com/echolog/echolog/zkmeta/controller"
 	"github.com/echolog/echolog/zkmeta/tree"
 )

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/replica"
-	"github.com/echolog/echolog/storage/faultfs"
+	"github.com/echolog/echolog/test/faultfs"
 	"github.com/echolog/echolog/zkmeta/tree"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/echolog/echolog/internal/harness"
+	"github.com/echolog/echolog/test/harness"
 )
 
 func TestZooKeeperComesBackAtItsAddress(t *testing.T) {

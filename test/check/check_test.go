@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/echolog/echolog/internal/check"
+	"github.com/echolog/echolog/test/check"
 )
 
 // story is a run in which producers a and b each had their last record go unacknowledged,
