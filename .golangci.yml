@@ -30,19 +30,31 @@ linters:
       require-specific: true
     depguard:
       rules:
+        internal:
+          list-mode: lax
+          files: ["${base-path}/internal/**/*.go", "!$test"]
+          allow:
+            - github.com/echolog/echolog/codec
+            - github.com/echolog/echolog/client
+            - github.com/echolog/echolog/internal
+          deny:
+            - pkg: github.com/echolog/echolog
+              desc: internal knows neither the broker nor the test rigs
         codec:
           list-mode: lax
           files: ["${base-path}/codec/*.go", "${base-path}/codec/**/*.go", "!$test"]
+          allow:
+            - github.com/echolog/echolog/internal/errcode
           deny:
             - pkg: github.com/echolog/echolog
-              desc: codec imports nothing of the project
+              desc: codec keeps to bytes
         storage:
           list-mode: lax
           files: ["${base-path}/storage/*.go", "${base-path}/storage/**/*.go", "!$test"]
           allow:
             - github.com/echolog/echolog/codec
+            - github.com/echolog/echolog/internal
             - github.com/echolog/echolog/storage
-            - github.com/echolog/echolog/internal/buffer
           deny:
             - pkg: github.com/echolog/echolog
               desc: storage stands on codec alone
@@ -51,19 +63,20 @@ linters:
           files: ["${base-path}/replica/*.go", "${base-path}/replica/**/*.go", "!$test"]
           allow:
             - github.com/echolog/echolog/codec
+            - github.com/echolog/echolog/internal
             - github.com/echolog/echolog/storage
             - github.com/echolog/echolog/replica
-            - github.com/echolog/echolog/internal/buffer
+            - github.com/echolog/echolog/zkmeta/tree
           deny:
             - pkg: github.com/echolog/echolog
-              desc: replica stands on storage and codec
+              desc: replica stands on storage, and on the state of its partition
         zkmeta:
           list-mode: lax
           files: ["${base-path}/zkmeta/*.go", "${base-path}/zkmeta/**/*.go", "!$test"]
           allow:
             - github.com/echolog/echolog/codec
+            - github.com/echolog/echolog/internal
             - github.com/echolog/echolog/zkmeta
-            - github.com/echolog/echolog/internal/buffer
           deny:
             - pkg: github.com/echolog/echolog
               desc: zkmeta stands on codec alone
@@ -72,8 +85,8 @@ linters:
           files: ["${base-path}/client/*.go", "${base-path}/client/**/*.go", "!$test"]
           allow:
             - github.com/echolog/echolog/codec
+            - github.com/echolog/echolog/internal
             - github.com/echolog/echolog/client
-            - github.com/echolog/echolog/internal/buffer
           deny:
             - pkg: github.com/echolog/echolog
               desc: client stands on codec alone
@@ -82,11 +95,11 @@ linters:
           files: ["${base-path}/server/*.go", "${base-path}/server/**/*.go", "!$test"]
           allow:
             - github.com/echolog/echolog/codec
+            - github.com/echolog/echolog/internal
             - github.com/echolog/echolog/storage
             - github.com/echolog/echolog/replica
             - github.com/echolog/echolog/zkmeta
             - github.com/echolog/echolog/server
-            - github.com/echolog/echolog/internal/buffer
           deny:
             - pkg: github.com/echolog/echolog
               desc: server does not know its clients or its tests
@@ -97,8 +110,7 @@ linters:
             - github.com/echolog/echolog/server$
             - github.com/echolog/echolog/client
             - github.com/echolog/echolog/storage
-            - github.com/echolog/echolog/internal/buffer
-            - github.com/echolog/echolog/internal/perf
+            - github.com/echolog/echolog/internal
           deny:
             - pkg: github.com/echolog/echolog
               desc: the command is flags and printing over server, client and storage
@@ -125,7 +137,7 @@ linters:
       - comments
       - std-error-handling
     rules:
-      - path: codec/errors\.go # protocol codes, named as the protocol names them
+      - path: internal/errcode/errcode\.go # protocol codes, named as the protocol names them
         linters: [errname]
 
 formatters:

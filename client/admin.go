@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/naming"
 )
 
 // TopicSpec describes a new topic. A count of 0 means the broker's default.
@@ -18,7 +20,7 @@ type TopicSpec struct {
 // CreateTopic returns the new topic with the settings in force, or
 // ErrTopicExists. A retry of its own is never mistaken for another's topic.
 func (c *Client) CreateTopic(ctx context.Context, spec TopicSpec) (Topic, error) {
-	if err := codec.CheckTopicName(spec.Name); err != nil {
+	if err := naming.CheckTopic(spec.Name); err != nil {
 		return Topic{}, err
 	}
 	created, err := callAny[codec.TopicMetadata](ctx, c, codec.TypeCreateTopic, codec.CreateTopicRequest{
@@ -74,7 +76,7 @@ func (c *Client) Trim(ctx context.Context, partition TopicPartition, before Posi
 	}
 	at := places[partition]
 	if at.offset < 0 {
-		return 0, &PartitionError{partition, codec.Errorf(codec.OffsetOutOfRange, "offset %d is negative", at.offset)}
+		return 0, &PartitionError{partition, errcode.Errorf(errcode.OffsetOutOfRange, "offset %d is negative", at.offset)}
 	}
 	err = c.retry(ctx, func(ctx context.Context) error {
 		views, err := c.askViews(ctx, []string{partition.Topic})

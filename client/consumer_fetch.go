@@ -10,6 +10,7 @@ import (
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/buffer"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 const (
@@ -283,7 +284,7 @@ func frameBatches(fetched codec.Fetched, offset int64) fetchResult {
 
 // receive takes in one partition of a reply. dry says that none of them had data.
 func (k *Consumer) receive(p *consumedPartition, result *fetchResult, reply *fetchReply, dry bool, now time.Time) {
-	outOfRange := errors.Is(result.Err, codec.OffsetOutOfRange)
+	outOfRange := errors.Is(result.Err, errcode.OffsetOutOfRange)
 	if result.Err == nil || outOfRange {
 		if p.highWatermark == codec.NoOffset && len(result.batches) == 0 {
 			k.deliver(delivery{partition: p}) // A caller may be waiting to learn that it is at the end.
@@ -312,7 +313,7 @@ func (k *Consumer) leaveRange(p *consumedPartition, result *fetchResult, now tim
 		// Retention overtook the read, after the leader had noted these bounds.
 		p.retryLater(result.Err, now)
 	case k.config.OutOfRange == OutOfRangeFail:
-		k.fail(p, codec.Errorf(codec.OffsetOutOfRange, "offset %d is not between the start, %d, and the end, %d; read from one that is",
+		k.fail(p, errcode.Errorf(errcode.OffsetOutOfRange, "offset %d is not between the start, %d, and the end, %d; read from one that is",
 			p.fetched.offset, result.StartOffset, result.HighWatermark), now)
 	case k.config.OutOfRange == OutOfRangeNearest && p.fetched.offset < result.StartOffset:
 		k.skip(p, cursor{p.fetched.topicID, result.StartOffset})

@@ -14,6 +14,7 @@ import (
 
 	"github.com/echolog/echolog/client"
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 func TestSeekLandsInsideABatch(t *testing.T) {
@@ -231,7 +232,7 @@ func TestOutOfRangePolicies(t *testing.T) {
 func TestRefusalWithStaleBoundsSkipsNothing(t *testing.T) {
 	b, c := startTopic(t, 1, nil)
 	produceValues(t, c, 0, numbered(0, 10)...)
-	overtaken := []codec.Fetched{{Err: codec.OffsetOutOfRange, StartOffset: 0, HighWatermark: 10}}
+	overtaken := []codec.Fetched{{Err: errcode.OffsetOutOfRange, StartOffset: 0, HighWatermark: 10}}
 	b.onRequest(codec.TypeFetch, onNth(1, verdict{answer: codec.AppendFetchReplyHead(codec.AppendStatus(nil, nil), overtaken)}))
 	k := subscribe(t, c, client.ConsumerConfig{OutOfRange: client.OutOfRangeNearest}, client.Start())
 	require.Equal(t, numbered(0, 10), pollValues(t, k, 10))

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // NoBroker stands where there is no leader or controller.
@@ -114,7 +115,7 @@ func (c *Client) DescribeTopic(ctx context.Context, name string) (Topic, error) 
 }
 
 func leaderIsSettling(p Partition) bool {
-	return p.Offline == "" && errors.As(p.Err, new(codec.Code))
+	return p.Offline == "" && errors.As(p.Err, new(errcode.Code))
 }
 
 func (c *Client) describe(ctx context.Context, view *topicView) Topic {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // staleGrace is how long a topic's metadata is held against brokers that tell
@@ -47,7 +48,7 @@ func (v *topicView) checkPartition(index int32) error {
 		return v.Err
 	}
 	if index < 0 || int(index) >= len(v.Partitions) {
-		return codec.Errorf(codec.UnknownPartition, "topic %q has partitions 0 to %d, and no partition %d", v.Name, len(v.Partitions)-1, index)
+		return errcode.Errorf(errcode.UnknownPartition, "topic %q has partitions 0 to %d, and no partition %d", v.Name, len(v.Partitions)-1, index)
 	}
 	return nil
 }
@@ -61,9 +62,9 @@ func (v *topicView) leader(index int32) (leader, error) {
 		return leader{codec.PartitionID{Topic: v.ID, Index: index}, partition.LeaderEpoch, address}, nil
 	}
 	if partition.Offline != "" {
-		return leader{}, codec.Errorf(codec.PartitionOffline, "%s", partition.Offline)
+		return leader{}, errcode.Errorf(errcode.PartitionOffline, "%s", partition.Offline)
 	}
-	return leader{}, codec.Errorf(codec.LeaderNotAvailable, "a new leader is being elected")
+	return leader{}, errcode.Errorf(errcode.LeaderNotAvailable, "a new leader is being elected")
 }
 
 // precedes reports whether v tells of an earlier state than known does.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // Errors that arise in the client.
@@ -28,23 +28,23 @@ var (
 // Refusals by a broker. The client retries those that may pass, such as
 // ErrNotLeader and ErrDiskFull, and reports them as the cause of an ErrTimeout.
 var (
-	ErrCorruptBatch       error = codec.CorruptBatch
-	ErrDiskFull           error = codec.DiskFull
-	ErrInvalidPartitions  error = codec.InvalidPartitions
-	ErrInvalidRecord      error = codec.InvalidRecord
-	ErrInvalidReplicas    error = codec.InvalidReplicas
-	ErrInvalidSetting     error = codec.InvalidSetting
-	ErrInvalidTopic       error = codec.InvalidTopic
-	ErrNotEnoughReplicas  error = codec.NotEnoughReplicas
-	ErrNotLeader          error = codec.NotLeader
-	ErrOffsetOutOfRange   error = codec.OffsetOutOfRange
-	ErrPartitionOffline   error = codec.PartitionOffline
-	ErrStaleLeaderEpoch   error = codec.StaleLeaderEpoch
-	ErrTooLarge           error = codec.TooLarge
-	ErrTopicExists        error = codec.TopicExists
-	ErrUnknownLeaderEpoch error = codec.UnknownLeaderEpoch
-	ErrUnknownPartition   error = codec.UnknownPartition
-	ErrUnknownTopic       error = codec.UnknownTopic
+	ErrCorruptBatch       error = errcode.CorruptBatch
+	ErrDiskFull           error = errcode.DiskFull
+	ErrInvalidPartitions  error = errcode.InvalidPartitions
+	ErrInvalidRecord      error = errcode.InvalidRecord
+	ErrInvalidReplicas    error = errcode.InvalidReplicas
+	ErrInvalidSetting     error = errcode.InvalidSetting
+	ErrInvalidTopic       error = errcode.InvalidTopic
+	ErrNotEnoughReplicas  error = errcode.NotEnoughReplicas
+	ErrNotLeader          error = errcode.NotLeader
+	ErrOffsetOutOfRange   error = errcode.OffsetOutOfRange
+	ErrPartitionOffline   error = errcode.PartitionOffline
+	ErrStaleLeaderEpoch   error = errcode.StaleLeaderEpoch
+	ErrTooLarge           error = errcode.TooLarge
+	ErrTopicExists        error = errcode.TopicExists
+	ErrUnknownLeaderEpoch error = errcode.UnknownLeaderEpoch
+	ErrUnknownPartition   error = errcode.UnknownPartition
+	ErrUnknownTopic       error = errcode.UnknownTopic
 )
 
 // PartitionError is a failure of one partition.
@@ -87,7 +87,7 @@ func retriable(err error) bool {
 	if errors.As(err, new(staleError)) {
 		return true
 	}
-	if code, refused := errors.AsType[codec.Code](err); refused {
+	if code, refused := errors.AsType[errcode.Code](err); refused {
 		return code.Retriable()
 	}
 	return errors.As(err, new(*connError))
@@ -97,7 +97,7 @@ func retriable(err error) bool {
 // leader may not have heard of a new partition yet, so only metadata can say
 // that one does not exist.
 func fromLeader(err error) error {
-	if errors.Is(err, codec.UnknownTopic) || errors.Is(err, codec.UnknownPartition) {
+	if errors.Is(err, errcode.UnknownTopic) || errors.Is(err, errcode.UnknownPartition) {
 		return staleError{err}
 	}
 	return err

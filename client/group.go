@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // GroupConsumer shares topics with the other members of a group, and goes on
@@ -101,7 +102,7 @@ func (c *Client) NewGroupConsumer(ctx context.Context, config GroupConfig) (*Gro
 	}
 	for _, topic := range config.Topics {
 		if original[topic].partitions == 0 {
-			return nil, codec.Errorf(codec.UnknownTopic, "there is no topic %q; create it first", topic)
+			return nil, errcode.Errorf(errcode.UnknownTopic, "there is no topic %q; create it first", topic)
 		}
 	}
 	consumer, err := c.NewConsumer(config.ConsumerConfig)

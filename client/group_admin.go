@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/naming"
 )
 
 // Group describes a consumer group.
@@ -75,18 +77,18 @@ func (c *Client) Groups(ctx context.Context) ([]Group, error) {
 
 // coordinators returns the addresses of the offsets topic's leaders.
 func (c *Client) coordinators(ctx context.Context) ([]string, error) {
-	views, err := c.askViews(ctx, []string{codec.OffsetsTopic})
-	if errors.Is(err, codec.UnknownTopic) {
+	views, err := c.askViews(ctx, []string{naming.OffsetsTopic})
+	if errors.Is(err, errcode.UnknownTopic) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
 	var addresses []string
-	view := views[codec.OffsetsTopic]
+	view := views[naming.OffsetsTopic]
 	for index := range int32(len(view.Partitions)) {
 		to, err := view.leader(index)
 		if err != nil {
-			return nil, &PartitionError{TopicPartition{codec.OffsetsTopic, index}, err}
+			return nil, &PartitionError{TopicPartition{naming.OffsetsTopic, index}, err}
 		}
 		addresses = append(addresses, to.address)
 	}
@@ -178,7 +180,7 @@ func (c *Client) ResetGroup(ctx context.Context, name string, positions map[Topi
 	if err != nil && !errors.Is(err, ErrUnknownGroup) {
 		return nil, err
 	}
-	errActive := codec.Errorf(codec.GroupNotEmpty, "group %q has active members; stop them, or let their sessions end, before a reset", name)
+	errActive := errcode.Errorf(errcode.GroupNotEmpty, "group %q has active members; stop them, or let their sessions end, before a reset", name)
 	if len(description.Members) > 0 {
 		return nil, errActive
 	}

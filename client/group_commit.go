@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // maxOffsetsPerCommit keeps a commit within codec.MaxJSONRequestBytes.
@@ -68,7 +69,7 @@ func (g *GroupConsumer) finishAt(offsets map[TopicPartition]int64) (finished []*
 			return nil, &PartitionError{partition, ErrPartitionsLost}
 		}
 		if offset < 0 || offset > progress.Offset {
-			return nil, &PartitionError{partition, codec.Errorf(codec.OffsetOutOfRange, "offset %d cannot be finished: Poll has come to %d", offset, progress.Offset)}
+			return nil, &PartitionError{partition, errcode.Errorf(errcode.OffsetOutOfRange, "offset %d cannot be finished: Poll has come to %d", offset, progress.Offset)}
 		}
 		cursors[g.owned[partition]] = cursor{progress.topicID, offset}
 	}
@@ -166,9 +167,9 @@ func (g *GroupConsumer) sendCommit(ctx context.Context, member codec.GroupMember
 	case expelled(err):
 		g.heed(member, err)
 		return staleError{err}
-	case errors.Is(err, codec.RebalanceInProgress):
+	case errors.Is(err, errcode.RebalanceInProgress):
 		return staleError{err}
-	case errors.Is(err, codec.UnknownTopic):
+	case errors.Is(err, errcode.UnknownTopic):
 		return g.forgetDeleted(ctx, due, err)
 	}
 	return err

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/naming"
 )
 
 // Errors of groups.
@@ -18,12 +20,12 @@ var (
 	// members first. Their records since the last commit come again; go on polling.
 	ErrPartitionsLost = errors.New("the partitions are no longer this member's")
 
-	ErrFencedInstance       error = codec.FencedInstance
-	ErrGroupFull            error = codec.GroupFull
-	ErrGroupNotEmpty        error = codec.GroupNotEmpty
-	ErrInconsistentAssignor error = codec.InconsistentGroupProtocol
-	ErrInvalidGroup         error = codec.InvalidGroup
-	ErrUnknownGroup         error = codec.UnknownGroup
+	ErrFencedInstance       error = errcode.FencedInstance
+	ErrGroupFull            error = errcode.GroupFull
+	ErrGroupNotEmpty        error = errcode.GroupNotEmpty
+	ErrInconsistentAssignor error = errcode.InconsistentGroupProtocol
+	ErrInvalidGroup         error = errcode.InvalidGroup
+	ErrUnknownGroup         error = errcode.UnknownGroup
 )
 
 // GroupConfig sets up a GroupConsumer. Only Group and Topics are required.
@@ -64,7 +66,7 @@ type GroupConfig struct {
 
 // complete returns the config with its defaults, or what is wrong with it.
 func (c GroupConfig) complete() (GroupConfig, error) {
-	if err := codec.CheckGroupName(c.Group); err != nil {
+	if err := naming.CheckGroup(c.Group); err != nil {
 		return c, err
 	}
 	if len(c.Topics) == 0 {
@@ -72,7 +74,7 @@ func (c GroupConfig) complete() (GroupConfig, error) {
 	}
 	c.Topics = slices.Compact(slices.Sorted(slices.Values(c.Topics)))
 	for _, topic := range c.Topics {
-		if err := codec.CheckTopicName(topic); err != nil {
+		if err := naming.CheckTopic(topic); err != nil {
 			return c, err
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/naming"
 )
 
 // coordinator remembers which broker coordinates a group.
@@ -23,7 +25,7 @@ func (k *coordinator) find(ctx context.Context) (*string, error) {
 	if address := k.address.Load(); address != nil {
 		return address, nil
 	}
-	if err := codec.CheckGroupName(k.group); err != nil {
+	if err := naming.CheckGroup(k.group); err != nil {
 		return nil, err
 	}
 	// Metadata is asked of several brokers at once, and so leads past a silent one.
@@ -80,5 +82,5 @@ func groupOffset(partition TopicPartition, at cursor) codec.GroupOffset {
 
 // expelled reports whether err says that the group has gone on without the member.
 func expelled(err error) bool {
-	return errors.Is(err, codec.UnknownMember) || errors.Is(err, codec.IllegalGeneration) || errors.Is(err, codec.FencedInstance)
+	return errors.Is(err, errcode.UnknownMember) || errors.Is(err, errcode.IllegalGeneration) || errors.Is(err, errcode.FencedInstance)
 }

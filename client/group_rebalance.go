@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // keepShare takes part in one rebalance after another.
@@ -19,10 +20,10 @@ func (g *GroupConsumer) keepShare() {
 		case err == nil:
 			pause = backoff{}
 			continue
-		case errors.Is(err, codec.RebalanceInProgress):
+		case errors.Is(err, errcode.RebalanceInProgress):
 		case errors.Is(err, ErrTimeout):
 			g.reportSlowJoin(err)
-		case !expelled(err) || errors.Is(err, codec.FencedInstance):
+		case !expelled(err) || errors.Is(err, errcode.FencedInstance):
 			g.fail(err)
 			return
 		}
@@ -177,7 +178,7 @@ func (g *GroupConsumer) checkInherited(s share, shapes topicShapes) error {
 	uncovered := func(topic string) bool { return assigned[topic] != shapes[topic].partitions }
 	unwanted := func(p TopicPartition) bool { return !slices.Contains(g.config.Topics, p.Topic) }
 	if slices.ContainsFunc(g.config.Topics, uncovered) || slices.ContainsFunc(s.partitions, unwanted) {
-		return codec.RebalanceInProgress
+		return errcode.RebalanceInProgress
 	}
 	return nil
 }
@@ -229,7 +230,7 @@ func (g *GroupConsumer) standAside() {
 	}
 	g.mu.Lock()
 	member := g.member
-	g.loseAll(codec.UnknownMember)
+	g.loseAll(errcode.UnknownMember)
 	g.mu.Unlock()
 	_ = g.leave(g.ctx, member)
 	select {
@@ -339,13 +340,13 @@ func (g *GroupConsumer) locate(ctx context.Context, s share) (*arrival, error) {
 // member. The caller holds mu.
 func (g *GroupConsumer) loseAll(cause error) {
 	g.dropPartitions()
-	if errors.Is(cause, codec.IllegalGeneration) {
+	if errors.Is(cause, errcode.IllegalGeneration) {
 		g.member.Generation = codec.NoGeneration
 	} else {
 		g.member = g.config.newcomer()
 	}
 	// Joining again would fence the newer process in turn.
-	if errors.Is(cause, codec.FencedInstance) {
+	if errors.Is(cause, errcode.FencedInstance) {
 		g.news.fatal = fmt.Errorf("group %q: %w", g.config.Group, cause)
 	}
 	signal(g.rejoin)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // A cooperative rebalance has a second round, which those who gave nothing up
@@ -45,7 +46,7 @@ func (g *GroupConsumer) heartbeat(ctx context.Context) error {
 		return nil
 	}
 	_, err := tryCoordinator[codec.Empty](ctx, g.coordinator, codec.TypeHeartbeat, member)
-	if !expelled(err) && !errors.Is(err, codec.RebalanceInProgress) {
+	if !expelled(err) && !errors.Is(err, errcode.RebalanceInProgress) {
 		return err
 	}
 	g.heed(member, err)
@@ -106,7 +107,7 @@ func (g *GroupConsumer) watchTopics() {
 		}
 		// Heartbeats report a cluster that does not answer.
 		if current, err := g.client.shapes(g.ctx, slices.Sorted(maps.Keys(known))); err == nil && !maps.Equal(current, known) {
-			g.heed(member, codec.RebalanceInProgress)
+			g.heed(member, errcode.RebalanceInProgress)
 		}
 	}
 }

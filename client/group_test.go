@@ -9,6 +9,7 @@ import (
 
 	"github.com/echolog/echolog/client"
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 func TestCleanRebalancesUnderLoadRepeatNothing(t *testing.T) {
@@ -136,7 +137,7 @@ func TestExpiredMemberCannotCommitAndJoinsAgain(t *testing.T) {
 		OnLose: func(_ context.Context, partitions []client.TopicPartition) { lost = partitions },
 	})
 	pollGroup(t, g, 4)
-	b.onRequest(codec.TypeHeartbeat, always(verdict{answer: codec.AppendStatus(nil, codec.NotCoordinator)}))
+	b.onRequest(codec.TypeHeartbeat, always(verdict{answer: codec.AppendStatus(nil, errcode.NotCoordinator)}))
 	eventually(t, func() bool { return describeGroup(t, c).State == "Empty" })
 	require.ErrorIs(t, g.Commit(testContext(t)), client.ErrPartitionsLost)
 	b.onRequest(codec.TypeHeartbeat, nil)

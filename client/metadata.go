@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/naming"
 )
 
 const (
@@ -72,7 +74,7 @@ func (c *Client) lookUp(ctx context.Context, topic string) (view *topicView, err
 // askViews makes one attempt at fresh views of topics that must all exist.
 func (c *Client) askViews(ctx context.Context, topics []string) (map[string]*topicView, error) {
 	for _, topic := range topics {
-		if err := codec.CheckTopicName(topic); err != nil {
+		if err := naming.CheckTopic(topic); err != nil {
 			return nil, err
 		}
 	}
@@ -96,7 +98,7 @@ func (c *Client) askViews(ctx context.Context, topics []string) (map[string]*top
 }
 
 func errMiscount(asked, answered int) error {
-	return codec.Errorf(codec.Internal, "a broker answered for %d items and was asked for %d", answered, asked)
+	return errcode.Errorf(errcode.Internal, "a broker answered for %d items and was asked for %d", answered, asked)
 }
 
 func (c *Client) askMetadata(ctx context.Context, request codec.MetadataRequest) (codec.MetadataReply, error) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/buffer"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 const (
@@ -101,10 +102,10 @@ func (p *Producer) accept(ctx context.Context, record *Record, to placement, don
 func (p *Producer) check(record *Record, recordBytes int, to placement) error {
 	switch {
 	case codec.BatchHeaderBytes+recordBytes > p.maxBatchBytes:
-		return codec.Errorf(codec.TooLarge, "the record needs a batch of %d bytes and topic %q takes %d; split it, or raise max-batch-bytes",
+		return errcode.Errorf(errcode.TooLarge, "the record needs a batch of %d bytes and topic %q takes %d; split it, or raise max-batch-bytes",
 			codec.BatchHeaderBytes+recordBytes, p.topic, p.maxBatchBytes)
 	case p.requireKeys && record.Key == nil:
-		return codec.Errorf(codec.InvalidRecord, "topic %q is compacted, so each record needs a key", p.topic)
+		return errcode.Errorf(errcode.InvalidRecord, "topic %q is compacted, so each record needs a key", p.topic)
 	case to.explicit:
 		return p.view.checkPartition(to.partition)
 	}

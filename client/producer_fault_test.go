@@ -12,6 +12,7 @@ import (
 
 	"github.com/echolog/echolog/client"
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // batchPerRecord makes every record a batch of its own.
@@ -44,7 +45,7 @@ func TestRandomFaultsStoreEachRecordOnceInOrder(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	b.onRequest(codec.TypeProduce, func([]byte) verdict {
 		if random.IntN(25) == 0 {
-			return refuseProduce(codec.NotLeader)
+			return refuseProduce(errcode.NotLeader)
 		}
 		return verdict{cut: random.IntN(40) == 0}
 	})
@@ -100,7 +101,7 @@ func TestSecondBatchWaitsForTheFirstToBeTaken(t *testing.T) {
 		request, err := codec.ParseProduceRequest(body)
 		assert.NoError(t, err)
 		if sequences = append(sequences, codec.Batch(request.Batch).BaseSequence()); len(sequences) <= 2 {
-			return refuseProduce(codec.NotEnoughReplicas)
+			return refuseProduce(errcode.NotEnoughReplicas)
 		}
 		return verdict{}
 	})
@@ -128,7 +129,7 @@ func TestNothingIsStoredPastAFailureUntilFlushReportsIt(t *testing.T) {
 	b.onRequest(codec.TypeProduce, func(body []byte) verdict {
 		request, _ := codec.ParseProduceRequest(body)
 		if batch := codec.Batch(request.Batch); batch.BaseSequence() == 2 && batch.ProducerEpoch() == 0 {
-			return refuseProduce(codec.InvalidRecord)
+			return refuseProduce(errcode.InvalidRecord)
 		}
 		return verdict{}
 	})
@@ -153,7 +154,7 @@ func TestNothingIsStoredPastAFailureUntilFlushReportsIt(t *testing.T) {
 func TestFailureOfSendSyncNeedsNoFlush(t *testing.T) {
 	b, c := startTopic(t, 1, nil)
 	p := newProducer(t, c, client.ProducerConfig{})
-	b.onRequest(codec.TypeProduce, onNth(1, refuseProduce(codec.InvalidRecord)))
+	b.onRequest(codec.TypeProduce, onNth(1, refuseProduce(errcode.InvalidRecord)))
 	ack, err := p.SendSync(testContext(t), valueRecord("refused"))
 	require.ErrorIs(t, err, client.ErrInvalidRecord)
 	require.EqualValues(t, -1, ack.Offset)
@@ -165,7 +166,7 @@ func TestFailureOfSendSyncNeedsNoFlush(t *testing.T) {
 func TestTimeoutCarriesTheLastCause(t *testing.T) {
 	b, _ := startTopic(t, 1, nil)
 	p := newProducer(t, dialWithTimeout(t, b.Addr(), 2*time.Second), client.ProducerConfig{})
-	b.onRequest(codec.TypeProduce, always(refuseProduce(codec.DiskFull)))
+	b.onRequest(codec.TypeProduce, always(refuseProduce(errcode.DiskFull)))
 	_, err := p.SendSync(testContext(t), valueRecord("v"))
 	require.ErrorIs(t, err, client.ErrTimeout)
 	require.ErrorIs(t, err, client.ErrDiskFull)
@@ -272,7 +273,7 @@ func TestProducerTakesANewIDWhenItsEpochsRunOut(t *testing.T) {
 	p := newProducer(t, c, client.ProducerConfig{})
 	p.UseLastEpoch()
 	ids := map[int64]bool{}
-	refuseSecond := onNth(2, refuseProduce(codec.InvalidRecord))
+	refuseSecond := onNth(2, refuseProduce(errcode.InvalidRecord))
 	b.onRequest(codec.TypeProduce, func(body []byte) verdict {
 		request, _ := codec.ParseProduceRequest(body)
 		ids[codec.Batch(request.Batch).ProducerID()] = true

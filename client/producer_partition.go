@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // provenFor is how long after an acknowledgement the leader is taken to
@@ -92,7 +93,7 @@ func (p *Producer) settle(part *producedPartition, now time.Time) {
 
 // refused decides what follows the failure of an attempt at the oldest batch.
 func (p *Producer) refused(part *producedPartition, err error, now time.Time) {
-	outOfOrder := errors.Is(err, codec.OutOfOrderSequence)
+	outOfOrder := errors.Is(err, errcode.OutOfOrderSequence)
 	if p.config.LeaderEpoch != nil || (!outOfOrder && !retriable(err)) {
 		p.abort(part, err)
 		return

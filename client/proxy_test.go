@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // faultProxy passes native frames between clients and a real broker, and lets a
@@ -32,8 +33,8 @@ type verdict struct {
 	answer []byte
 }
 
-func refuseProduce(code codec.Code) verdict {
-	return verdict{answer: codec.AppendProduceReply(nil, 0, codec.Errorf(code, "injected"))}
+func refuseProduce(code errcode.Code) verdict {
+	return verdict{answer: codec.AppendProduceReply(nil, 0, errcode.Errorf(code, "injected"))}
 }
 
 // onNth applies a verdict to the nth frame, counted from 1.

@@ -1,5 +1,9 @@
 package codec
 
+import (
+	"github.com/echolog/echolog/internal/errcode"
+)
+
 // Empty is the body of a JSON message that has nothing to say.
 type Empty struct{}
 
@@ -43,7 +47,7 @@ type BrokerAddress struct {
 // TopicMetadata has its partitions in order, from 0.
 type TopicMetadata struct {
 	Name       string              `json:"name"`
-	Err        *Error              `json:"error,omitempty"`
+	Err        *errcode.Error      `json:"error,omitempty"`
 	ID         TopicID             `json:"id"`
 	Internal   bool                `json:"internal,omitempty"`
 	Settings   map[string]string   `json:"settings,omitempty"`
@@ -87,9 +91,9 @@ type ListOffsetsReply struct {
 
 // FoundOffset has the committed end and a TimeMillis of -1 if no record is so late.
 type FoundOffset struct {
-	Err        *Error `json:"error,omitempty"`
-	Offset     int64  `json:"offset"`
-	TimeMillis int64  `json:"time_ms"`
+	Err        *errcode.Error `json:"error,omitempty"`
+	Offset     int64          `json:"offset"`
+	TimeMillis int64          `json:"time_ms"`
 	// LeaderEpoch is the epoch in which Offset was, or will be, written.
 	LeaderEpoch int32 `json:"leader_epoch"`
 }
@@ -111,12 +115,12 @@ type PartitionStatusReply struct {
 
 // PartitionStatus is what only a partition's leader knows.
 type PartitionStatus struct {
-	Err           *Error       `json:"error,omitempty"`
-	StartOffset   int64        `json:"start_offset"`
-	HighWatermark int64        `json:"high_watermark"`
-	EndOffset     int64        `json:"end_offset"`
-	Bytes         int64        `json:"bytes"`
-	Lags          []ReplicaLag `json:"lags"`
+	Err           *errcode.Error `json:"error,omitempty"`
+	StartOffset   int64          `json:"start_offset"`
+	HighWatermark int64          `json:"high_watermark"`
+	EndOffset     int64          `json:"end_offset"`
+	Bytes         int64          `json:"bytes"`
+	Lags          []ReplicaLag   `json:"lags"`
 }
 
 // ReplicaLag is how many offsets a replica's synced end is behind the leader's end.

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"math"
+
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // A batch is Kafka's record batch, magic 2, on the wire and on disk alike.
@@ -38,6 +40,9 @@ const (
 	compressionMask  = 0b111
 )
 
+// MaxBatchBytes bounds any batch, and so the max-batch-bytes setting.
+const MaxBatchBytes = 64 << 20
+
 // NoProducer is the producer id of a batch that has no sequence to check.
 const NoProducer int64 = -1
 
@@ -50,11 +55,11 @@ type Batch []byte
 // which it needs 12 bytes.
 func BatchSize(prefix []byte) (int, error) {
 	if len(prefix) < batchPrefixBytes {
-		return 0, Errorf(CorruptBatch, "%d bytes are too few for a batch", len(prefix))
+		return 0, errcode.Errorf(errcode.CorruptBatch, "%d bytes are too few for a batch", len(prefix))
 	}
 	size := batchPrefixBytes + int64(Batch(prefix).int32At(batchLengthAt))
 	if size < BatchHeaderBytes || size > MaxFrameBytes {
-		return 0, Errorf(CorruptBatch, "a batch claims %d bytes, but has from %d to %d", size, BatchHeaderBytes, MaxFrameBytes)
+		return 0, errcode.Errorf(errcode.CorruptBatch, "a batch claims %d bytes, but has from %d to %d", size, BatchHeaderBytes, MaxFrameBytes)
 	}
 	return int(size), nil
 }
@@ -63,14 +68,14 @@ func BatchSize(prefix []byte) (int, error) {
 func NextBatch(data []byte) (batch Batch, rest []byte, err error) {
 	// Older formats have shorter headers, so the magic explains more than the length.
 	if len(data) > batchMagicAt && data[batchMagicAt] != batchMagic {
-		return nil, nil, Errorf(UnsupportedFormat, "a batch has magic %d and only %d is supported; use a client for Kafka 0.11 or later", data[batchMagicAt], batchMagic)
+		return nil, nil, errcode.Errorf(errcode.UnsupportedFormat, "a batch has magic %d and only %d is supported; use a client for Kafka 0.11 or later", data[batchMagicAt], batchMagic)
 	}
 	size, err := BatchSize(data)
 	if err != nil {
 		return nil, nil, err
 	}
 	if size > len(data) {
-		return nil, nil, Errorf(CorruptBatch, "a batch claims %d bytes and only %d are there", size, len(data))
+		return nil, nil, errcode.Errorf(errcode.CorruptBatch, "a batch claims %d bytes and only %d are there", size, len(data))
 	}
 	return Batch(data[:size:size]), data[size:], nil
 }
@@ -119,7 +124,7 @@ func (b Batch) Compression() Compression {
 // CheckCRC reports whether the batch still is what its producer sent.
 func (b Batch) CheckCRC() error {
 	if stored, computed := uint32(b.int32At(batchCRCAt)), b.computeCRC(); stored != computed {
-		return Errorf(CorruptBatch, "a batch carries the CRC %08x and its bytes give %08x", stored, computed)
+		return errcode.Errorf(errcode.CorruptBatch, "a batch carries the CRC %08x and its bytes give %08x", stored, computed)
 	}
 	return nil
 }

@@ -1,6 +1,10 @@
 package codec
 
-import "math"
+import (
+	"math"
+
+	"github.com/echolog/echolog/internal/errcode"
+)
 
 const (
 	transactionalAttribute = 1 << 4
@@ -13,7 +17,7 @@ const (
 // wrong max timestamp, on which lookups by time rely: it is corrected in place.
 func (b Batch) Admit(maxInflatedBytes int, requireKeys bool) error {
 	if len(b) > maxInflatedBytes {
-		return Errorf(TooLarge, "a batch has %d bytes and the limit is %d; send less at once, or raise the topic's max-batch-bytes", len(b), maxInflatedBytes)
+		return errcode.Errorf(errcode.TooLarge, "a batch has %d bytes and the limit is %d; send less at once, or raise the topic's max-batch-bytes", len(b), maxInflatedBytes)
 	}
 	if err := b.admitHeader(); err != nil {
 		return err
@@ -42,15 +46,15 @@ func (b Batch) admitHeader() error {
 	attributes, count := b.int16At(attributesAt), b.RecordCount()
 	switch {
 	case attributes&(transactionalAttribute|controlAttribute) != 0:
-		return Errorf(InvalidRecord, "transactions are not supported; produce without a transactional id")
+		return errcode.Errorf(errcode.InvalidRecord, "transactions are not supported; produce without a transactional id")
 	case attributes&^compressionMask != 0:
-		return Errorf(InvalidRecord, "a batch has the attributes %#x, and a producer may set only the compression", uint16(attributes))
+		return errcode.Errorf(errcode.InvalidRecord, "a batch has the attributes %#x, and a producer may set only the compression", uint16(attributes))
 	case count <= 0:
-		return Errorf(InvalidRecord, "a batch claims %d records and needs at least one", count)
+		return errcode.Errorf(errcode.InvalidRecord, "a batch claims %d records and needs at least one", count)
 	case b.int32At(lastOffsetDeltaAt) != count-1:
-		return Errorf(InvalidRecord, "a batch claims %d records and a last offset delta of %d", count, b.int32At(lastOffsetDeltaAt))
+		return errcode.Errorf(errcode.InvalidRecord, "a batch claims %d records and a last offset delta of %d", count, b.int32At(lastOffsetDeltaAt))
 	case b.ProducerID() < NoProducer, b.ProducerID() != NoProducer && (b.ProducerEpoch() < 0 || b.BaseSequence() < 0):
-		return Errorf(InvalidRecord, "a batch has producer id %d, epoch %d and sequence %d; with an id, none may be negative", b.ProducerID(), b.ProducerEpoch(), b.BaseSequence())
+		return errcode.Errorf(errcode.InvalidRecord, "a batch has producer id %d, epoch %d and sequence %d; with an id, none may be negative", b.ProducerID(), b.ProducerEpoch(), b.BaseSequence())
 	}
 	return nil
 }
@@ -62,17 +66,17 @@ func (b Batch) admitRecords(records []byte, requireKeys bool) (maxTimestamp int6
 	for i := range count {
 		switch {
 		case !layout.parse(records):
-			return 0, Errorf(InvalidRecord, "record %d of the %d that a batch claims is missing or malformed", i+1, count)
+			return 0, errcode.Errorf(errcode.InvalidRecord, "record %d of the %d that a batch claims is missing or malformed", i+1, count)
 		case layout.offsetDelta != int(i):
-			return 0, Errorf(InvalidRecord, "record %d of a batch has the offset delta %d; deltas count up from 0", i+1, layout.offsetDelta)
+			return 0, errcode.Errorf(errcode.InvalidRecord, "record %d of a batch has the offset delta %d; deltas count up from 0", i+1, layout.offsetDelta)
 		case requireKeys && layout.key.size < 0:
-			return 0, Errorf(InvalidRecord, "record %d of a batch has no key, and a compacted topic needs one on every record", i+1)
+			return 0, errcode.Errorf(errcode.InvalidRecord, "record %d of a batch has no key, and a compacted topic needs one on every record", i+1)
 		}
 		maxTimestamp = max(maxTimestamp, baseTimestamp+layout.timestampDelta)
 		records = records[layout.end:]
 	}
 	if len(records) > 0 {
-		return 0, Errorf(InvalidRecord, "a batch has %d bytes after the last of its %d records", len(records), count)
+		return 0, errcode.Errorf(errcode.InvalidRecord, "a batch has %d bytes after the last of its %d records", len(records), count)
 	}
 	return maxTimestamp, nil
 }

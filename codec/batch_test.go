@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"pgregory.net/rapid"
+
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 var allCompressions = []Compression{CompressionNone, CompressionGzip, CompressionSnappy, CompressionLZ4, CompressionZstd}
@@ -134,7 +136,7 @@ func TestBatchCRCIsCastagnoliAndSeesEveryCoveredByte(t *testing.T) {
 	b := buildBatch(CompressionNone, Record{Value: []byte("value")})
 	for at := batchCRCAt; at < len(b); at++ {
 		b[at] ^= 1
-		require.ErrorIs(t, b.CheckCRC(), CorruptBatch, "byte %d", at)
+		require.ErrorIs(t, b.CheckCRC(), errcode.CorruptBatch, "byte %d", at)
 		b[at] ^= 1
 	}
 }
@@ -143,16 +145,16 @@ func TestNextBatchRefusesImpossibleBatches(t *testing.T) {
 	b := buildBatch(CompressionNone, Record{})
 	for size := range b {
 		_, _, err := NextBatch(b[:size])
-		require.ErrorIs(t, err, CorruptBatch)
+		require.ErrorIs(t, err, errcode.CorruptBatch)
 	}
 	for _, length := range []int32{math.MinInt32, -1, 0, 48, math.MaxInt32} {
 		b.putInt32(batchLengthAt, length)
 		_, err := BatchSize(b)
-		require.ErrorIs(t, err, CorruptBatch)
+		require.ErrorIs(t, err, errcode.CorruptBatch)
 	}
 	b[batchMagicAt] = 1
 	_, _, err := NextBatch(b)
-	require.ErrorIs(t, err, UnsupportedFormat)
+	require.ErrorIs(t, err, errcode.UnsupportedFormat)
 }
 
 func TestLastSequenceWraps(t *testing.T) {
@@ -182,7 +184,7 @@ func TestAdmitRefusesHeadersThatLie(t *testing.T) {
 		for _, c := range allCompressions {
 			b := buildBatch(c, Record{Value: make([]byte, 500)}, Record{})
 			lie(b)
-			require.ErrorIs(t, b.Admit(1<<20, false), InvalidRecord, "%s, %v", name, c)
+			require.ErrorIs(t, b.Admit(1<<20, false), errcode.InvalidRecord, "%s, %v", name, c)
 		}
 	}
 }
@@ -213,16 +215,16 @@ func TestMalformedRecordsAreRefused(t *testing.T) {
 		"six-byte varint":        {22, 0, 0, 0x80, 0x80, 0x80, 0x80, 0x80, 0, 1, 1, 0},
 	} {
 		b := withRecords(header, CompressionNone, records)
-		require.ErrorIs(t, b.Admit(1<<20, false), InvalidRecord, name)
+		require.ErrorIs(t, b.Admit(1<<20, false), errcode.InvalidRecord, name)
 		_, err := readRecords(b)
-		require.ErrorIs(t, err, CorruptBatch, name)
+		require.ErrorIs(t, err, errcode.CorruptBatch, name)
 	}
 }
 
 func TestAdmitRequiresKeysOnlyWhenAsked(t *testing.T) {
 	require.NoError(t, buildBatch(CompressionNone, Record{Key: []byte{}}).Admit(1<<20, true))
 	err := buildBatch(CompressionNone, Record{Key: []byte("k")}, Record{}).Admit(1<<20, true)
-	require.ErrorIs(t, err, InvalidRecord)
+	require.ErrorIs(t, err, errcode.InvalidRecord)
 	require.ErrorContains(t, err, "record 2 of a batch has no key")
 }
 

@@ -12,6 +12,8 @@ import (
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
+
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // Compression says how a batch's records are compressed.
@@ -39,7 +41,7 @@ func (c Compression) String() string {
 func ParseCompression(name string) (Compression, error) {
 	index := slices.Index(compressionNames, strings.ToLower(name))
 	if index < 0 {
-		return CompressionNone, Errorf(UnsupportedCompression, "%.32q is not one of %s", name, strings.Join(compressionNames, ", "))
+		return CompressionNone, errcode.Errorf(errcode.UnsupportedCompression, "%.32q is not one of %s", name, strings.Join(compressionNames, ", "))
 	}
 	return Compression(index), nil
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/klauspost/compress/snappy/xerial"
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
+
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 const (
@@ -42,7 +44,7 @@ var inflaters = sync.Pool{New: func() any { return new(inflater) }}
 // of fixed size, and no such buffer is larger than maxBytes and the slack.
 func inflate(c Compression, compressed []byte, maxBytes int) (*scratchBuffer, error) {
 	if c > CompressionZstd {
-		return nil, Errorf(UnsupportedCompression, "a batch uses %v; use none, gzip, snappy, lz4 or zstd", c)
+		return nil, errcode.Errorf(errcode.UnsupportedCompression, "a batch uses %v; use none, gzip, snappy, lz4 or zstd", c)
 	}
 	in := inflaters.Get().(*inflater)
 	defer inflaters.Put(in)
@@ -58,10 +60,10 @@ func inflate(c Compression, compressed []byte, maxBytes int) (*scratchBuffer, er
 		}
 		out.release()
 		if size <= room && !errors.Is(err, errNoRoom) {
-			return nil, Errorf(CorruptBatch, "a batch's records are not valid %v: %v", c, err)
+			return nil, errcode.Errorf(errcode.CorruptBatch, "a batch's records are not valid %v: %v", c, err)
 		}
 		if room == maxBytes {
-			return nil, Errorf(TooLarge, "a batch inflates to more than the limit of %d bytes; send less at once, or raise the topic's max-batch-bytes", maxBytes)
+			return nil, errcode.Errorf(errcode.TooLarge, "a batch inflates to more than the limit of %d bytes; send less at once, or raise the topic's max-batch-bytes", maxBytes)
 		}
 	}
 }

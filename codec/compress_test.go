@@ -13,6 +13,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 	"github.com/stretchr/testify/require"
+
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // foreignBatches returns plain compressed in the ways of other clients. The
@@ -54,7 +56,7 @@ func TestInflationStopsExactlyAtTheCap(t *testing.T) {
 			require.NoError(t, b.Admit(size, false), name)
 			requireRecords(t, records, b)
 			for _, limit := range []int{size - 1, size / 2, size / 5} {
-				require.ErrorIs(t, b.Admit(limit, false), TooLarge, "%s under %d", name, limit)
+				require.ErrorIs(t, b.Admit(limit, false), errcode.TooLarge, "%s under %d", name, limit)
 			}
 		}
 	}
@@ -68,7 +70,7 @@ func TestInflationBombsCostLittleMemory(t *testing.T) {
 		runtime.ReadMemStats(&before)
 		err := b.Admit(limit, false)
 		runtime.ReadMemStats(&after)
-		require.ErrorIs(t, err, TooLarge, name)
+		require.ErrorIs(t, err, errcode.TooLarge, name)
 		// An lz4 frame may ask for two blocks of 4 MiB, whatever the limit.
 		require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(bombBytes*2/3), name)
 	}
@@ -78,7 +80,7 @@ func TestStreamsCutShortAreCorrupt(t *testing.T) {
 	for name, b := range foreignBatches(t, buildBatch(CompressionNone, compressibleRecords(3)...)) {
 		for size := BatchHeaderBytes; size < len(b); size++ {
 			cut := withRecords(b, b.Compression(), b[BatchHeaderBytes:size])
-			require.Contains(t, []Code{CorruptBatch, InvalidRecord}, CodeOf(cut.Admit(1<<20, false)), "%s cut to %d of %d", name, size, len(b))
+			require.Contains(t, []errcode.Code{errcode.CorruptBatch, errcode.InvalidRecord}, errcode.Of(cut.Admit(1<<20, false)), "%s cut to %d of %d", name, size, len(b))
 		}
 		require.NoError(t, b.Admit(1<<20, false), "a failure must not spoil the pooled %s decoder", name)
 	}
@@ -106,5 +108,5 @@ func TestCompressionNames(t *testing.T) {
 	}
 	_, err := ParseCompression("brotli")
 	require.ErrorContains(t, err, "none, gzip, snappy, lz4, zstd")
-	require.ErrorIs(t, withRecords(buildBatch(CompressionNone, Record{}), 5, nil).Admit(1<<20, false), UnsupportedCompression)
+	require.ErrorIs(t, withRecords(buildBatch(CompressionNone, Record{}), 5, nil).Admit(1<<20, false), errcode.UnsupportedCompression)
 }

@@ -18,21 +18,6 @@ type Checkpoint struct {
 	StartOffset int64 `json:"start_offset"`
 }
 
-// PartitionState is what the controller has decided about a partition.
-type PartitionState struct {
-	// Replicas are broker ids; the first is the preferred leader.
-	Replicas    []int32 `json:"replicas"`
-	Leader      Member  `json:"leader"`
-	LeaderEpoch int32   `json:"leader_epoch"`
-	// ISR includes the leader. ISRVersion rises with each decision about it.
-	ISR        []Member `json:"isr"`
-	ISRVersion int32    `json:"isr_version"`
-	// Elected is the checkpoint at which LeaderEpoch began.
-	Elected Checkpoint `json:"elected"`
-	// Offline says why there is no leader.
-	Offline string `json:"offline,omitempty"`
-}
-
 // Report is a leader's word to the controller. It is repeated until a
 // Confirmation covers it, so it may arrive late, twice or out of order.
 type Report struct {

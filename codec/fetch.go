@@ -1,5 +1,9 @@
 package codec
 
+import (
+	"github.com/echolog/echolog/internal/errcode"
+)
+
 // MaxFetchPartitions bounds the partitions of one fetch.
 const MaxFetchPartitions = 20_000
 
@@ -38,7 +42,7 @@ func ParseFetchRequest(body []byte) (FetchRequest, error) {
 	m := FetchRequest{MaxWaitMillis: in.int32(), MinBytes: in.int32(), MaxBytes: in.int32()}
 	count := in.count(partitionIDBytes + 4 + 8 + 4)
 	if count > MaxFetchPartitions {
-		return m, Errorf(TooLarge, "a fetch names %d partitions and the limit is %d; split it", count, MaxFetchPartitions)
+		return m, errcode.Errorf(errcode.TooLarge, "a fetch names %d partitions and the limit is %d; split it", count, MaxFetchPartitions)
 	}
 	m.Partitions = make([]FetchPartition, count)
 	for i := range m.Partitions {

@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 func wholeFetchReply(partitions []Fetched) []byte {
@@ -26,9 +28,9 @@ func TestFetchRequestRoundTrip(t *testing.T) {
 		require.Equal(t, want, got)
 
 		_, err = ParseFetchRequest(body[:rapid.IntRange(0, len(body)-1).Draw(t, "cut")])
-		require.ErrorIs(t, err, InvalidRequest)
+		require.ErrorIs(t, err, errcode.InvalidRequest)
 		_, err = ParseFetchRequest(append(body, 0))
-		require.ErrorIs(t, err, InvalidRequest)
+		require.ErrorIs(t, err, errcode.InvalidRequest)
 	})
 }
 
@@ -55,24 +57,24 @@ func TestFetchReplyRoundTrip(t *testing.T) {
 		require.Equal(t, want, got)
 
 		_, err = ParseFetchReply(body[:rapid.IntRange(0, len(body)-1).Draw(t, "cut")])
-		require.ErrorIs(t, err, InvalidRequest)
+		require.ErrorIs(t, err, errcode.InvalidRequest)
 	})
 }
 
 func TestFetchCountsThatLieAreRefused(t *testing.T) {
 	for _, count := range []int32{-1, 1, math.MaxInt32} {
 		_, err := ParseFetchRequest(appendInt32(make([]byte, 12), count))
-		require.ErrorIs(t, err, InvalidRequest)
+		require.ErrorIs(t, err, errcode.InvalidRequest)
 		_, err = ParseFetchReply(appendInt32(nil, count))
-		require.ErrorIs(t, err, InvalidRequest)
+		require.ErrorIs(t, err, errcode.InvalidRequest)
 	}
 	_, err := ParseFetchRequest((&FetchRequest{Partitions: make([]FetchPartition, MaxFetchPartitions+1)}).Append(nil))
-	require.ErrorIs(t, err, TooLarge)
+	require.ErrorIs(t, err, errcode.TooLarge)
 }
 
 func FuzzFetchMessages(f *testing.F) {
 	f.Add((&FetchRequest{Partitions: make([]FetchPartition, 2)}).Append(nil))
-	f.Add(wholeFetchReply([]Fetched{{Batches: [][]byte{[]byte("batch")}}, {Err: Errorf(NotLeader, "moved")}}))
+	f.Add(wholeFetchReply([]Fetched{{Batches: [][]byte{[]byte("batch")}}, {Err: errcode.Errorf(errcode.NotLeader, "moved")}}))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		if request, err := ParseFetchRequest(body); err == nil {
 			require.Equal(t, body, request.Append(nil))

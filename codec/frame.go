@@ -3,6 +3,8 @@ package codec
 import (
 	"encoding/binary"
 	"encoding/json"
+
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // A frame, in either direction. Integers are big-endian.
@@ -80,7 +82,7 @@ func IsNative(frame []byte) bool { return len(frame) > 0 && frame[0] == Magic }
 // ParseHeader splits a frame, given without its length, into header and body.
 func ParseHeader(frame []byte) (Header, []byte, error) {
 	if len(frame) < HeaderBytes || !IsNative(frame) {
-		return Header{}, nil, Errorf(InvalidRequest, "a frame must begin with a header of %d bytes, the first being %#x", HeaderBytes, Magic)
+		return Header{}, nil, errcode.Errorf(errcode.InvalidRequest, "a frame must begin with a header of %d bytes, the first being %#x", HeaderBytes, Magic)
 	}
 	return Header{
 		Version:       frame[1],
@@ -104,7 +106,7 @@ func EndFrame(frame []byte, payloadBytes int) {
 
 // AppendStatus appends the status that begins each reply; a nil err is success.
 func AppendStatus(dst []byte, err error) []byte {
-	status := AsError(err)
+	status := errcode.AsError(err)
 	if status == nil {
 		return append(dst, 0, 0, 0, 0)
 	}
@@ -134,7 +136,7 @@ func AppendJSON[Message any](dst []byte, message Message) []byte {
 func ParseJSON[Message any](body []byte) (Message, error) {
 	var message Message
 	if err := json.Unmarshal(body, &message); err != nil {
-		return message, Errorf(InvalidRequest, "the body is not the JSON object that its type calls for: %v", err)
+		return message, errcode.Errorf(errcode.InvalidRequest, "the body is not the JSON object that its type calls for: %v", err)
 	}
 	return message, nil
 }

@@ -8,14 +8,16 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 func drawStatus(t *rapid.T) error {
-	code := Code(rapid.Int16().Draw(t, "code"))
-	if code == OK {
+	code := errcode.Code(rapid.Int16().Draw(t, "code"))
+	if code == errcode.OK {
 		return nil
 	}
-	return &Error{Code: code, Message: rapid.String().Draw(t, "message")}
+	return &errcode.Error{Code: code, Message: rapid.String().Draw(t, "message")}
 }
 
 func drawPartitionID(t *rapid.T) PartitionID {
@@ -44,13 +46,13 @@ func TestParseHeaderRefusesShortAndForeignFrames(t *testing.T) {
 	kafkaAPIVersions := []byte{0, 18, 0, 3, 0, 0, 0, 1}
 	for _, frame := range [][]byte{nil, {Magic}, {Magic, Version, 0, 1, 0, 0, 0}, kafkaAPIVersions} {
 		_, _, err := ParseHeader(frame)
-		require.ErrorIs(t, err, InvalidRequest)
+		require.ErrorIs(t, err, errcode.InvalidRequest)
 	}
 }
 
 func TestStatusCutsAMessageThatItCannotHold(t *testing.T) {
 	rest, err := ParseStatus(append(AppendStatus(nil, errors.New(strings.Repeat("x", 1<<17))), "body"...))
-	require.ErrorIs(t, err, Internal)
+	require.ErrorIs(t, err, errcode.Internal)
 	require.Equal(t, "body", string(rest))
 }
 
@@ -64,16 +66,16 @@ func TestJSONBodies(t *testing.T) {
 	require.NoError(t, err)
 	for _, body := range []string{``, `{`, `[]`, `{"partition": "one"}`, `{"topic_id": "abc"}`} {
 		_, err = ParseJSON[PartitionID]([]byte(body))
-		require.ErrorIs(t, err, InvalidRequest, body)
+		require.ErrorIs(t, err, errcode.InvalidRequest, body)
 	}
 }
 
 func FuzzFrame(f *testing.F) {
-	f.Add(AppendStatus(BeginFrame(nil, TypeFetch, 1), Errorf(NotLeader, "moved"))[LengthBytes:])
+	f.Add(AppendStatus(BeginFrame(nil, TypeFetch, 1), errcode.Errorf(errcode.NotLeader, "moved"))[LengthBytes:])
 	f.Fuzz(func(t *testing.T, frame []byte) {
 		header, body, err := ParseHeader(frame)
 		if err != nil {
-			require.ErrorIs(t, err, InvalidRequest)
+			require.ErrorIs(t, err, errcode.InvalidRequest)
 			return
 		}
 		again := append(BeginFrame(nil, header.Type, header.CorrelationID), body...)[LengthBytes:]

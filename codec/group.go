@@ -1,25 +1,5 @@
 package codec
 
-import (
-	"strings"
-	"unicode"
-	"unicode/utf8"
-)
-
-// maxGroupNameBytes bounds a group's name.
-const maxGroupNameBytes = 255
-
-// CheckGroupName is as lenient as Kafka's users need, since a group's name is
-// never part of a path, but accepts only what shows as itself on a terminal.
-func CheckGroupName(name string) error {
-	unprintable := func(r rune) bool { return !unicode.IsPrint(r) }
-	if name == "" || len(name) > maxGroupNameBytes || !utf8.ValidString(name) ||
-		strings.ContainsFunc(name, unprintable) || strings.TrimSpace(name) != name {
-		return Errorf(InvalidGroup, "%.64q: a group name has 1 to %d bytes of printable UTF-8, with no space at either end", name, maxGroupNameBytes)
-	}
-	return nil
-}
-
 // NoGeneration marks a commit from outside a group, which only an empty group takes.
 const NoGeneration int32 = -1
 

@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // FuzzPeerMessages checks that whatever parses is written back as it parses again.
@@ -42,7 +43,7 @@ func peerMessage[Message any](f *testing.F, sample Message, parse func([]byte) (
 		if message, err := parse(body); err == nil {
 			roundTrip(t, message)
 		} else {
-			require.ErrorIs(t, err, codec.InvalidRequest)
+			require.ErrorIs(t, err, errcode.InvalidRequest)
 		}
 	}
 }

@@ -5,6 +5,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 func TestProduceRequestRoundTrip(t *testing.T) {
@@ -18,7 +20,7 @@ func TestProduceRequestRoundTrip(t *testing.T) {
 		head := want.AppendHead(nil)
 		for size := range head {
 			_, err := ParseProduceRequest(head[:size])
-			require.ErrorIs(t, err, InvalidRequest)
+			require.ErrorIs(t, err, errcode.InvalidRequest)
 		}
 		body := append(want.AppendHead(nil), want.Batch...)
 		got, err := ParseProduceRequest(body)

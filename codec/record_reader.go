@@ -1,5 +1,9 @@
 package codec
 
+import (
+	"github.com/echolog/echolog/internal/errcode"
+)
+
 // RecordReader walks the records of a batch without allocating. The zero value
 // is ready for Reset, and may be reset any number of times.
 type RecordReader struct {
@@ -56,7 +60,7 @@ func (r *RecordReader) Next(record *Record) bool {
 	data := r.rest
 	var layout recordLayout
 	if r.left <= 0 || !layout.parse(data) || layout.offsetDelta < r.nextDelta || layout.offsetDelta > r.lastDelta {
-		r.fail(Errorf(CorruptBatch, "the records of the batch at offset %d do not match its header", r.baseOffset))
+		r.fail(errcode.Errorf(errcode.CorruptBatch, "the records of the batch at offset %d do not match its header", r.baseOffset))
 		return false
 	}
 	r.rest, r.left, r.nextDelta = data[layout.end:], r.left-1, layout.offsetDelta+1

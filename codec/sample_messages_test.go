@@ -4,11 +4,12 @@ import (
 	"slices"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 var (
 	sampleID       = codec.PartitionID{Topic: codec.TopicID{0: 0xA1, 15: 0xAF}, Index: 2}
-	errSample      = &codec.Error{Code: codec.NotLeader, Message: "ask broker 3"}
+	errSample      = &errcode.Error{Code: errcode.NotLeader, Message: "ask broker 3"}
 	sampleSettings = map[string]string{"min-isr": "2"}
 	sampleLost     = []codec.OffsetRange{{From: 3, Until: 4}}
 	sampleCreate   = codec.CreateTopicRequest{Name: "orders", Partitions: 3, Replicas: 2, Settings: sampleSettings, ValidateOnly: true, ID: sampleID.Topic}
@@ -43,10 +44,10 @@ func dataSamples() []sample {
 		binarySample("produce-reply", codec.TypeProduce, int64(41),
 			func(offset int64) []byte { return codec.AppendProduceReply(nil, offset, nil) }, codec.ParseProduceReply),
 		binarySample("refusal", codec.TypeMetadata, errSample,
-			func(refusal *codec.Error) []byte { return codec.AppendStatus(nil, refusal) },
-			func(body []byte) (*codec.Error, error) {
+			func(refusal *errcode.Error) []byte { return codec.AppendStatus(nil, refusal) },
+			func(body []byte) (*errcode.Error, error) {
 				_, status := codec.ParseStatus(body)
-				return codec.AsError(status), nil
+				return errcode.AsError(status), nil
 			}),
 		binarySample("fetch-request", codec.TypeFetch,
 			codec.FetchRequest{MaxWaitMillis: 500, MinBytes: 1, MaxBytes: 2048, Partitions: []codec.FetchPartition{{Partition: sampleID, LeaderEpoch: 4, Offset: 5, MaxBytes: 1024}}},

@@ -3,6 +3,8 @@ package codec
 import (
 	"encoding/binary"
 	"math"
+
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // reader takes fields off a binary message. Reading past the end yields zeros
@@ -49,19 +51,19 @@ func (r *reader) partitionID() PartitionID {
 }
 
 func (r *reader) status() error {
-	code, message := Code(r.int16()), r.string()
-	if code == OK {
+	code, message := errcode.Code(r.int16()), r.string()
+	if code == errcode.OK {
 		return nil
 	}
-	return &Error{Code: code, Message: message}
+	return &errcode.Error{Code: code, Message: message}
 }
 
 func (r *reader) finish(message string) error {
 	if r.short {
-		return Errorf(InvalidRequest, "a %s is shorter than its fields and counts claim", message)
+		return errcode.Errorf(errcode.InvalidRequest, "a %s is shorter than its fields and counts claim", message)
 	}
 	if len(r.rest) > 0 {
-		return Errorf(InvalidRequest, "a %s has %d bytes after its last field", message, len(r.rest))
+		return errcode.Errorf(errcode.InvalidRequest, "a %s has %d bytes after its last field", message, len(r.rest))
 	}
 	return nil
 }

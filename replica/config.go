@@ -13,7 +13,9 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/settings"
 	"github.com/echolog/echolog/storage"
+	"github.com/echolog/echolog/zkmeta/tree"
 )
 
 // TickInterval is how often a Partition expects Tick.
@@ -84,8 +86,8 @@ type Assignment struct {
 	Topic string
 	// Partitions is the topic's count.
 	Partitions int32
-	Settings   codec.Settings
-	State      codec.PartitionState
+	Settings   settings.Values
+	State      tree.PartitionState
 	// Self is this broker's registration.
 	Self codec.Member
 }

@@ -11,16 +11,17 @@ import (
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/buffer"
 	"github.com/echolog/echolog/storage"
+	"github.com/echolog/echolog/zkmeta/tree"
 )
 
 // electAt is elect, for a partition whose checkpoint has moved.
 func electAt(epoch int32, checkpoint codec.Checkpoint, nodes ...*node) {
-	state := codec.PartitionState{Leader: nodes[0].member, LeaderEpoch: epoch, Elected: checkpoint}
+	state := tree.PartitionState{Leader: nodes[0].member, LeaderEpoch: epoch, Elected: checkpoint}
 	for _, n := range nodes {
 		state.Replicas, state.ISR = append(state.Replicas, n.member.ID), append(state.ISR, n.member)
 	}
 	for _, n := range nodes {
-		n.Assign(Assignment{Topic: "orders", Partitions: 1, Settings: settings, State: state, Self: n.member})
+		n.Assign(Assignment{Topic: "orders", Partitions: 1, Settings: testSettings, State: state, Self: n.member})
 		n.drain()
 	}
 }
@@ -44,8 +45,8 @@ func (n *node) restart() {
 	require.NoError(n.t, err)
 	config.Dir = dir
 	n.Partition = NewHost(config).NewPartition(codec.PartitionID{}, Assignment{
-		Topic: "orders", Partitions: 1, Settings: settings, Self: n.member,
-		State: codec.PartitionState{Replicas: []int32{n.member.ID}, Leader: codec.NoMember},
+		Topic: "orders", Partitions: 1, Settings: testSettings, Self: n.member,
+		State: tree.PartitionState{Replicas: []int32{n.member.ID}, Leader: codec.NoMember},
 	})
 }
 
@@ -170,7 +171,7 @@ func TestReplicaAwayForLongerThanTombstonesLastBringsNoDeletedKeyBack(t *testing
 			assign(leader, 1, c.replicasMeanwhile, leader.member)
 			leader.put("doomed", nil)
 			for key := range 4 {
-				leader.put(strconv.Itoa(key), make([]byte, settings.SegmentBytes))
+				leader.put(strconv.Itoa(key), make([]byte, testSettings.SegmentBytes))
 				require.NoError(t, leader.Compact(t.Context(), 1<<20))
 				leader.pass(2 * time.Minute)
 			}
@@ -179,7 +180,7 @@ func TestReplicaAwayForLongerThanTombstonesLastBringsNoDeletedKeyBack(t *testing
 			assign(leader, 2, []int32{1, 2}, leader.member)
 			assign(away, 2, []int32{1, 2}, leader.member)
 			leader.put("latest", []byte("kept value"), away)
-			leader.put("closes the segment", make([]byte, settings.SegmentBytes), away)
+			leader.put("closes the segment", make([]byte, testSettings.SegmentBytes), away)
 			away.pullFrom(leader)
 			require.NoError(t, away.Compact(t.Context(), 1<<20))
 			require.Contains(t, string(away.storedBytes()), "kept value")

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/replica/rules"
 	"github.com/echolog/echolog/storage"
 )
@@ -159,7 +160,7 @@ func (p *Partition) endRole() {
 	if p.awaitingSync.len()+p.awaitingCommit.len()+len(p.awaitingTrim) == 0 {
 		return
 	}
-	err := codec.Errorf(codec.NotLeader, "%s changed its leader epoch before the outcome was known; send it again", p.name)
+	err := errcode.Errorf(errcode.NotLeader, "%s changed its leader epoch before the outcome was known; send it again", p.name)
 	p.awaitingSync.failAll(err)
 	p.awaitingCommit.failAll(err)
 	p.finishTrims(err)
@@ -216,7 +217,7 @@ func (p *Partition) apply(effects rules.Effects) {
 		p.onCommit()
 	}
 	if effects.Has(rules.ChangeISR) && !p.leader.HasMinISR() {
-		p.awaitingCommit.failAll(p.tooFewReplicas(codec.NotEnoughReplicasAfterAppend))
+		p.awaitingCommit.failAll(p.tooFewReplicas(errcode.NotEnoughReplicasAfterAppend))
 	}
 }
 
@@ -239,13 +240,13 @@ func (p *Partition) checkLeader(leaderEpoch int32) error {
 	state := &p.assignment.State
 	switch {
 	case leaderEpoch != codec.NoEpoch && leaderEpoch < state.LeaderEpoch:
-		return codec.Errorf(codec.StaleLeaderEpoch, "%s is in leader epoch %d, not %d; refresh the metadata", p.name, state.LeaderEpoch, leaderEpoch)
+		return errcode.Errorf(errcode.StaleLeaderEpoch, "%s is in leader epoch %d, not %d; refresh the metadata", p.name, state.LeaderEpoch, leaderEpoch)
 	case leaderEpoch > state.LeaderEpoch:
-		return codec.Errorf(codec.UnknownLeaderEpoch, "%s is in leader epoch %d, not yet %d; try again", p.name, state.LeaderEpoch, leaderEpoch)
+		return errcode.Errorf(errcode.UnknownLeaderEpoch, "%s is in leader epoch %d, not yet %d; try again", p.name, state.LeaderEpoch, leaderEpoch)
 	case p.leader == nil && state.Offline != "":
-		return codec.Errorf(codec.PartitionOffline, "%s has no leader: %s", p.name, state.Offline)
+		return errcode.Errorf(errcode.PartitionOffline, "%s has no leader: %s", p.name, state.Offline)
 	case p.leader == nil:
-		return codec.Errorf(codec.NotLeader, "broker %d does not lead %s; refresh the metadata", p.assignment.Self.ID, p.name)
+		return errcode.Errorf(errcode.NotLeader, "broker %d does not lead %s; refresh the metadata", p.assignment.Self.ID, p.name)
 	case !p.host.config.Leased():
 		return p.leaseLapsed()
 	}
@@ -253,10 +254,10 @@ func (p *Partition) checkLeader(leaderEpoch int32) error {
 }
 
 func (p *Partition) leaseLapsed() error {
-	return codec.Errorf(codec.NotLeader, "broker %d has lost touch with ZooKeeper, and does not serve %s until it is back", p.assignment.Self.ID, p.name)
+	return errcode.Errorf(errcode.NotLeader, "broker %d has lost touch with ZooKeeper, and does not serve %s until it is back", p.assignment.Self.ID, p.name)
 }
 
-func (p *Partition) tooFewReplicas(code codec.Code) error {
-	return codec.Errorf(code, "%s has %d of %d replicas in sync and min-isr is %d; bring a broker back, or lower min-isr",
+func (p *Partition) tooFewReplicas(code errcode.Code) error {
+	return errcode.Errorf(code, "%s has %d of %d replicas in sync and min-isr is %d; bring a broker back, or lower min-isr",
 		p.name, p.leader.ISRSize(), len(p.assignment.State.Replicas), p.assignment.Settings.MinISR)
 }

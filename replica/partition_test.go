@@ -12,8 +12,10 @@ import (
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/buffer"
+	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/storage"
 	"github.com/echolog/echolog/test/faultfs"
+	"github.com/echolog/echolog/zkmeta/tree"
 )
 
 // node is a broker with one partition, whose writer and messages the test moves by hand.
@@ -30,8 +32,8 @@ func (*node) ReportReady(*Partition)        {}
 func (*node) PullReady(*Partition, int32)   {}
 func (*node) AnswerReady(*Partition, int32) {}
 
-var settings = codec.Settings{
-	MinISR: 1, RetentionTime: codec.Unlimited, RetentionBytes: codec.Unlimited,
+var testSettings = settings.Values{
+	MinISR: 1, RetentionTime: settings.Unlimited, RetentionBytes: settings.Unlimited,
 	SegmentBytes: 1 << 10, SegmentTime: time.Hour, MaxBatchBytes: 1 << 20,
 }
 
@@ -46,20 +48,20 @@ func newNode(t *testing.T, id int32, alone bool) *node {
 		OnSync: func(time.Duration, int) {}, OnCommit: func(time.Duration) {},
 	})
 	n.Partition = host.NewPartition(codec.PartitionID{}, Assignment{
-		Topic: "orders", Partitions: 1, Settings: settings, Self: n.member,
-		State: codec.PartitionState{Replicas: []int32{id}, Leader: codec.NoMember},
+		Topic: "orders", Partitions: 1, Settings: testSettings, Self: n.member,
+		State: tree.PartitionState{Replicas: []int32{id}, Leader: codec.NoMember},
 	})
 	return n
 }
 
 // elect makes the first node the leader, with all of them in the ISR.
 func elect(epoch int32, nodes ...*node) {
-	state := codec.PartitionState{Leader: nodes[0].member, LeaderEpoch: epoch, Elected: codec.Checkpoint{Epoch: codec.NoEpoch}}
+	state := tree.PartitionState{Leader: nodes[0].member, LeaderEpoch: epoch, Elected: codec.Checkpoint{Epoch: codec.NoEpoch}}
 	for _, n := range nodes {
 		state.Replicas, state.ISR = append(state.Replicas, n.member.ID), append(state.ISR, n.member)
 	}
 	for _, n := range nodes {
-		n.Assign(Assignment{Topic: "orders", Partitions: 1, Settings: settings, State: state, Self: n.member})
+		n.Assign(Assignment{Topic: "orders", Partitions: 1, Settings: testSettings, State: state, Self: n.member})
 		n.drain()
 	}
 }
@@ -201,10 +203,10 @@ func TestRecordIsAcknowledgedAndReadableOnlyAfterItsCheckpoint(t *testing.T) {
 }
 
 func TestWaitingAcksFailAsRetriable(t *testing.T) {
-	for want, happen := range map[codec.Code]func(leader, follower *node){
-		codec.NotLeader: func(leader, follower *node) { elect(1, follower, leader) },
-		codec.TimedOut:  func(leader, _ *node) { leader.pass(commitTimeout + time.Second) },
-		codec.NotEnoughReplicasAfterAppend: func(leader, _ *node) {
+	for want, happen := range map[errcode.Code]func(leader, follower *node){
+		errcode.NotLeader: func(leader, follower *node) { elect(1, follower, leader) },
+		errcode.TimedOut:  func(leader, _ *node) { leader.pass(commitTimeout + time.Second) },
+		errcode.NotEnoughReplicasAfterAppend: func(leader, _ *node) {
 			shrunk := leader.assignment
 			shrunk.Settings.MinISR, shrunk.State.ISR, shrunk.State.ISRVersion = 2, []codec.Member{leader.member}, 1
 			leader.Assign(shrunk)
@@ -255,9 +257,9 @@ func TestLapsedLeaseSuspendsLeading(t *testing.T) {
 	leader.Work()
 	leader.leased = false
 	leader.Sync()
-	require.ErrorIs(t, ack.err, codec.NotLeader)
+	require.ErrorIs(t, ack.err, errcode.NotLeader)
 	_, err := leader.read(0)
-	require.ErrorIs(t, err, codec.NotLeader)
+	require.ErrorIs(t, err, errcode.NotLeader)
 
 	leader.leased = true
 	ack = leader.produce(codec.AcksLeader, "b")
@@ -278,8 +280,8 @@ func TestLapsedLeaseAnswersWhatWaitsForACheckpoint(t *testing.T) {
 
 	leader.leased = false
 	leader.pass(TickInterval)
-	require.ErrorIs(t, ack.err, codec.NotLeader)
-	require.ErrorIs(t, trim.err, codec.NotLeader)
+	require.ErrorIs(t, ack.err, errcode.NotLeader)
+	require.ErrorIs(t, trim.err, errcode.NotLeader)
 }
 
 func TestFailedSyncIsNeverRetried(t *testing.T) {
@@ -290,8 +292,8 @@ func TestFailedSyncIsNeverRetried(t *testing.T) {
 	n.Sync()
 	second := n.produce(codec.AcksLeader, "b")
 	n.pass(time.Second)
-	require.ErrorIs(t, first.err, codec.StorageFailure)
-	require.ErrorIs(t, second.err, codec.StorageFailure)
+	require.ErrorIs(t, first.err, errcode.StorageFailure)
+	require.ErrorIs(t, second.err, errcode.StorageFailure)
 	require.True(t, n.asksForElection())
 }
 
@@ -304,7 +306,7 @@ func TestFullDiskRefusesWritesUntilATrimMakesRoom(t *testing.T) {
 		ack = n.produce(codec.AcksAll, value)
 		n.drain()
 	}
-	require.ErrorIs(t, ack.err, codec.DiskFull)
+	require.ErrorIs(t, ack.err, errcode.DiskFull)
 	text, err := n.read(0)
 	require.NoError(t, err)
 	require.Contains(t, text, value)
@@ -321,7 +323,7 @@ func TestFullDiskRefusesWritesUntilATrimMakesRoom(t *testing.T) {
 func TestLeaderWithAFullDiskAsksForAnElection(t *testing.T) {
 	leader, follower := pair(t)
 	leader.disk.SetCapacity(64 << 10)
-	for ack := new(outcome); !errors.Is(ack.err, codec.DiskFull); {
+	for ack := new(outcome); !errors.Is(ack.err, errcode.DiskFull); {
 		require.NoError(t, ack.err)
 		require.False(t, leader.asksForElection())
 		follower.pullFrom(leader)

@@ -6,6 +6,8 @@ import (
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/buffer"
+	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/settings"
 	"github.com/echolog/echolog/replica/rules"
 )
 
@@ -50,7 +52,7 @@ func (p *Partition) Produce(request codec.ProduceRequest, owner *buffer.Buffer, 
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
-		pending.refuse(codec.Errorf(codec.NotLeader, "%s is closed on broker %d; refresh the metadata", p.name, p.assignment.Self.ID))
+		pending.refuse(errcode.Errorf(errcode.NotLeader, "%s is closed on broker %d; refresh the metadata", p.name, p.assignment.Self.ID))
 		return
 	}
 	p.inbox.appends = append(p.inbox.appends, pending)
@@ -59,12 +61,12 @@ func (p *Partition) Produce(request codec.ProduceRequest, owner *buffer.Buffer, 
 
 // checkProduce runs on the caller's event loop, while the bytes are in the
 // processor's cache. It leaves a compressed batch for the writer to inflate.
-func checkProduce(request *codec.ProduceRequest, settings *codec.Settings) (codec.Batch, error) {
+func checkProduce(request *codec.ProduceRequest, settings *settings.Values) (codec.Batch, error) {
 	if request.Acks < codec.AcksAll || request.Acks > codec.AcksLeader {
-		return nil, codec.Errorf(codec.InvalidAcks, "acks is %d; use -1 (all), 0 or 1", request.Acks)
+		return nil, errcode.Errorf(errcode.InvalidAcks, "acks is %d; use -1 (all), 0 or 1", request.Acks)
 	}
 	if len(request.Batch) > int(settings.MaxBatchBytes) {
-		return nil, codec.Errorf(codec.TooLarge, "a batch of %d bytes is above the topic's max-batch-bytes of %d; send less, or raise that setting",
+		return nil, errcode.Errorf(errcode.TooLarge, "a batch of %d bytes is above the topic's max-batch-bytes of %d; send less, or raise that setting",
 			len(request.Batch), settings.MaxBatchBytes)
 	}
 	batch, rest, err := codec.NextBatch(request.Batch)
@@ -72,7 +74,7 @@ func checkProduce(request *codec.ProduceRequest, settings *codec.Settings) (code
 		return nil, err
 	}
 	if len(rest) > 0 {
-		return nil, codec.Errorf(codec.InvalidRecord, "%d bytes follow the batch; send one batch per partition and request", len(rest))
+		return nil, errcode.Errorf(errcode.InvalidRecord, "%d bytes follow the batch; send one batch per partition and request", len(rest))
 	}
 	if err := batch.CheckCRC(); err != nil {
 		return nil, err
@@ -108,7 +110,7 @@ func (p *Partition) appendGroup(group []pendingAppend) {
 
 // admitGroup marks the batches that this leader must refuse. It returns no
 // leader if it refuses all.
-func (p *Partition) admitGroup(group []pendingAppend) (*rules.Leader, codec.Settings) {
+func (p *Partition) admitGroup(group []pendingAppend) (*rules.Leader, settings.Values) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var leader *rules.Leader
@@ -128,10 +130,10 @@ func (p *Partition) checkAppend(a *pendingAppend) error {
 		return err
 	}
 	if !p.leader.Accepting() {
-		return codec.Errorf(codec.NotLeader, "broker %d is handing %s over; refresh the metadata", p.assignment.Self.ID, p.name)
+		return errcode.Errorf(errcode.NotLeader, "broker %d is handing %s over; refresh the metadata", p.assignment.Self.ID, p.name)
 	}
 	if a.acks == codec.AcksAll && !p.leader.HasMinISR() {
-		return p.tooFewReplicas(codec.NotEnoughReplicas)
+		return p.tooFewReplicas(errcode.NotEnoughReplicas)
 	}
 	return nil
 }

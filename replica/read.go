@@ -5,6 +5,7 @@ import (
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/buffer"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // Batches is what was read, and keeps it alive until Release.
@@ -59,7 +60,7 @@ func (p *Partition) readable(leaderEpoch int32, offset int64) (codec.Checkpoint,
 	}
 	committed := p.leader.Committed()
 	if offset < committed.StartOffset || offset > p.leader.EndOffset() {
-		return committed, codec.Errorf(codec.OffsetOutOfRange, "%s starts at offset %d and ends at %d, so it has no offset %d",
+		return committed, errcode.Errorf(errcode.OffsetOutOfRange, "%s starts at offset %d and ends at %d, so it has no offset %d",
 			p.name, committed.StartOffset, committed.Offset, offset)
 	}
 	return committed, nil
@@ -81,7 +82,7 @@ func (p *Partition) Read(leaderEpoch int32, offset int64, maxBytes int, into *Ba
 	if cached {
 		return committed, nil
 	}
-	if err = p.readRecords(wanted, into); errors.Is(err, codec.OffsetOutOfRange) {
+	if err = p.readRecords(wanted, into); errors.Is(err, errcode.OffsetOutOfRange) {
 		return p.Readable(leaderEpoch, offset) // Retention overtook the read: give the new range.
 	}
 	return committed, err
@@ -136,7 +137,7 @@ func (p *Partition) readLog(wanted span, into *Batches) error {
 
 // noteReadError takes a damaged replica out of service, and words err for a client.
 func (p *Partition) noteReadError(err error) error {
-	if err == nil || errors.Is(err, codec.OffsetOutOfRange) {
+	if err == nil || errors.Is(err, errcode.OffsetOutOfRange) {
 		return err
 	}
 	if isDamage(err) {
@@ -144,7 +145,7 @@ func (p *Partition) noteReadError(err error) error {
 		p.noteDamage(err)
 		p.mu.Unlock()
 	}
-	return codec.Errorf(codec.StorageFailure, "%s: %v", p.name, err)
+	return errcode.Errorf(errcode.StorageFailure, "%s: %v", p.name, err)
 }
 
 // CountServed adds what a consumer was sent to the partition's Traffic.

@@ -1,6 +1,9 @@
 package replica
 
-import "github.com/echolog/echolog/codec"
+import (
+	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
+)
 
 // Traffic counts what clients wrote and read while this replica led.
 type Traffic struct {
@@ -37,7 +40,7 @@ func (p *Partition) Status() Status {
 		status.StartOffset, status.EndOffset, status.Bytes = p.log.StartOffset(), p.log.EndOffset(), p.log.Bytes()
 		status.Faulty = p.fault() != nil || p.vanished
 	}
-	if status.Err = codec.AsError(p.checkLeader(codec.NoEpoch)); status.Err == nil {
+	if status.Err = errcode.AsError(p.checkLeader(codec.NoEpoch)); status.Err == nil {
 		committed := p.leader.Committed()
 		status.StartOffset, status.HighWatermark, status.EndOffset = committed.StartOffset, committed.Offset, p.leader.EndOffset()
 		status.ISRSize, status.Lags = p.leader.ISRSize(), p.leader.Lags()

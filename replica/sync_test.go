@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 func TestSyncAcknowledgesNothingThatWasWrittenAfterItBegan(t *testing.T) {
@@ -34,8 +35,8 @@ func TestFailedSyncAlsoFailsWhatWasWrittenBesideIt(t *testing.T) {
 		n.disk.FailNextSync()
 		second := n.produce(codec.AcksLeader, value)
 		n.drain()
-		require.ErrorIs(t, first.err, codec.StorageFailure)
-		require.ErrorIs(t, second.err, codec.StorageFailure)
+		require.ErrorIs(t, first.err, errcode.StorageFailure)
+		require.ErrorIs(t, second.err, errcode.StorageFailure)
 	}
 }
 

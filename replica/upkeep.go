@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/replica/rules"
 	"github.com/echolog/echolog/storage"
 )
@@ -35,7 +36,7 @@ func (p *Partition) Tick() {
 		p.lastReadAt = time.Time{}
 	}
 	if p.awaitingCommit.waitedSince(now.Add(-commitTimeout)) {
-		p.awaitingCommit.failAll(codec.Errorf(codec.TimedOut,
+		p.awaitingCommit.failAll(errcode.Errorf(errcode.TimedOut,
 			"%s has committed nothing for %v; check its followers, the controller and ZooKeeper", p.name, commitTimeout))
 	}
 	if p.leader != nil && !p.host.config.Leased() {
@@ -97,7 +98,7 @@ func (p *Partition) open(identity storage.Identity) {
 		if p.failure == nil {
 			p.logger().Error("cannot open the log", "error", err)
 		}
-		p.failure = codec.Errorf(codec.StorageFailure, "%s on broker %d: %v", p.name, p.assignment.Self.ID, err)
+		p.failure = errcode.Errorf(errcode.StorageFailure, "%s on broker %d: %v", p.name, p.assignment.Self.ID, err)
 		return
 	}
 	p.log, p.failure = log, nil
@@ -176,9 +177,9 @@ func (p *Partition) Trim(beforeOffset int64, done func(startOffset int64, err er
 	}
 	switch {
 	case beforeOffset < 0 || beforeOffset > endOffset:
-		done(codec.NoOffset, codec.Errorf(codec.OffsetOutOfRange, "%s ends at offset %d, so it cannot be trimmed before %d", p.name, endOffset, beforeOffset))
+		done(codec.NoOffset, errcode.Errorf(errcode.OffsetOutOfRange, "%s ends at offset %d, so it cannot be trimmed before %d", p.name, endOffset, beforeOffset))
 	case len(p.awaitingTrim) == maxWaitingTrims:
-		done(codec.NoOffset, codec.Errorf(codec.TimedOut, "%d trims of %s wait for the controller already; try again later", maxWaitingTrims, p.name))
+		done(codec.NoOffset, errcode.Errorf(errcode.TimedOut, "%d trims of %s wait for the controller already; try again later", maxWaitingTrims, p.name))
 	default:
 		p.awaitingTrim = append(p.awaitingTrim, trimWaiter{beforeOffset, done})
 		p.step(rules.Trim{StartOffset: beforeOffset})

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/replica/rules"
 	"github.com/echolog/echolog/storage"
 )
@@ -138,7 +139,7 @@ func (p *Partition) noteWriteError(err error) {
 	switch now := p.host.config.Now(); {
 	case isDamage(err):
 		p.noteDamage(err)
-	case errors.Is(err, codec.DiskFull):
+	case errors.Is(err, errcode.DiskFull):
 		if !p.recentlyFull(now) {
 			p.logger().Error("disk full", "error", err)
 			p.step(rules.HandOver{Now: now})
@@ -167,7 +168,7 @@ func (p *Partition) noteDamage(err error) {
 func (p *Partition) fail(cause error) {
 	if p.failure == nil {
 		p.logger().Error("replica failed; mend the disk and restart the broker", "error", cause)
-		p.failure = codec.Errorf(codec.StorageFailure, "%s on broker %d: %v; mend the disk and restart the broker", p.name, p.assignment.Self.ID, cause)
+		p.failure = errcode.Errorf(errcode.StorageFailure, "%s on broker %d: %v; mend the disk and restart the broker", p.name, p.assignment.Self.ID, cause)
 	}
 	p.follower = nil
 	p.step(rules.Failed{})

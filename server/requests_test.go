@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/test/harness"
 )
 
@@ -22,22 +23,22 @@ func TestBadProduceIsRefusedWholeAndTheConnectionGoesOn(t *testing.T) {
 	id := w.createTopic("orders", 1, map[string]string{"max-batch-bytes": "64KiB"})
 	for name, bad := range map[string]struct {
 		spoil func(*codec.ProduceRequest)
-		want  codec.Code
+		want  errcode.Code
 	}{
-		"wrong CRC":         {func(r *codec.ProduceRequest) { r.Batch[len(r.Batch)-2] ^= 1 }, codec.CorruptBatch},
-		"cut short":         {func(r *codec.ProduceRequest) { r.Batch = r.Batch[:len(r.Batch)-1] }, codec.CorruptBatch},
-		"two batches":       {func(r *codec.ProduceRequest) { r.Batch = append(r.Batch, r.Batch...) }, codec.InvalidRecord},
-		"too large":         {func(r *codec.ProduceRequest) { r.Batch = batchOf(codec.CompressionNone, strings.Repeat("x", 70_000)) }, codec.TooLarge},
-		"inflates":          {func(r *codec.ProduceRequest) { r.Batch = batchOf(codec.CompressionZstd, strings.Repeat("x", 8<<20)) }, codec.TooLarge},
-		"unknown acks":      {func(r *codec.ProduceRequest) { r.Acks = 2 }, codec.InvalidAcks},
-		"unknown topic":     {func(r *codec.ProduceRequest) { r.Partition.Topic = codec.NewTopicID() }, codec.UnknownTopic},
-		"unknown partition": {func(r *codec.ProduceRequest) { r.Partition.Index = 1 }, codec.UnknownPartition},
-		"later epoch":       {func(r *codec.ProduceRequest) { r.LeaderEpoch = 9 }, codec.UnknownLeaderEpoch},
-		"acks=0, no batch":  {func(r *codec.ProduceRequest) { r.Acks, r.Batch = codec.AcksNone, nil }, codec.CorruptBatch},
+		"wrong CRC":         {func(r *codec.ProduceRequest) { r.Batch[len(r.Batch)-2] ^= 1 }, errcode.CorruptBatch},
+		"cut short":         {func(r *codec.ProduceRequest) { r.Batch = r.Batch[:len(r.Batch)-1] }, errcode.CorruptBatch},
+		"two batches":       {func(r *codec.ProduceRequest) { r.Batch = append(r.Batch, r.Batch...) }, errcode.InvalidRecord},
+		"too large":         {func(r *codec.ProduceRequest) { r.Batch = batchOf(codec.CompressionNone, strings.Repeat("x", 70_000)) }, errcode.TooLarge},
+		"inflates":          {func(r *codec.ProduceRequest) { r.Batch = batchOf(codec.CompressionZstd, strings.Repeat("x", 8<<20)) }, errcode.TooLarge},
+		"unknown acks":      {func(r *codec.ProduceRequest) { r.Acks = 2 }, errcode.InvalidAcks},
+		"unknown topic":     {func(r *codec.ProduceRequest) { r.Partition.Topic = codec.NewTopicID() }, errcode.UnknownTopic},
+		"unknown partition": {func(r *codec.ProduceRequest) { r.Partition.Index = 1 }, errcode.UnknownPartition},
+		"later epoch":       {func(r *codec.ProduceRequest) { r.LeaderEpoch = 9 }, errcode.UnknownLeaderEpoch},
+		"acks=0, no batch":  {func(r *codec.ProduceRequest) { r.Acks, r.Batch = codec.AcksNone, nil }, errcode.CorruptBatch},
 		"count lies": {func(r *codec.ProduceRequest) {
 			binary.BigEndian.PutUint32(r.Batch[codec.BatchHeaderBytes-4:], 1<<30)
 			codec.Batch(r.Batch).SetProducer(codec.NoProducer, -1, -1) // For its new CRC.
-		}, codec.InvalidRecord},
+		}, errcode.InvalidRecord},
 	} {
 		request := goodProduce(id, "a", "b")
 		bad.spoil(&request)
@@ -60,7 +61,7 @@ func TestBadFramesEndOnlyTheirOwnConnection(t *testing.T) {
 
 	w = connect(t, address)
 	_, err = w.call(codec.TypeHello, []byte(`{"min_version": 2, "max_version": 3}`))
-	require.ErrorIs(t, err, codec.UnsupportedVersion)
+	require.ErrorIs(t, err, errcode.UnsupportedVersion)
 	w.requireClosed()
 
 	w = greet(t, address)
@@ -69,12 +70,12 @@ func TestBadFramesEndOnlyTheirOwnConnection(t *testing.T) {
 	_, err = w.Write(claim)
 	require.NoError(t, err)
 	_, err = codec.ParseStatus(w.receive())
-	require.ErrorIs(t, err, codec.TooLarge)
+	require.ErrorIs(t, err, errcode.TooLarge)
 	w.requireClosed()
 
 	for kind, body := range map[codec.Type]string{codec.TypeFetch: "short", codec.TypeMetadata: "[", codec.TypeProduce: "short", 999: ""} {
 		_, err = bystander.call(kind, []byte(body))
-		require.ErrorIs(t, err, codec.InvalidRequest)
+		require.ErrorIs(t, err, errcode.InvalidRequest)
 	}
 	require.EqualValues(t, 0, bystander.produce(id, "a"))
 }
@@ -116,7 +117,7 @@ func TestFetchOutOfRangeGivesTheRange(t *testing.T) {
 	require.EqualValues(t, 1, ask[codec.TrimReply](w, codec.TypeTrim, codec.TrimRequest{PartitionID: id, BeforeOffset: 1}).StartOffset)
 	for _, offset := range []int64{-5, 0, 4} {
 		fetched := w.fetch(fetchOf(offset, 1000, id))[0]
-		require.ErrorIs(t, fetched.Err, codec.OffsetOutOfRange)
+		require.ErrorIs(t, fetched.Err, errcode.OffsetOutOfRange)
 		require.EqualValues(t, 1, fetched.StartOffset)
 		require.EqualValues(t, 3, fetched.HighWatermark)
 	}
@@ -200,7 +201,7 @@ func FuzzNativeRequest(f *testing.F) {
 	ask[codec.TopicMetadata](setUp, codec.TypeCreateTopic, codec.CreateTopicRequest{Name: "orders", ID: id.Topic})
 	setUp.produce(id, "first")
 	// The connection's deadline bounds the wait for the group's coordinator.
-	for err := error(codec.TimedOut); err != nil; time.Sleep(10 * time.Millisecond) {
+	for err := error(errcode.TimedOut); err != nil; time.Sleep(10 * time.Millisecond) {
 		_, _ = setUp.call(codec.TypeFindCoordinator, []byte(`{"group":"billing"}`))
 		_, err = setUp.call(codec.TypeFetchOffsets, []byte(`{"group":"billing"}`))
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/echolog/echolog/client"
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // The samples stand for clients and disks that are in use: add to them, and never change them.
@@ -43,7 +44,7 @@ func TestRecordedClientOfVersion1IsStillServed(t *testing.T) {
 		want, wantStatus := codec.ParseStatus(recorded)
 		got, status := w.exchangeWhenReady(request)
 		if wantStatus != nil {
-			require.ErrorIs(t, status, codec.AsError(wantStatus).Code, step)
+			require.ErrorIs(t, status, errcode.AsError(wantStatus).Code, step)
 			continue
 		}
 		require.NoError(t, status, step)
@@ -74,7 +75,7 @@ func (w wire) exchangeWhenReady(frame []byte) ([]byte, error) {
 		_, err := w.Write(frame)
 		require.NoError(w.t, err)
 		body, status := codec.ParseStatus(w.receive())
-		if status == nil || !codec.AsError(status).Code.Retriable() {
+		if status == nil || !errcode.AsError(status).Code.Retriable() {
 			return body, status
 		}
 		time.Sleep(10 * time.Millisecond)

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/server"
 	"github.com/echolog/echolog/test/harness"
 )
@@ -160,7 +161,7 @@ func TestRestartOnTheSamePortServesAtOnceInANewEpoch(t *testing.T) {
 	stale := goodProduce(id, "d")
 	stale.LeaderEpoch = 0
 	_, err := w.call(codec.TypeProduce, produceBody(stale))
-	require.ErrorIs(t, err, codec.StaleLeaderEpoch)
+	require.ErrorIs(t, err, errcode.StaleLeaderEpoch)
 }
 
 func TestStopAnswersWhatIsInFlight(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/settings"
 )
 
 // tombstoneMark says that by cleanedMillis, compaction had removed the values
@@ -57,7 +58,7 @@ func (l *Log) Compact(ctx context.Context, committed, purgeBelow int64, memoryBy
 type pass struct {
 	log      *Log
 	manifest *manifest
-	settings codec.Settings
+	settings settings.Values
 	// rest has the segments that are still to be rewritten.
 	rest []segment
 	// Keys are mapped from dirtyOffset to mappedOffset, and tombstones go below purgeOffset.

@@ -7,12 +7,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/settings"
 )
 
 func newCompacted(t *testing.T, segmentBytes int64) *fixture {
 	f := newFixture(t, segmentBytes)
-	f.configure(func(s *codec.Settings) { s.Compact, s.SegmentTime = true, time.Minute })
+	f.configure(func(s *settings.Values) { s.Compact, s.SegmentTime = true, time.Minute })
 	return f
 }
 

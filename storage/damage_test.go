@@ -9,6 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/naming"
 )
 
 func TestATornTailIsCutAtAnyByte(t *testing.T) {
@@ -157,7 +159,7 @@ func TestMissingAndShortenedSegmentsAreDamage(t *testing.T) {
 			f.reopen()
 			_, _ = readBatches(f.Log, 0, 1000)
 			require.Equal(t, path, f.Damage().File)
-			require.Equal(t, codec.StorageFailure, codec.CodeOf(f.Damage()))
+			require.Equal(t, errcode.StorageFailure, errcode.Of(f.Damage()))
 			done, err := f.Salvage(true)
 			require.NoError(t, err)
 			require.Equal(t, []codec.OffsetRange{{From: int64(3 * victim), Until: int64(3*victim + 3)}}, done.Lost)
@@ -231,9 +233,9 @@ func TestAFailedSyncIsNeverRetried(t *testing.T) {
 	f := newFixture(t, 1<<20)
 	f.fill(1, 10)
 	f.disk.FailNextSync()
-	require.ErrorIs(t, f.tryPut(batchOf("doubtful")), codec.StorageFailure)
-	require.ErrorIs(t, f.Sync(), codec.StorageFailure)
-	require.ErrorIs(t, f.tryPut(batchOf("more")), codec.StorageFailure)
+	require.ErrorIs(t, f.tryPut(batchOf("doubtful")), errcode.StorageFailure)
+	require.ErrorIs(t, f.Sync(), errcode.StorageFailure)
+	require.ErrorIs(t, f.tryPut(batchOf("more")), errcode.StorageFailure)
 	require.EqualValues(t, 1, f.SyncedOffset())
 
 	// What the next process finds in the page cache, it makes durable.
@@ -253,7 +255,7 @@ func TestAFullDiskStopsOnlyWriting(t *testing.T) {
 		for err == nil {
 			err = f.tryPut(next())
 		}
-		require.Equal(t, codec.DiskFull, codec.CodeOf(err))
+		require.Equal(t, errcode.DiskFull, errcode.Of(err))
 
 		f.disk.SetCapacity(f.disk.UsedBytes())
 		require.NoError(t, f.disk.RemoveAll(f.files(indexSuffix)[0]))
@@ -274,7 +276,7 @@ func TestCommittedOffsetsHaveRoomOnAFullDisk(t *testing.T) {
 	for f.tryPut(batchOf(string(make([]byte, 4000)))) == nil {
 		require.Less(t, f.Bytes(), int64(1<<20))
 	}
-	f.id.Topic, f.id.Partition.Topic = codec.OffsetsTopic, codec.TopicID{2}
+	f.id.Topic, f.id.Partition.Topic = naming.OffsetsTopic, codec.TopicID{2}
 	f.restart()
 	f.fill(20, 100)
 }

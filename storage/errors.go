@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"syscall"
 
-	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // DamageError says where synced data is no longer what was written.
@@ -24,14 +24,14 @@ func (e *DamageError) Error() string {
 
 // Unwrap gives the error its form on the wire.
 func (e *DamageError) Unwrap() error {
-	return &codec.Error{Code: codec.StorageFailure, Message: e.Error()}
+	return &errcode.Error{Code: errcode.StorageFailure, Message: e.Error()}
 }
 
-var errClosed = codec.Errorf(codec.StorageFailure, "the log is closed")
+var errClosed = errcode.Errorf(errcode.StorageFailure, "the log is closed")
 
 // diskError gives an error of the file system its code, and keeps its cause.
 type diskError struct {
-	coded *codec.Error
+	coded *errcode.Error
 	cause error
 }
 
@@ -42,7 +42,7 @@ func withCode(err error) error {
 	if err == nil {
 		return nil
 	}
-	if _, coded := errors.AsType[*codec.Error](err); coded {
+	if _, coded := errors.AsType[*errcode.Error](err); coded {
 		return err
 	}
 	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
@@ -52,7 +52,7 @@ func withCode(err error) error {
 }
 
 func diskFull(cause error) error {
-	return &diskError{&codec.Error{Code: codec.DiskFull, Message: cause.Error() + "; free some space, or trim or delete a topic"}, cause}
+	return &diskError{&errcode.Error{Code: errcode.DiskFull, Message: cause.Error() + "; free some space, or trim or delete a topic"}, cause}
 }
 
 func storageFailure(cause error) error {
@@ -60,5 +60,5 @@ func storageFailure(cause error) error {
 	if errors.Is(cause, syscall.EMFILE) {
 		message += "; each partition keeps two open, so raise the broker's limit (ulimit -n)"
 	}
-	return &diskError{&codec.Error{Code: codec.StorageFailure, Message: message}, cause}
+	return &diskError{&errcode.Error{Code: errcode.StorageFailure, Message: message}, cause}
 }

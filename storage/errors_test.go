@@ -7,12 +7,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 func TestLackOfDescriptorsNamesItsRemedy(t *testing.T) {
 	err := withCode(&fs.PathError{Op: "open", Path: "notes", Err: syscall.EMFILE})
-	require.ErrorIs(t, err, codec.StorageFailure)
+	require.ErrorIs(t, err, errcode.StorageFailure)
 	require.ErrorContains(t, err, "too many open files")
 	require.ErrorContains(t, err, "ulimit -n")
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/settings"
 	"github.com/echolog/echolog/storage/vfs"
 	"github.com/echolog/echolog/test/faultfs"
 )
@@ -29,8 +30,8 @@ type fixture struct {
 func testIdentity(segmentBytes int64) Identity {
 	return Identity{
 		Partition: codec.PartitionID{Topic: codec.TopicID{1}}, Topic: "orders", Partitions: 1, Replicas: []int32{1},
-		Settings: codec.Settings{
-			RetentionTime: codec.Unlimited, RetentionBytes: codec.Unlimited, SegmentBytes: segmentBytes,
+		Settings: settings.Values{
+			RetentionTime: settings.Unlimited, RetentionBytes: settings.Unlimited, SegmentBytes: segmentBytes,
 			SegmentTime: 1000 * time.Hour, TombstoneTime: time.Hour,
 		},
 	}
@@ -62,7 +63,7 @@ func (f *fixture) restart() {
 	f.reopen()
 }
 
-func (f *fixture) configure(change func(*codec.Settings)) {
+func (f *fixture) configure(change func(*settings.Values)) {
 	change(&f.id.Settings)
 	require.NoError(f.t, f.Configure(f.id))
 }

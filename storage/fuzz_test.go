@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // fuzzLog returns a closed log that has every kind of file, and its batches.
@@ -105,7 +106,7 @@ func FuzzSnapshot(f *testing.F) {
 	f.Fuzz(func(t *testing.T, body []byte) {
 		log := newFixture(t, 100)
 		if err := log.Reset(Base{Offset: 1, Producers: finishSeal(append(beginSeal(nil, kindProducers), body...))}); err != nil {
-			require.ErrorIs(t, err, codec.InvalidRequest)
+			require.ErrorIs(t, err, errcode.InvalidRequest)
 			return
 		}
 		expected := log.producers.snapshot()

@@ -9,6 +9,8 @@ import (
 	"slices"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/naming"
+	"github.com/echolog/echolog/internal/settings"
 )
 
 const identityName = "identity"
@@ -19,7 +21,7 @@ type Identity struct {
 	Topic      string            `json:"topic"`
 	Partitions int32             `json:"partitions"`
 	Replicas   []int32           `json:"replicas"`
-	Settings   codec.Settings    `json:"settings"`
+	Settings   settings.Values   `json:"settings"`
 }
 
 func (id *Identity) equal(other *Identity) bool {
@@ -76,7 +78,7 @@ func (l *Log) Configure(id Identity) error {
 	l.mu.Lock()
 	l.settings = id.Settings
 	l.mu.Unlock()
-	l.internal = id.Topic == codec.OffsetsTopic
+	l.internal = id.Topic == naming.OffsetsTopic
 	if err := l.failed(); err != nil || l.storedIdentity != nil && l.storedIdentity.equal(&id) {
 		return err
 	}

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/settings"
 	"github.com/echolog/echolog/storage/vfs"
 )
 
@@ -34,7 +36,7 @@ type Log struct {
 	mu       sync.Mutex
 	manifest *manifest
 	tail
-	settings                  codec.Settings
+	settings                  settings.Values
 	closedBytes, syncedOffset int64
 	damage                    *DamageError
 
@@ -178,7 +180,7 @@ func (l *Log) failUnlessFull(err error) error {
 	if err == nil {
 		return nil
 	}
-	if coded := withCode(err); errors.Is(coded, codec.DiskFull) {
+	if coded := withCode(err); errors.Is(coded, errcode.DiskFull) {
 		return coded
 	}
 	return l.fail(err)

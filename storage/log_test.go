@@ -15,6 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/settings"
 	"github.com/echolog/echolog/storage/vfs"
 )
 
@@ -121,7 +123,7 @@ func TestEpochs(t *testing.T) {
 
 func TestRetentionGoesByTheBrokersClockAndKeepsTheLogsPlace(t *testing.T) {
 	f := newFixture(t, 200)
-	f.configure(func(s *codec.Settings) { s.RetentionTime = time.Hour })
+	f.configure(func(s *settings.Values) { s.RetentionTime = time.Hour })
 	f.epoch = 4
 	for i, timeMillis := range []int64{0, math.MaxInt64, -5, 0, math.MaxInt64} {
 		f.put(batchFrom(1, int32(i), timeMillis, "v"))
@@ -137,7 +139,7 @@ func TestRetentionGoesByTheBrokersClockAndKeepsTheLogsPlace(t *testing.T) {
 	f.reopen()
 	require.Len(t, f.files(segmentSuffix), 1)
 	_, err := f.Read(4, 5, 100, allocate)
-	require.ErrorIs(t, err, codec.OffsetOutOfRange)
+	require.ErrorIs(t, err, errcode.OffsetOutOfRange)
 	for _, replica := range []*fixture{f, f.copied()} {
 		require.EqualValues(t, 4, replica.Epochs().At(4))
 		replica.put(batchFrom(1, 4, 0, "v"), batchFrom(1, 5, 0, "next"))
@@ -148,7 +150,7 @@ func TestRetentionGoesByTheBrokersClockAndKeepsTheLogsPlace(t *testing.T) {
 
 func TestRetentionBySizeLevelsOff(t *testing.T) {
 	f := newFixture(t, 1000)
-	f.configure(func(s *codec.Settings) { s.RetentionBytes = 3000 })
+	f.configure(func(s *settings.Values) { s.RetentionBytes = 3000 })
 	for range 20 {
 		f.fill(20, 100)
 		require.NoError(t, f.Trim(f.RetentionStart(f.EndOffset())))
@@ -202,7 +204,7 @@ func TestReadersGetWholeDataBesideEveryOtherCall(t *testing.T) {
 	repeat := func(work func() error) {
 		workers.Go(func() {
 			for ctx.Err() == nil {
-				if err := work(); err != nil && ctx.Err() == nil && !errors.Is(err, codec.OffsetOutOfRange) {
+				if err := work(); err != nil && ctx.Err() == nil && !errors.Is(err, errcode.OffsetOutOfRange) {
 					t.Error(err)
 					return
 				}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // halt is the state of a log whose end is hidden by damage.
@@ -60,7 +61,7 @@ func (l *Log) open(id Identity) error {
 		}
 	}
 	// A full disk must not keep a log from being read and trimmed.
-	if err := l.Configure(id); !errors.Is(err, codec.DiskFull) {
+	if err := l.Configure(id); !errors.Is(err, errcode.DiskFull) {
 		return err
 	}
 	return nil
@@ -223,12 +224,12 @@ func (l *Log) tidy(names []string, syncedBytes int64) error {
 		return err
 	}
 	if l.notesDirty {
-		if err := l.noteStart(l.manifest.startOffset); err != nil && !errors.Is(err, codec.DiskFull) {
+		if err := l.noteStart(l.manifest.startOffset); err != nil && !errors.Is(err, errcode.DiskFull) {
 			return err
 		}
 	}
 	if keptBytes > 0 {
-		if err := l.failUnlessFull(l.noteSynced(l.era, l.active.number, l.active.extent)); err != nil && !errors.Is(err, codec.DiskFull) {
+		if err := l.failUnlessFull(l.noteSynced(l.era, l.active.number, l.active.extent)); err != nil && !errors.Is(err, errcode.DiskFull) {
 			return err
 		}
 	}

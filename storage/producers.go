@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 const (
@@ -57,12 +58,12 @@ func checkSuccessor(b codec.Batch, epoch int16, lastSequence int32) error {
 	expected := (lastSequence + 1) & math.MaxInt32
 	switch {
 	case b.ProducerEpoch() < epoch:
-		return codec.Errorf(codec.StaleProducerEpoch, "producer %d sent epoch %d, but has reached epoch %d", b.ProducerID(), b.ProducerEpoch(), epoch)
+		return errcode.Errorf(errcode.StaleProducerEpoch, "producer %d sent epoch %d, but has reached epoch %d", b.ProducerID(), b.ProducerEpoch(), epoch)
 	case b.ProducerEpoch() > epoch:
 		expected = 0
 	}
 	if b.BaseSequence() != expected {
-		return codec.Errorf(codec.OutOfOrderSequence, "producer %d sent sequence %d, but the next is %d", b.ProducerID(), b.BaseSequence(), expected)
+		return errcode.Errorf(errcode.OutOfOrderSequence, "producer %d sent sequence %d, but the next is %d", b.ProducerID(), b.BaseSequence(), expected)
 	}
 	return nil
 }

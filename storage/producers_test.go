@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 func (f *fixture) requireDuplicate(b codec.Batch, originalOffset int64) {
@@ -30,8 +31,8 @@ func TestARetryGetsTheFirstOffsets(t *testing.T) {
 	for i := int32(1); i < count; i++ {
 		f.requireDuplicate(batchFrom(1, 2*i, 0, "a", "b"), int64(2*i))
 	}
-	require.ErrorIs(t, f.tryPut(batchFrom(1, 0, 0, "a", "b")), codec.OutOfOrderSequence)
-	require.ErrorIs(t, f.tryPut(batchFrom(1, 2*count+1, 0, "a")), codec.OutOfOrderSequence)
+	require.ErrorIs(t, f.tryPut(batchFrom(1, 0, 0, "a", "b")), errcode.OutOfOrderSequence)
+	require.ErrorIs(t, f.tryPut(batchFrom(1, 2*count+1, 0, "a")), errcode.OutOfOrderSequence)
 }
 
 func TestANewProducerOrEpochStartsAtZero(t *testing.T) {
@@ -41,11 +42,11 @@ func TestANewProducerOrEpochStartsAtZero(t *testing.T) {
 		b.SetProducer(1, epoch, sequence)
 		return b
 	}
-	require.ErrorIs(t, f.tryPut(inEpoch(0, 1)), codec.OutOfOrderSequence)
+	require.ErrorIs(t, f.tryPut(inEpoch(0, 1)), errcode.OutOfOrderSequence)
 	f.put(inEpoch(0, 0))
-	require.ErrorIs(t, f.tryPut(inEpoch(1, 1)), codec.OutOfOrderSequence)
+	require.ErrorIs(t, f.tryPut(inEpoch(1, 1)), errcode.OutOfOrderSequence)
 	f.put(inEpoch(1, 0))
-	require.ErrorIs(t, f.tryPut(inEpoch(0, 1)), codec.StaleProducerEpoch)
+	require.ErrorIs(t, f.tryPut(inEpoch(0, 1)), errcode.StaleProducerEpoch)
 	require.EqualValues(t, 2, f.EndOffset())
 }
 
@@ -54,7 +55,7 @@ func TestAForgottenProducerGoesOnAndItsSequenceWraps(t *testing.T) {
 	f.put(batchFrom(5, 0, 0, "v"))
 	f.wait(producerExpiry)
 	require.Empty(t, f.producers.byID)
-	require.ErrorIs(t, f.tryPut(batchFrom(6, 1, 0, "v")), codec.OutOfOrderSequence)
+	require.ErrorIs(t, f.tryPut(batchFrom(6, 1, 0, "v")), errcode.OutOfOrderSequence)
 	f.put(batchFrom(5, math.MaxInt32-1, 0, "a", "b"))
 	f.put(batchFrom(5, 0, 0, "c"))
 	f.requireDuplicate(batchFrom(5, math.MaxInt32-1, 0, "a", "b"), 1)

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/storage/vfs"
 )
 
@@ -31,7 +32,7 @@ func (l *Log) viewOf(v *view, offset int64) error {
 	defer l.mu.Unlock()
 	m := l.manifest
 	if first := m.first().baseOffset; offset < first {
-		return codec.Errorf(codec.OffsetOutOfRange, "offset %d is below the log's first, %d", offset, first)
+		return errcode.Errorf(errcode.OffsetOutOfRange, "offset %d is below the log's first, %d", offset, first)
 	}
 	*v = view{manifest: m, segment: l.active, file: l.file, epochs: l.epochs, damage: l.damage, limitOffset: l.active.endOffset, endOffset: l.active.endOffset}
 	if s := m.holding(offset); s != &m.active {

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // notesFlushInterval is the least time between two flushes of the synced position.
@@ -49,7 +49,7 @@ func elapsed(period time.Duration, sinceMillis, nowMillis int64) bool {
 // the active segment: if there is none, Maintain does that later.
 func (l *Log) Trim(startOffset int64) error {
 	if startOffset > l.active.endOffset {
-		return codec.Errorf(codec.OffsetOutOfRange, "cannot trim to offset %d: the log ends at %d", startOffset, l.active.endOffset)
+		return errcode.Errorf(errcode.OffsetOutOfRange, "cannot trim to offset %d: the log ends at %d", startOffset, l.active.endOffset)
 	}
 	if err := l.failed(); err != nil || startOffset <= l.StartOffset() {
 		return err
@@ -90,7 +90,7 @@ func (l *Log) rollIfDue(nowMillis int64) error {
 		return nil
 	}
 	err := l.roll()
-	if errors.Is(err, codec.DiskFull) {
+	if errors.Is(err, errcode.DiskFull) {
 		return nil
 	}
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // stagedBatches wait for Write. They touch no other state of the log until they
@@ -74,14 +75,14 @@ func (l *Log) checkEpoch(leaderEpoch int32) (endOffset int64, err error) {
 	}
 	endOffset, lastEpoch := l.stagedEnd()
 	if leaderEpoch < max(0, lastEpoch) {
-		return codec.NoOffset, codec.Errorf(codec.StaleLeaderEpoch, "a batch of leader epoch %d cannot follow one of epoch %d", leaderEpoch, lastEpoch)
+		return codec.NoOffset, errcode.Errorf(errcode.StaleLeaderEpoch, "a batch of leader epoch %d cannot follow one of epoch %d", leaderEpoch, lastEpoch)
 	}
 	return endOffset, nil
 }
 
 func (l *Log) checkSequence(b codec.Batch) (originalOffset int64, duplicate bool, err error) {
 	if b.BaseSequence() < 0 {
-		return codec.NoOffset, false, codec.Errorf(codec.OutOfOrderSequence, "producer %d sent the negative sequence %d", b.ProducerID(), b.BaseSequence())
+		return codec.NoOffset, false, errcode.Errorf(errcode.OutOfOrderSequence, "producer %d sent the negative sequence %d", b.ProducerID(), b.BaseSequence())
 	}
 	latest := l.staged.latestOf(b.ProducerID())
 	if latest < 0 {
@@ -114,7 +115,7 @@ func (l *Log) StageCopy(b codec.Batch) error {
 		return err
 	}
 	if !follows(b, endOffset) {
-		return codec.Errorf(codec.OffsetOutOfRange, "a batch of offsets %d to %d cannot follow a log that ends at %d", b.BaseOffset(), b.LastOffset(), endOffset)
+		return errcode.Errorf(errcode.OffsetOutOfRange, "a batch of offsets %d to %d cannot follow a log that ends at %d", b.BaseOffset(), b.LastOffset(), endOffset)
 	}
 	l.staged.add(b)
 	return nil

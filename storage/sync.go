@@ -4,7 +4,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // pendingSync is a sync that has begun, and that any goroutine may carry out.
@@ -88,7 +88,7 @@ func (l *Log) syncActive(covers extent) error {
 	era, segmentNumber := l.era, l.active.number
 	l.mu.Unlock()
 	// The data is safe without the note, which a copy-on-write volume may have no room for.
-	if err := withCode(l.noteSynced(era, segmentNumber, covers)); !errors.Is(err, codec.DiskFull) {
+	if err := withCode(l.noteSynced(era, segmentNumber, covers)); !errors.Is(err, errcode.DiskFull) {
 		return err
 	}
 	return nil

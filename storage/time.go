@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // OffsetForTime returns the first record, from StartOffset on and below until,
@@ -21,7 +22,7 @@ func (l *Log) OffsetForTime(timeMillis, until int64) (offset, foundMillis int64,
 		if from, err = l.skipEarlier(from, timeMillis); err == nil {
 			data, err = l.Read(from, until, 16*indexIntervalBytes, alloc)
 		}
-		if errors.Is(err, codec.OffsetOutOfRange) {
+		if errors.Is(err, errcode.OffsetOutOfRange) {
 			continue // A trim has overtaken the search.
 		}
 		if len(data) == 0 {

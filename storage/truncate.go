@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/storage/vfs"
 )
 
@@ -136,13 +137,13 @@ func (l *Log) Reset(base Base) error {
 		return err
 	}
 	if base.Offset < 0 || base.Offset >= maxOffset {
-		return codec.Errorf(codec.InvalidRequest, "a log cannot start at offset %d", base.Offset)
+		return errcode.Errorf(errcode.InvalidRequest, "a log cannot start at offset %d", base.Offset)
 	}
 	ps := producers{forgottenID: codec.NoProducer}
 	if len(base.Producers) > 0 {
 		var err error
 		if ps, err = parseSnapshot(base.Producers); err != nil {
-			return codec.Errorf(codec.InvalidRequest, "a producer snapshot is unusable: %v", err)
+			return errcode.Errorf(errcode.InvalidRequest, "a producer snapshot is unusable: %v", err)
 		}
 	}
 	var epochs Epochs

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 const (
@@ -203,7 +204,7 @@ func (l *Log) takeNumber() int64 { return l.nextNumber.Add(1) - 1 }
 func (l *Log) switchTo(next *manifest, end *tail) error {
 	if err := l.commit(next); err != nil {
 		// After any other failure, the new manifest may be the one on disk.
-		if errors.Is(err, codec.DiskFull) && !l.manifest.has(&end.active) {
+		if errors.Is(err, errcode.DiskFull) && !l.manifest.has(&end.active) {
 			err = errors.Join(err, l.remove(end.active.name(), end.active.indexName()))
 			if end.active.snapshotNumber == end.active.number {
 				err = errors.Join(err, l.remove(end.active.snapshotName()))

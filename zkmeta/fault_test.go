@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/test/harness"
 	"github.com/echolog/echolog/zkmeta/tree"
 )
@@ -24,7 +25,7 @@ func TestABrokerThatIsCutOffLosesItsLeaseAndComesBackAsANewMember(t *testing.T) 
 
 	proxy.Cut()
 	_, err := one.report(orders, 10)
-	require.ErrorIs(t, err, codec.NotController)
+	require.ErrorIs(t, err, errcode.NotController)
 	require.Equal(t, two.view().Self, two.awaitLeaders("orders", 1).Partitions[0].Leader)
 	require.False(t, one.Leased(), "the lease outlived the session")
 
@@ -70,7 +71,7 @@ func TestAFencedControllerWritesNothing(t *testing.T) {
 	require.NoError(t, commit(successor, tree.Set, tree.FencePath, ""))
 
 	_, err := b.report(orders, 10)
-	require.ErrorIs(t, err, codec.NotController)
+	require.ErrorIs(t, err, errcode.NotController)
 	require.Zero(t, awaitConfirmation(b, orders, 0).Checkpoint.Offset)
 }
 
@@ -154,7 +155,7 @@ func TestAWriteSucceedsAndItsReplyIsLost(t *testing.T) {
 
 	proxy.armed.Store(true)
 	_, err := b.report(orders, 10)
-	require.ErrorIs(t, err, codec.NotController)
+	require.ErrorIs(t, err, errcode.NotController)
 	confirmation := awaitConfirmation(b, orders, 0)
 	require.Equal(t, self, b.synced().Self, "a lost connection is no lost session")
 	require.Same(t, orders, b.view().Topics["orders"], "there was an election")

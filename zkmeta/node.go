@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/zkmeta/controller"
 )
 
@@ -62,7 +63,7 @@ type Node struct {
 	unsynced   []chan struct{} // taken from nextSync by reads that failed; only run uses it
 }
 
-var errLeft = codec.Errorf(codec.NotController, "this broker has left the cluster")
+var errLeft = errcode.Errorf(errcode.NotController, "this broker has left the cluster")
 
 // Join registers the broker, and returns once OnView has seen the cluster. It
 // waits for a store that is down, and for the session of the broker's previous
@@ -174,7 +175,7 @@ func (n *Node) withSync(s session, refresh func() error) error {
 }
 
 // Report hands leaders' reports to the controller, and fails with
-// codec.NotController on any other broker. It does not block, and keeps
+// errcode.NotController on any other broker. It does not block, and keeps
 // nothing of reports. confirm is called once, maybe before Report returns, with
 // a Confirmation for each report in order; it must not block or change an ISR.
 func (n *Node) Report(reports []codec.Report, confirm func([]codec.Confirmation, error)) {
@@ -188,7 +189,7 @@ func (n *Node) Report(reports []codec.Report, confirm func([]codec.Confirmation,
 }
 
 // Control carries out a request on the controller, and fails with
-// codec.NotController on any other broker. It returns once the store has the
+// errcode.NotController on any other broker. It returns once the store has the
 // outcome; Sync then brings it into the View. If ctx ends first, the request
 // may still take effect.
 func (n *Node) Control(ctx context.Context, request codec.ControlRequest) (codec.ControlReply, error) {
@@ -212,7 +213,7 @@ func (n *Node) Control(ctx context.Context, request codec.ControlRequest) (codec
 }
 
 func (n *Node) errNotController() error {
-	return codec.Errorf(codec.NotController, "broker %d is not the controller now", n.config.Broker.ID)
+	return errcode.Errorf(errcode.NotController, "broker %d is not the controller now", n.config.Broker.ID)
 }
 
 // Failed delivers the error that put the broker out of the cluster for good:

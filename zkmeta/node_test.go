@@ -8,7 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/echolog/echolog/codec"
-	"github.com/echolog/echolog/zkmeta/settings"
+	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/settings"
 	"github.com/echolog/echolog/zkmeta/tree"
 )
 
@@ -26,7 +27,7 @@ func TestALoneBrokerRestartsWithANewEpoch(t *testing.T) {
 		require.NoError(t, b.Close())
 		require.False(t, b.Leased() || b.Connected())
 		_, err = b.report(orders, 11)
-		require.ErrorIs(t, err, codec.NotController)
+		require.ErrorIs(t, err, errcode.NotController)
 
 		b = join(t, open(), 1, inCluster(before.ClusterID))
 		require.Greater(t, b.view().Self.Epoch, before.Self.Epoch)
@@ -82,9 +83,9 @@ func TestCheckpointsChangeNoViewAndTopicsKeepTheirPointers(t *testing.T) {
 	one.create("orders", 3, 2)
 	before := two.synced()
 	_, err := two.report(before.Topics["orders"], 5)
-	require.ErrorIs(t, err, codec.NotController)
+	require.ErrorIs(t, err, errcode.NotController)
 	_, err = two.Control(testContext(t), codec.ControlRequest{ProducerIDs: true})
-	require.ErrorIs(t, err, codec.NotController)
+	require.ErrorIs(t, err, errcode.NotController)
 
 	for range 3 {
 		confirmation, err := one.report(before.Topics["orders"], 5)

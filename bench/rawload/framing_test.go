@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 func TestKafkaProduceFrameIsTheOneThatKmsgBuilds(t *testing.T) {
@@ -22,9 +23,9 @@ func TestKafkaProduceFrameIsTheOneThatKmsgBuilds(t *testing.T) {
 }
 
 func TestARefusalIsNoAcknowledgement(t *testing.T) {
-	native := codec.AppendProduceReply(codec.BeginFrame(nil, codec.TypeProduce, 7), 0, codec.Errorf(codec.DiskFull, "full"))
+	native := codec.AppendProduceReply(codec.BeginFrame(nil, codec.TypeProduce, 7), 0, errcode.Errorf(errcode.DiskFull, "full"))
 	_, err := Native{}.parseAck(native[codec.LengthBytes:])
-	require.ErrorIs(t, err, codec.DiskFull)
+	require.ErrorIs(t, err, errcode.DiskFull)
 
 	reply := kmsg.ProduceResponse{Version: kafkaProduceVersion, Topics: []kmsg.ProduceResponseTopic{
 		{Partitions: []kmsg.ProduceResponseTopicPartition{{ErrorCode: 56}}},

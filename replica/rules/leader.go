@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/zkmeta/tree"
 )
 
 const (
@@ -26,7 +27,7 @@ const (
 // Term is what a leader is given for one epoch.
 type Term struct {
 	Partition codec.PartitionID
-	State     codec.PartitionState
+	State     tree.PartitionState
 	MinISR    int32
 	// MaxLag is how long a follower may trail and stay in the ISR.
 	MaxLag time.Duration

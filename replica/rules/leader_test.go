@@ -8,6 +8,7 @@ import (
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/storage"
+	"github.com/echolog/echolog/zkmeta/tree"
 )
 
 var (
@@ -32,7 +33,7 @@ type story struct {
 
 func begin(t *testing.T, replicas []int32, isr ...codec.Member) *story {
 	s := &story{T: t, now: time.Unix(1000, 0)}
-	state := codec.PartitionState{Replicas: replicas, Leader: one, LeaderEpoch: epoch, ISR: isr, ISRVersion: 1, Elected: codec.Checkpoint{Offset: 15, Epoch: 3}}
+	state := tree.PartitionState{Replicas: replicas, Leader: one, LeaderEpoch: epoch, ISR: isr, ISRVersion: 1, Elected: codec.Checkpoint{Offset: 15, Epoch: 3}}
 	log := Log{EndOffset: 20, Epochs: storage.Epochs{{Epoch: 1, Offset: 0}, {Epoch: 3, Offset: 10}}}
 	s.Leader = NewLeader(Term{State: state, MinISR: 2, MaxLag: maxLag}, log, s.now)
 	return s

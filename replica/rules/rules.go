@@ -9,6 +9,7 @@ import (
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/storage"
+	"github.com/echolog/echolog/zkmeta/tree"
 )
 
 // Effects is the set of things that the caller of Step must now do.
@@ -51,7 +52,7 @@ type (
 	Confirmed struct{ Confirmation codec.Confirmation }
 	// Reassigned brings what the cluster's view says of the current epoch.
 	Reassigned struct {
-		State  codec.PartitionState
+		State  tree.PartitionState
 		MinISR int32
 	}
 	// Trim asks for the log to start at StartOffset, which is committed.

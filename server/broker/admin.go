@@ -6,13 +6,15 @@ import (
 	"slices"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/naming"
 	"github.com/echolog/echolog/zkmeta"
 )
 
-var errInternalTopic = codec.Errorf(codec.InvalidTopic, "%s belongs to the brokers; change it through the group commands", codec.OffsetsTopic)
+var errInternalTopic = errcode.Errorf(errcode.InvalidTopic, "%s belongs to the brokers; change it through the group commands", naming.OffsetsTopic)
 
 func (b *Broker) isInternal(id codec.TopicID) bool {
-	topic := b.View().Topics[codec.OffsetsTopic]
+	topic := b.View().Topics[naming.OffsetsTopic]
 	return topic != nil && topic.ID == id
 }
 
@@ -51,10 +53,10 @@ func (b *Broker) Metadata(ctx context.Context, listener int, request codec.Metad
 func describe(view *zkmeta.View, name string, syncErr error) codec.TopicMetadata {
 	topic := view.Topics[name]
 	if topic == nil {
-		if syncErr == nil || codec.CheckTopicName(name) != nil {
+		if syncErr == nil || naming.CheckTopic(name) != nil {
 			syncErr = unknownTopic(name)
 		}
-		return codec.TopicMetadata{Name: name, Err: codec.AsError(syncErr)}
+		return codec.TopicMetadata{Name: name, Err: errcode.AsError(syncErr)}
 	}
 	metadata := topic.Metadata()
 	for i, state := range topic.Partitions {
@@ -68,7 +70,7 @@ func describe(view *zkmeta.View, name string, syncErr error) codec.TopicMetadata
 
 // CreateTopic creates a topic for a client.
 func (b *Broker) CreateTopic(ctx context.Context, request codec.CreateTopicRequest) (codec.TopicMetadata, error) {
-	if request.Name == codec.OffsetsTopic {
+	if request.Name == naming.OffsetsTopic {
 		return codec.TopicMetadata{}, errInternalTopic
 	}
 	return b.CreateInternalTopic(ctx, request)
@@ -87,7 +89,7 @@ func (b *Broker) CreateInternalTopic(ctx context.Context, request codec.CreateTo
 func (b *Broker) AlterTopic(ctx context.Context, request codec.AlterTopicRequest) (codec.TopicMetadata, error) {
 	// Only min-isr may change there: an operator may need to lower it in an outage.
 	changed := slices.Concat(slices.Collect(maps.Keys(request.Settings)), request.Reset)
-	if request.Name == codec.OffsetsTopic && (request.Partitions != 0 || !slices.Equal(changed, []string{"min-isr"})) {
+	if request.Name == naming.OffsetsTopic && (request.Partitions != 0 || !slices.Equal(changed, []string{"min-isr"})) {
 		return codec.TopicMetadata{}, errInternalTopic
 	}
 	reply, err := b.control(ctx, codec.ControlRequest{AlterTopic: &request})
@@ -96,7 +98,7 @@ func (b *Broker) AlterTopic(ctx context.Context, request codec.AlterTopicRequest
 
 // DeleteTopic deletes a topic. Each broker then removes its files.
 func (b *Broker) DeleteTopic(ctx context.Context, request codec.DeleteTopicRequest) error {
-	if request.Name == codec.OffsetsTopic {
+	if request.Name == naming.OffsetsTopic {
 		return errInternalTopic
 	}
 	if request.ID == (codec.TopicID{}) {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // ListOffset finds the first committed offset at or after a time. It may block.
@@ -14,7 +15,7 @@ func (b *Broker) ListOffset(query codec.OffsetQuery) codec.FoundOffset {
 		found, err = p.ListOffset(query.LeaderEpoch, query.TimeMillis)
 	}
 	if err != nil {
-		return codec.FoundOffset{Err: codec.AsError(err), Offset: codec.NoOffset, TimeMillis: -1, LeaderEpoch: codec.NoEpoch}
+		return codec.FoundOffset{Err: errcode.AsError(err), Offset: codec.NoOffset, TimeMillis: -1, LeaderEpoch: codec.NoEpoch}
 	}
 	return found
 }
@@ -33,7 +34,7 @@ func (b *Broker) EpochEnd(id codec.PartitionID, currentEpoch, epoch int32) (foun
 func (b *Broker) PartitionStatus(id codec.PartitionID) codec.PartitionStatus {
 	p, err := b.settledPartition(context.Background(), id)
 	if err != nil {
-		return codec.PartitionStatus{Err: codec.AsError(err)}
+		return codec.PartitionStatus{Err: errcode.AsError(err)}
 	}
 	return p.Status().PartitionStatus
 }

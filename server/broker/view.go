@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/naming"
 	"github.com/echolog/echolog/replica"
 	"github.com/echolog/echolog/zkmeta"
 )
@@ -83,12 +85,12 @@ func (b *Broker) partition(id codec.PartitionID) (*replica.Partition, error) {
 	}
 	topic := (*b.topicsByID.Load())[id.Topic]
 	if topic == nil {
-		return nil, codec.Errorf(codec.UnknownTopic, "broker %d knows no topic with the id %s; refresh the metadata", cluster.Self.ID, id.Topic)
+		return nil, errcode.Errorf(errcode.UnknownTopic, "broker %d knows no topic with the id %s; refresh the metadata", cluster.Self.ID, id.Topic)
 	}
 	if err := checkIndex(topic, id.Index); err != nil {
 		return nil, err
 	}
-	return nil, codec.Errorf(codec.NotLeader, "broker %d has no replica of %s/%d; refresh the metadata", cluster.Self.ID, topic.Name, id.Index)
+	return nil, errcode.Errorf(errcode.NotLeader, "broker %d has no replica of %s/%d; refresh the metadata", cluster.Self.ID, topic.Name, id.Index)
 }
 
 // settledPartition waits a little for a replica that is about to take its role,
@@ -123,14 +125,14 @@ func (b *Broker) Resolve(name string, index int32) (codec.PartitionID, error) {
 
 func checkIndex(topic *zkmeta.Topic, index int32) error {
 	if index < 0 || int(index) >= len(topic.Partitions) {
-		return codec.Errorf(codec.UnknownPartition, "topic %s has partitions 0 to %d, and no partition %d", topic.Name, len(topic.Partitions)-1, index)
+		return errcode.Errorf(errcode.UnknownPartition, "topic %s has partitions 0 to %d, and no partition %d", topic.Name, len(topic.Partitions)-1, index)
 	}
 	return nil
 }
 
 func unknownTopic(name string) error {
-	if err := codec.CheckTopicName(name); err != nil {
+	if err := naming.CheckTopic(name); err != nil {
 		return err
 	}
-	return codec.Errorf(codec.UnknownTopic, "there is no topic %q; create it with: echolog topic create %s", name, name)
+	return errcode.Errorf(errcode.UnknownTopic, "there is no topic %q; create it with: echolog topic create %s", name, name)
 }

@@ -1,7 +1,7 @@
 // Package group coordinates consumer groups and keeps their committed offsets,
 // for both protocols. It is not a public API.
 //
-// A group belongs to one partition of codec.OffsetsTopic, and that partition's
+// A group belongs to one partition of naming.OffsetsTopic, and that partition's
 // leader coordinates it. Package rules decides; this package stores what was
 // decided, and answers once that is committed.
 package group
@@ -17,9 +17,11 @@ import (
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/buffer"
+	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/naming"
+	"github.com/echolog/echolog/internal/settings"
 	"github.com/echolog/echolog/replica"
 	"github.com/echolog/echolog/zkmeta"
-	"github.com/echolog/echolog/zkmeta/settings"
 )
 
 // Broker is what a Coordinator needs of its broker, and the seam for faults.
@@ -37,7 +39,7 @@ type Broker interface {
 // offsetsTopic has the cluster's default replica count. Its segments are small
 // because the newest is never compacted, and a coordinator reads all of it.
 var offsetsTopic = codec.CreateTopicRequest{
-	Name:       codec.OffsetsTopic,
+	Name:       naming.OffsetsTopic,
 	Partitions: 6,
 	Settings: map[string]string{
 		settings.Cleanup:       "compact",
@@ -101,7 +103,7 @@ func (c *Coordinator) follow(ctx context.Context) {
 // place runs one shard for each leader epoch that this broker has in view.
 func (c *Coordinator) place(ctx context.Context, view *zkmeta.View) {
 	former := c.placement.Load()
-	next := &placement{topic: view.Topics[codec.OffsetsTopic], replaced: make(chan struct{})}
+	next := &placement{topic: view.Topics[naming.OffsetsTopic], replaced: make(chan struct{})}
 	if next.topic != nil {
 		next.shards = make([]*shard, len(next.topic.Partitions))
 	}
@@ -140,7 +142,7 @@ func (p *placement) shard(partition int) *shard {
 func (c *Coordinator) current(ctx context.Context) (*placement, error) {
 	for {
 		p := c.placement.Load()
-		if p.topic == c.broker.View().Topics[codec.OffsetsTopic] {
+		if p.topic == c.broker.View().Topics[naming.OffsetsTopic] {
 			return p, nil
 		}
 		select {
@@ -154,7 +156,7 @@ func (c *Coordinator) current(ctx context.Context) (*placement, error) {
 }
 
 func (c *Coordinator) shardOf(ctx context.Context, group string) (*shard, error) {
-	if err := codec.CheckGroupName(group); err != nil {
+	if err := naming.CheckGroup(group); err != nil {
 		return nil, err
 	}
 	p, err := c.current(ctx)
@@ -177,18 +179,18 @@ func partitionOf(group string, partitions int) int {
 // Find returns the coordinator of a group. The first call in a cluster's life
 // creates the offsets topic.
 func (c *Coordinator) Find(ctx context.Context, listener int, request codec.GroupRequest) (codec.BrokerAddress, error) {
-	if err := codec.CheckGroupName(request.Group); err != nil {
+	if err := naming.CheckGroup(request.Group); err != nil {
 		return codec.BrokerAddress{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	if err := c.createOffsetsTopic(ctx); err != nil {
-		return codec.BrokerAddress{}, codec.Errorf(codec.CoordinatorNotAvailable, "topic %s cannot be created yet: %v", codec.OffsetsTopic, err)
+		return codec.BrokerAddress{}, errcode.Errorf(errcode.CoordinatorNotAvailable, "topic %s cannot be created yet: %v", naming.OffsetsTopic, err)
 	}
-	metadata := c.broker.Metadata(ctx, listener, codec.MetadataRequest{Topics: []string{codec.OffsetsTopic}})
+	metadata := c.broker.Metadata(ctx, listener, codec.MetadataRequest{Topics: []string{naming.OffsetsTopic}})
 	topic := metadata.Topics[0]
 	if topic.Err != nil {
-		return codec.BrokerAddress{}, codec.Errorf(codec.CoordinatorNotAvailable, "topic %s: %v", codec.OffsetsTopic, topic.Err)
+		return codec.BrokerAddress{}, errcode.Errorf(errcode.CoordinatorNotAvailable, "topic %s: %v", naming.OffsetsTopic, topic.Err)
 	}
 	index := partitionOf(request.Group, len(topic.Partitions))
 	for _, broker := range metadata.Brokers {
@@ -196,12 +198,12 @@ func (c *Coordinator) Find(ctx context.Context, listener int, request codec.Grou
 			return broker, nil
 		}
 	}
-	return codec.BrokerAddress{}, codec.Errorf(codec.CoordinatorNotAvailable,
-		"partition %d of %s has no leader (%s)", index, codec.OffsetsTopic, cmp.Or(topic.Partitions[index].Offline, "one is being elected"))
+	return codec.BrokerAddress{}, errcode.Errorf(errcode.CoordinatorNotAvailable,
+		"partition %d of %s has no leader (%s)", index, naming.OffsetsTopic, cmp.Or(topic.Partitions[index].Offline, "one is being elected"))
 }
 
 func (c *Coordinator) createOffsetsTopic(ctx context.Context) error {
-	exists := func() bool { return c.broker.View().Topics[codec.OffsetsTopic] != nil }
+	exists := func() bool { return c.broker.View().Topics[naming.OffsetsTopic] != nil }
 	if exists() {
 		return nil
 	}
@@ -214,7 +216,7 @@ func (c *Coordinator) createOffsetsTopic(ctx context.Context) error {
 	if exists() {
 		return nil
 	}
-	if _, err := c.broker.CreateInternalTopic(ctx, offsetsTopic); !errors.Is(err, codec.TopicExists) {
+	if _, err := c.broker.CreateInternalTopic(ctx, offsetsTopic); !errors.Is(err, errcode.TopicExists) {
 		return err
 	}
 	return nil

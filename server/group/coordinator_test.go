@@ -11,6 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/naming"
 	"github.com/echolog/echolog/server/group/rules"
 )
 
@@ -26,7 +28,7 @@ func TestNothingShowsBeforeItIsCommittedButHeartbeatsGoOn(t *testing.T) {
 	ctx, cancel := context.WithTimeout(f.ctx, 50*time.Millisecond)
 	defer cancel()
 	_, err = f.tryOffsets(ctx)
-	require.ErrorIs(t, err, codec.CoordinatorNotAvailable)
+	require.ErrorIs(t, err, errcode.CoordinatorNotAvailable)
 	require.Empty(t, committing)
 
 	held.to.Acknowledge(0, held.err)
@@ -41,11 +43,11 @@ func TestWriteThatFailsAndCommitsAllTheSameIsFoundInTheLog(t *testing.T) {
 	committing := inBackground(func() error { return f.commit(member, 5, 6) })
 	held := <-outcomes
 	f.faults.uncommitted.Store(true)
-	held.to.Acknowledge(codec.NoOffset, codec.NotEnoughReplicasAfterAppend)
-	require.ErrorIs(t, <-committing, codec.CoordinatorNotAvailable)
+	held.to.Acknowledge(codec.NoOffset, errcode.NotEnoughReplicasAfterAppend)
+	require.ErrorIs(t, <-committing, errcode.CoordinatorNotAvailable)
 
 	_, err := f.tryOffsets(f.ctx)
-	require.ErrorIs(t, err, codec.CoordinatorLoading, `while the tail is in doubt, never "no offset"`)
+	require.ErrorIs(t, err, errcode.CoordinatorLoading, `while the tail is in doubt, never "no offset"`)
 	f.faults.uncommitted.Store(false)
 	require.Equal(t, []int64{5, 6}, f.offsets())
 	require.NoError(t, f.commit(member, 7))
@@ -55,7 +57,7 @@ func TestCoordinatorWithoutALeaseAnswersNothing(t *testing.T) {
 	f := newFixture(t)
 	f.faults.unleased.Store(true)
 	_, err := f.tryOffsets(f.ctx)
-	require.ErrorIs(t, err, codec.NotCoordinator)
+	require.ErrorIs(t, err, errcode.NotCoordinator)
 }
 
 func TestCloseSendsWaitingJoinsAwayAndARestartKeepsTheGroup(t *testing.T) {
@@ -68,10 +70,10 @@ func TestCloseSendsWaitingJoinsAwayAndARestartKeepsTheGroup(t *testing.T) {
 	})
 	require.Eventually(t, func() bool {
 		_, err := f.Heartbeat(f.ctx, member)
-		return codec.CodeOf(err) == codec.RebalanceInProgress
+		return errcode.Of(err) == errcode.RebalanceInProgress
 	}, testTimeout, time.Millisecond)
 	f.shutDown()
-	require.ErrorIs(t, <-joining, codec.NotCoordinator)
+	require.ErrorIs(t, <-joining, errcode.NotCoordinator)
 
 	f.start()
 	require.Equal(t, []int64{3}, f.offsets())
@@ -82,15 +84,15 @@ func TestCloseSendsWaitingJoinsAwayAndARestartKeepsTheGroup(t *testing.T) {
 func TestBadCommitMovesNoOffset(t *testing.T) {
 	f := newFixture(t)
 	require.NoError(t, f.commit(outsider, 1))
-	for want, bad := range map[codec.Code]codec.GroupOffset{
-		codec.UnknownPartition:       {Topic: "t", Partition: 2},
-		codec.UnknownTopic:           {Topic: "t", TopicID: codec.NewTopicID()},
-		codec.OffsetMetadataTooLarge: {Topic: "t", Metadata: strings.Repeat("m", rules.MaxOffsetMetadataBytes+1)},
+	for want, bad := range map[errcode.Code]codec.GroupOffset{
+		errcode.UnknownPartition:       {Topic: "t", Partition: 2},
+		errcode.UnknownTopic:           {Topic: "t", TopicID: codec.NewTopicID()},
+		errcode.OffsetMetadataTooLarge: {Topic: "t", Metadata: strings.Repeat("m", rules.MaxOffsetMetadataBytes+1)},
 	} {
 		_, err := f.Commit(f.ctx, codec.CommitOffsetsRequest{GroupMember: outsider, Offsets: []codec.GroupOffset{{Topic: "t", Offset: 9}, bad}})
 		require.ErrorIs(t, err, want)
 	}
-	require.ErrorIs(t, f.commit(codec.GroupMember{Group: "\x00"}, 9), codec.InvalidGroup)
+	require.ErrorIs(t, f.commit(codec.GroupMember{Group: "\x00"}, 9), errcode.InvalidGroup)
 	require.Equal(t, []int64{1}, f.offsets())
 }
 
@@ -134,7 +136,7 @@ func (f *fixture) fill(count int) {
 	}
 	writing.Wait()
 	require.NoError(f.t, f.commit(outsider, int64(count)))
-	id, err := f.faults.Resolve(codec.OffsetsTopic, int32(partitionOf("g", int(offsetsTopic.Partitions))))
+	id, err := f.faults.Resolve(naming.OffsetsTopic, int32(partitionOf("g", int(offsetsTopic.Partitions))))
 	require.NoError(f.t, err)
 	require.Eventually(f.t, func() bool { return f.faults.PartitionStatus(id).Bytes < 3<<19 }, testTimeout, 10*time.Millisecond,
 		"compaction leaves little more than the open segment")

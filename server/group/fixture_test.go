@@ -13,6 +13,7 @@ import (
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/buffer"
+	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/replica"
 	"github.com/echolog/echolog/server/broker"
 	"github.com/echolog/echolog/storage"
@@ -72,7 +73,7 @@ func (b *faultyBroker) Fetch(ctx context.Context, request codec.FetchRequest) ([
 
 func (b *faultyBroker) PartitionStatus(id codec.PartitionID) codec.PartitionStatus {
 	if b.unleased.Load() {
-		return codec.PartitionStatus{Err: codec.AsError(codec.NotLeader)}
+		return codec.PartitionStatus{Err: errcode.AsError(errcode.NotLeader)}
 	}
 	return b.Broker.PartitionStatus(id)
 }
@@ -132,7 +133,7 @@ func (f *fixture) createTopic() {
 // eventually repeats an attempt for as long as its error is retriable.
 func (f *fixture) eventually(attempt func() error) {
 	err := attempt()
-	for deadline := time.Now().Add(testTimeout); codec.CodeOf(err).Retriable() && time.Now().Before(deadline); err = attempt() {
+	for deadline := time.Now().Add(testTimeout); errcode.Of(err).Retriable() && time.Now().Before(deadline); err = attempt() {
 		time.Sleep(time.Millisecond)
 	}
 	require.NoError(f.t, err)

@@ -4,7 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/naming"
 	"github.com/echolog/echolog/server/group/rules"
 )
 
@@ -70,7 +71,7 @@ func (s *service) serve(ctx context.Context, requests <-chan request) error {
 			s.step(0, rules.Tick{})
 		case err := <-s.outcome:
 			if err != nil {
-				s.refuseAll(codec.Errorf(codec.CoordinatorNotAvailable, "the coordinator could not write to %s: %v", codec.OffsetsTopic, err))
+				s.refuseAll(errcode.Errorf(errcode.CoordinatorNotAvailable, "the coordinator could not write to %s: %v", naming.OffsetsTopic, err))
 				return err
 			}
 			s.committed = s.sent

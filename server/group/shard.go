@@ -6,7 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/naming"
 	"github.com/echolog/echolog/server/group/rules"
 )
 
@@ -23,8 +24,8 @@ const (
 )
 
 var (
-	errMoved = codec.Errorf(codec.NotCoordinator, "this broker does not coordinate the group now; find its coordinator again")
-	errSlow  = codec.Errorf(codec.CoordinatorNotAvailable, "the coordinator could not commit to %s in time; try again", codec.OffsetsTopic)
+	errMoved = errcode.Errorf(errcode.NotCoordinator, "this broker does not coordinate the group now; find its coordinator again")
+	errSlow  = errcode.Errorf(errcode.CoordinatorNotAvailable, "the coordinator could not commit to %s in time; try again", naming.OffsetsTopic)
 )
 
 // A shard serves one partition of the offsets topic for one leader epoch.
@@ -48,7 +49,7 @@ type request struct {
 
 func newShard(ctx context.Context, log offsetsLog, logger *slog.Logger) *shard {
 	ctx, stop := context.WithCancel(ctx)
-	return &shard{log: log, logger: logger.With("topic", codec.OffsetsTopic, "partition", log.id.Index), ctx: ctx, stop: stop, requests: make(chan request)}
+	return &shard{log: log, logger: logger.With("topic", naming.OffsetsTopic, "partition", log.id.Index), ctx: ctx, stop: stop, requests: make(chan request)}
 }
 
 func (s *shard) call(ctx context.Context, r request) (rules.Reply, error) {
@@ -72,9 +73,9 @@ func (s *shard) call(ctx context.Context, r request) (rules.Reply, error) {
 
 func (s *shard) errNotReady() error {
 	if failure := s.failure.Load(); failure != nil {
-		return codec.Errorf(codec.CoordinatorNotAvailable, "partition %d of %s cannot be loaded: %v", s.log.id.Index, codec.OffsetsTopic, *failure)
+		return errcode.Errorf(errcode.CoordinatorNotAvailable, "partition %d of %s cannot be loaded: %v", s.log.id.Index, naming.OffsetsTopic, *failure)
 	}
-	return codec.Errorf(codec.CoordinatorLoading, "partition %d of %s is being loaded, or waits for its replicas; try again", s.log.id.Index, codec.OffsetsTopic)
+	return errcode.Errorf(errcode.CoordinatorLoading, "partition %d of %s is being loaded, or waits for its replicas; try again", s.log.id.Index, naming.OffsetsTopic)
 }
 
 // run loads the shard and serves it, and starts over after every failed write:

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/server/group/rules"
 	"github.com/echolog/echolog/zkmeta"
 )
@@ -38,11 +39,11 @@ func findPartitions(view *zkmeta.View, offsets []codec.GroupOffset) error {
 		topic := view.Topics[o.Topic]
 		switch {
 		case topic == nil:
-			return codec.Errorf(codec.UnknownTopic, "there is no topic %.256q, so no offset was committed", o.Topic)
+			return errcode.Errorf(errcode.UnknownTopic, "there is no topic %.256q, so no offset was committed", o.Topic)
 		case o.TopicID != codec.TopicID{} && o.TopicID != topic.ID:
-			return codec.Errorf(codec.UnknownTopic, "topic %q was deleted and created again, so no offset was committed", o.Topic)
+			return errcode.Errorf(errcode.UnknownTopic, "topic %q was deleted and created again, so no offset was committed", o.Topic)
 		case o.Partition < 0 || int(o.Partition) >= len(topic.Partitions):
-			return codec.Errorf(codec.UnknownPartition, "topic %q has partitions 0 to %d and not %d, so no offset was committed", o.Topic, len(topic.Partitions)-1, o.Partition)
+			return errcode.Errorf(errcode.UnknownPartition, "topic %q has partitions 0 to %d and not %d, so no offset was committed", o.Topic, len(topic.Partitions)-1, o.Partition)
 		}
 	}
 	return nil
@@ -52,7 +53,7 @@ func (c *Coordinator) syncView(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	if err := c.broker.SyncView(ctx); err != nil {
-		return codec.Errorf(codec.CoordinatorNotAvailable, "this broker cannot tell which topics exist: %v", err)
+		return errcode.Errorf(errcode.CoordinatorNotAvailable, "this broker cannot tell which topics exist: %v", err)
 	}
 	return nil
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 const (
@@ -84,7 +84,7 @@ func findAPI(h header) *api {
 // how many items that lists.
 func (a *api) check(in reader) (body []byte, items int, err error) {
 	if len(in.rest) > maxRequestBytes {
-		return nil, 0, codec.Errorf(codec.TooLarge, "a %s request has %d bytes and the limit is %d; split it", a.key.Name(), len(in.rest), maxRequestBytes)
+		return nil, 0, errcode.Errorf(errcode.TooLarge, "a %s request has %d bytes and the limit is %d; split it", a.key.Name(), len(in.rest), maxRequestBytes)
 	}
 	in.flexible = a.newRequest(in.version).IsFlexible()
 	in.skipTags()
@@ -97,7 +97,7 @@ func (a *api) check(in reader) (body []byte, items int, err error) {
 func (a *api) decode(version int16, body []byte) (kmsg.Request, error) {
 	request := a.newRequest(version)
 	if err := request.ReadFrom(body); err != nil {
-		return nil, codec.Errorf(codec.InvalidRequest, "a malformed %s request: %v", a.key.Name(), err)
+		return nil, errcode.Errorf(errcode.InvalidRequest, "a malformed %s request: %v", a.key.Name(), err)
 	}
 	return request, nil
 }

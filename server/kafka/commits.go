@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/server/group/rules"
 )
 
@@ -41,7 +42,7 @@ func (c *call) offsetCommit(request *kmsg.OffsetCommitRequest) *kmsg.OffsetCommi
 
 func (c *call) checkCommit(offset *codec.GroupOffset) error {
 	if len(offset.Metadata) > rules.MaxOffsetMetadataBytes {
-		return codec.OffsetMetadataTooLarge
+		return errcode.OffsetMetadataTooLarge
 	}
 	_, err := c.Broker.Resolve(offset.Topic, offset.Partition)
 	if err != nil && c.refreshView() {

@@ -7,7 +7,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/echolog/echolog/codec"
-	"github.com/echolog/echolog/zkmeta/settings"
+	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/settings"
 )
 
 type config = kmsg.DescribeConfigsResponseResourceConfig
@@ -47,7 +48,7 @@ func (c *call) resourceConfigs(resource kmsg.DescribeConfigsRequestResource) ([]
 			ReadOnly: true, Source: kmsg.ConfigSourceStaticBrokerConfig, ConfigType: kmsg.ConfigTypeBoolean,
 		}}, nil
 	default:
-		return nil, codec.Errorf(codec.InvalidRequest, "only topics and brokers have configs")
+		return nil, errcode.Errorf(errcode.InvalidRequest, "only topics and brokers have configs")
 	}
 }
 
@@ -85,7 +86,7 @@ func (c *call) alterConfigs(request *kmsg.IncrementalAlterConfigsRequest) *kmsg.
 
 func (c *call) alterResource(resource kmsg.IncrementalAlterConfigsRequestResource, validateOnly bool) error {
 	if resource.ResourceType != kmsg.ConfigResourceTypeTopic {
-		return codec.Errorf(codec.InvalidRequest, "only a topic's configs can be changed; a broker's are the flags of echolog serve")
+		return errcode.Errorf(errcode.InvalidRequest, "only a topic's configs can be changed; a broker's are the flags of echolog serve")
 	}
 	request := codec.AlterTopicRequest{Name: resource.ResourceName, Settings: make(map[string]string), ValidateOnly: validateOnly}
 	for _, change := range resource.Configs {
@@ -97,7 +98,7 @@ func (c *call) alterResource(resource kmsg.IncrementalAlterConfigsRequestResourc
 		case change.Op == kmsg.IncrementalAlterConfigOpDelete:
 			request.Reset = append(request.Reset, name)
 		default:
-			err = codec.Errorf(codec.InvalidSetting, "%s holds one value; set or delete it", change.Name)
+			err = errcode.Errorf(errcode.InvalidSetting, "%s holds one value; set or delete it", change.Name)
 		}
 		if err != nil {
 			return err

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // fill gives each string a value and each list two elements.
@@ -84,7 +85,7 @@ func TestLayoutsCoverExactlyWhatKmsgWrites(t *testing.T) {
 	for name, frame := range Samples() {
 		require.NoError(t, decodeFrame(frame), name)
 		for size := range frame {
-			if err := decodeFrame(frame[:size]); err == nil || codec.AsError(err) != codec.AsError(errShort) {
+			if err := decodeFrame(frame[:size]); err == nil || errcode.AsError(err) != errcode.AsError(errShort) {
 				t.Fatalf("%s cut to %d of %d bytes: %v", name, size, len(frame), err)
 			}
 		}
@@ -106,7 +107,7 @@ func TestLongListsAreRefusedBeforeTheyAreAllocated(t *testing.T) {
 		"many topics":   {encode(metadata), errItems},
 		"many tags":     {encode(tagged), errItems},
 		"a lying count": {lying, errShort},
-		"many bytes":    {encode(&kmsg.JoinGroupRequest{Protocols: []kmsg.JoinGroupRequestProtocol{{Metadata: make([]byte, maxRequestBytes)}}}), codec.TooLarge},
+		"many bytes":    {encode(&kmsg.JoinGroupRequest{Protocols: []kmsg.JoinGroupRequestProtocol{{Metadata: make([]byte, maxRequestBytes)}}}), errcode.TooLarge},
 		"partitions without batches": {
 			encode(&kmsg.ProduceRequest{Version: 9, Topics: []kmsg.ProduceRequestTopic{{Partitions: make([]kmsg.ProduceRequestTopicPartition, 40_000)}}}),
 			errNoBatches,
@@ -120,16 +121,16 @@ func TestLongListsAreRefusedBeforeTheyAreAllocated(t *testing.T) {
 
 func TestOurOwnCodesNeverReachAKafkaClient(t *testing.T) {
 	for _, translate := range []translation{forAdmin, forProduce, forRead, forMetadata, forGroup, forFindCoordinator, forCommit, forInitProducer} {
-		require.Equal(t, codec.OK, translate(codec.OK))
-		for code := codec.Code(1000); code < 1100; code++ {
+		require.Equal(t, errcode.OK, translate(errcode.OK))
+		for code := errcode.Code(1000); code < 1100; code++ {
 			if known := code.Error() != fmt.Sprintf("error code %d", code); known {
-				require.Less(t, translate(code), codec.Code(1000))
+				require.Less(t, translate(code), errcode.Code(1000))
 				require.Equal(t, code.Retriable(), translate(code).Retriable())
 			}
 		}
 	}
-	for _, code := range []codec.Code{codec.LeaderNotAvailable, codec.TimedOut, codec.StorageFailure, codec.PartitionOffline} {
-		require.Equal(t, codec.NotLeader, forRead(code))
+	for _, code := range []errcode.Code{errcode.LeaderNotAvailable, errcode.TimedOut, errcode.StorageFailure, errcode.PartitionOffline} {
+		require.Equal(t, errcode.NotLeader, forRead(code))
 	}
 }
 

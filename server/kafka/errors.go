@@ -1,40 +1,42 @@
 package kafka
 
-import "github.com/echolog/echolog/codec"
+import (
+	"github.com/echolog/echolog/internal/errcode"
+)
 
 // Kafka's codes that the native protocol does not use.
 const (
-	errInvalidCommitOffsetSize  codec.Code = 28
-	errUnsupportedSASLMechanism codec.Code = 33
-	errInvalidReplicaAssignment codec.Code = 39
+	errInvalidCommitOffsetSize  errcode.Code = 28
+	errUnsupportedSASLMechanism errcode.Code = 33
+	errInvalidReplicaAssignment errcode.Code = 39
 	// errTransactionsDenied is one of the two codes at which librdkafka stops asking.
-	errTransactionsDenied      codec.Code = 53
-	errFetchSessionNotFound    codec.Code = 70
-	errUnsupportedEndpointType codec.Code = 115
+	errTransactionsDenied      errcode.Code = 53
+	errFetchSessionNotFound    errcode.Code = 70
+	errUnsupportedEndpointType errcode.Code = 115
 )
 
 // A translation gives the code that Kafka's clients expect from one kind of request.
-type translation func(codec.Code) codec.Code
+type translation func(errcode.Code) errcode.Code
 
 // forAdmin replaces our own codes with Kafka's nearest. The others build on it.
-func forAdmin(code codec.Code) codec.Code {
+func forAdmin(code errcode.Code) errcode.Code {
 	switch code {
-	case codec.DiskFull:
-		return codec.StorageFailure
-	case codec.PartitionOffline:
-		return codec.LeaderNotAvailable
-	case codec.UnknownPartition:
-		return codec.UnknownTopic
+	case errcode.DiskFull:
+		return errcode.StorageFailure
+	case errcode.PartitionOffline:
+		return errcode.LeaderNotAvailable
+	case errcode.UnknownPartition:
+		return errcode.UnknownTopic
 	default:
 		return code
 	}
 }
 
 // forProduce says "not leader" of every failover, which all clients retry.
-func forProduce(code codec.Code) codec.Code {
+func forProduce(code errcode.Code) errcode.Code {
 	switch code = forAdmin(code); code {
-	case codec.LeaderNotAvailable, codec.NotController, codec.StaleLeaderEpoch, codec.UnknownLeaderEpoch:
-		return codec.NotLeader
+	case errcode.LeaderNotAvailable, errcode.NotController, errcode.StaleLeaderEpoch, errcode.UnknownLeaderEpoch:
+		return errcode.NotLeader
 	default:
 		return code
 	}
@@ -43,52 +45,52 @@ func forProduce(code codec.Code) codec.Code {
 // forRead says "not leader" of all that passes: kafka-python hands the other
 // retriable codes to the application. Only a client that sent an epoch can get
 // the two codes about epochs.
-func forRead(code codec.Code) codec.Code {
-	if code.Retriable() && code != codec.StaleLeaderEpoch && code != codec.UnknownLeaderEpoch {
-		return codec.NotLeader
+func forRead(code errcode.Code) errcode.Code {
+	if code.Retriable() && code != errcode.StaleLeaderEpoch && code != errcode.UnknownLeaderEpoch {
+		return errcode.NotLeader
 	}
 	return forAdmin(code)
 }
 
-func forMetadata(code codec.Code) codec.Code {
+func forMetadata(code errcode.Code) errcode.Code {
 	if code.Retriable() {
-		return codec.LeaderNotAvailable
+		return errcode.LeaderNotAvailable
 	}
 	return forAdmin(code)
 }
 
 // forGroup turns the troubles of the offsets topic into those of a coordinator.
-func forGroup(code codec.Code) codec.Code {
+func forGroup(code errcode.Code) errcode.Code {
 	switch {
-	case code == codec.CoordinatorLoading || code == codec.NotCoordinator:
+	case code == errcode.CoordinatorLoading || code == errcode.NotCoordinator:
 		return code
-	case code == codec.NotLeader:
-		return codec.NotCoordinator
+	case code == errcode.NotLeader:
+		return errcode.NotCoordinator
 	case code.Retriable():
-		return codec.CoordinatorNotAvailable
+		return errcode.CoordinatorNotAvailable
 	default:
 		return forAdmin(code)
 	}
 }
 
 // forFindCoordinator uses the one code at which every client asks again.
-func forFindCoordinator(code codec.Code) codec.Code {
+func forFindCoordinator(code errcode.Code) errcode.Code {
 	if code.Retriable() {
-		return codec.CoordinatorNotAvailable
+		return errcode.CoordinatorNotAvailable
 	}
 	return forAdmin(code)
 }
 
-func forCommit(code codec.Code) codec.Code {
-	if code == codec.TooLarge {
+func forCommit(code errcode.Code) errcode.Code {
+	if code == errcode.TooLarge {
 		return errInvalidCommitOffsetSize
 	}
 	return forGroup(code)
 }
 
-func forInitProducer(code codec.Code) codec.Code {
+func forInitProducer(code errcode.Code) errcode.Code {
 	if code.Retriable() {
-		return codec.CoordinatorLoading
+		return errcode.CoordinatorLoading
 	}
 	return forAdmin(code)
 }
@@ -96,7 +98,7 @@ func forInitProducer(code codec.Code) codec.Code {
 // code returns err as the reply carries it, and notes it for the metrics.
 func (c *call) code(translate translation, err error) int16 {
 	c.note(err)
-	return int16(translate(codec.CodeOf(err)))
+	return int16(translate(errcode.Of(err)))
 }
 
 // message is null for success.
@@ -104,7 +106,7 @@ func message(err error) *string {
 	if err == nil {
 		return nil
 	}
-	if text := codec.AsError(err).Message; text != "" {
+	if text := errcode.AsError(err).Message; text != "" {
 		return &text
 	}
 	return new(err.Error())

@@ -4,6 +4,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // kafkaPythonFetchVersion is the one that kafka-python 2.0 always sends.
@@ -27,7 +28,7 @@ func (c *call) fetch(request *kmsg.FetchRequest) {
 			p := &topic.Partitions[i]
 			id, err := c.Broker.Resolve(topic.Topic, p.Partition)
 			if len(query.Partitions) == codec.MaxFetchPartitions {
-				err = codec.InvalidRequest
+				err = errcode.InvalidRequest
 			}
 			results = append(results, codec.Fetched{Err: err})
 			if err != nil {
@@ -90,7 +91,7 @@ func (c *call) replyFetched(request *kmsg.FetchRequest, results []codec.Fetched)
 	out := beginReply(r.Reply, c.header.correlationID, request.IsFlexible())
 	out.int32(0) // Throttle time.
 	if request.Version >= 7 {
-		out.int16(int16(codec.OK))
+		out.int16(int16(errcode.OK))
 		out.int32(0) // No session.
 	}
 	cuts := make([]int, 0, len(results))
@@ -121,7 +122,7 @@ func (c *call) replyFetched(request *kmsg.FetchRequest, results []codec.Fetched)
 func (c *call) appendFetchedHead(out *writer, index int32, result *codec.Fetched) {
 	code := c.code(forRead, result.Err)
 	start, watermark := result.StartOffset, result.HighWatermark
-	if result.Err != nil && code != int16(codec.OffsetOutOfRange) {
+	if result.Err != nil && code != int16(errcode.OffsetOutOfRange) {
 		start, watermark = codec.NoOffset, codec.NoOffset
 	}
 	out.int32(index)

@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/server"
 )
 
@@ -115,9 +116,9 @@ func (s *session) expectEnd() {
 	require.ErrorIs(s.t, err, io.EOF)
 }
 
-func (s *session) expectCode(want codec.Code, got int16) {
+func (s *session) expectCode(want errcode.Code, got int16) {
 	s.t.Helper()
-	require.Equal(s.t, want, codec.Code(got))
+	require.Equal(s.t, want, errcode.Code(got))
 }
 
 // until repeats attempt, as a client would while a partition or a coordinator starts.
@@ -138,7 +139,7 @@ func createRequest(version int16, name string, partitions int32, configs ...stri
 
 func (s *session) createTopic(name string, partitions int32, configs ...string) string {
 	s.t.Helper()
-	s.expectCode(codec.OK, ask[*kmsg.CreateTopicsResponse](s, createRequest(6, name, partitions, configs...)).Topics[0].ErrorCode)
+	s.expectCode(errcode.OK, ask[*kmsg.CreateTopicsResponse](s, createRequest(6, name, partitions, configs...)).Topics[0].ErrorCode)
 	for partition := range partitions {
 		s.until(func() bool { return s.listOffset(6, name, partition, codec.TimeEnd).ErrorCode == 0 })
 	}
@@ -168,7 +169,7 @@ func produceRequest(version int16, topic string, batches ...codec.Batch) *kmsg.P
 func (s *session) produce(topic string, batches ...codec.Batch) {
 	s.t.Helper()
 	for _, p := range ask[*kmsg.ProduceResponse](s, produceRequest(9, topic, batches...)).Topics[0].Partitions {
-		s.expectCode(codec.OK, p.ErrorCode)
+		s.expectCode(errcode.OK, p.ErrorCode)
 	}
 }
 

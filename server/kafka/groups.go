@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // groupCoordinator is the kind of coordinator that is not for transactions.
@@ -70,7 +71,7 @@ func (c *call) joinGroup(request *kmsg.JoinGroupRequest) *kmsg.JoinGroupResponse
 		response.MemberID, response.ErrorCode = request.MemberID, c.code(forGroup, err)
 		return response
 	case reply.JoinAgain:
-		response.MemberID, response.ErrorCode = reply.MemberID, int16(codec.MemberIDRequired)
+		response.MemberID, response.ErrorCode = reply.MemberID, int16(errcode.MemberIDRequired)
 		return response
 	case reply.SkipAssignment && request.Version < 9:
 		// An older client skips the assignment only if it takes another for the leader.
@@ -114,7 +115,7 @@ func (c *call) leaveGroup(request *kmsg.LeaveGroupRequest) *kmsg.LeaveGroupRespo
 	}
 	for _, m := range request.Members {
 		code := leave(m.MemberID, m.InstanceID)
-		if codec.Code(code).Retriable() { // Clients look for the coordinator's errors here.
+		if errcode.Code(code).Retriable() { // Clients look for the coordinator's errors here.
 			return &kmsg.LeaveGroupResponse{ErrorCode: code}
 		}
 		response.Members = append(response.Members, kmsg.LeaveGroupResponseMember{MemberID: m.MemberID, InstanceID: m.InstanceID, ErrorCode: code})
@@ -126,7 +127,7 @@ func (c *call) describeGroups(request *kmsg.DescribeGroupsRequest) *kmsg.Describ
 	response := kmsg.NewPtrDescribeGroupsResponse()
 	for _, name := range distinct(request.Groups, itself) {
 		group, err := c.Groups.Describe(c.ctx, codec.GroupRequest{Group: name})
-		if errors.Is(err, codec.UnknownGroup) {
+		if errors.Is(err, errcode.UnknownGroup) {
 			group.State, err = "Dead", nil
 		}
 		result := kmsg.NewDescribeGroupsResponseGroup()

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/server"
 )
 
@@ -38,11 +38,11 @@ func (s *session) join(request *kmsg.JoinGroupRequest) *kmsg.JoinGroupResponse {
 	s.awaitCoordinator(request.Group)
 	joined := ask[*kmsg.JoinGroupResponse](s, request)
 	if request.Version >= 4 && request.InstanceID == nil {
-		s.expectCode(codec.MemberIDRequired, joined.ErrorCode)
+		s.expectCode(errcode.MemberIDRequired, joined.ErrorCode)
 		request.MemberID = joined.MemberID
 		joined = ask[*kmsg.JoinGroupResponse](s, request)
 	}
-	s.expectCode(codec.OK, joined.ErrorCode)
+	s.expectCode(errcode.OK, joined.ErrorCode)
 	return joined
 }
 
@@ -52,7 +52,7 @@ func (s *session) sync(version int16, group string, joined *kmsg.JoinGroupRespon
 		Version: version, Group: group, Generation: joined.Generation, MemberID: joined.MemberID,
 		GroupAssignment: []kmsg.SyncGroupRequestGroupAssignment{{MemberID: joined.MemberID, MemberAssignment: []byte("share")}},
 	})
-	s.expectCode(codec.OK, synced.ErrorCode)
+	s.expectCode(errcode.OK, synced.ErrorCode)
 	require.Equal(s.t, "share", string(synced.MemberAssignment))
 	return joined
 }
@@ -63,7 +63,7 @@ func (s *session) stableGroup(group string) *kmsg.JoinGroupResponse {
 }
 
 // commit puts offset 10+n, with the nth metadata, on partition n of the topic that has the group's name.
-func (s *session) commit(version int16, group string, member *kmsg.JoinGroupResponse, metadata ...string) (codes []codec.Code) {
+func (s *session) commit(version int16, group string, member *kmsg.JoinGroupResponse, metadata ...string) (codes []errcode.Code) {
 	s.t.Helper()
 	topic := kmsg.OffsetCommitRequestTopic{Topic: group}
 	for i := range metadata {
@@ -71,7 +71,7 @@ func (s *session) commit(version int16, group string, member *kmsg.JoinGroupResp
 	}
 	request := &kmsg.OffsetCommitRequest{Version: version, Group: group, Generation: member.Generation, MemberID: member.MemberID, Topics: []kmsg.OffsetCommitRequestTopic{topic}}
 	for _, p := range ask[*kmsg.OffsetCommitResponse](s, request).Topics[0].Partitions {
-		codes = append(codes, codec.Code(p.ErrorCode))
+		codes = append(codes, errcode.Code(p.ErrorCode))
 	}
 	return codes
 }
@@ -87,7 +87,7 @@ func (s *session) committed(version int16, group string, partitions ...int32) (o
 		request.Groups[0].Topics = []kmsg.OffsetFetchRequestGroupTopic{{Topic: group, Partitions: partitions}}
 	}
 	add := func(p kmsg.OffsetFetchResponseTopicPartition) {
-		s.expectCode(codec.OK, p.ErrorCode)
+		s.expectCode(errcode.OK, p.ErrorCode)
 		offsets = append(offsets, fmt.Sprintf("%d/%s", p.Offset, *p.Metadata))
 	}
 	response := ask[*kmsg.OffsetFetchResponse](s, request)
@@ -120,7 +120,7 @@ func joinScenario(s *session, version int16, name string) {
 	require.Equal(s.t, []kmsg.JoinGroupResponseMember{{MemberID: joined.MemberID, ProtocolMetadata: []byte("subscription")}}, joined.Members)
 	stranger := joinRequest(version, name)
 	stranger.MemberID = "stranger"
-	s.expectCode(codec.UnknownMember, ask[*kmsg.JoinGroupResponse](s, stranger).ErrorCode)
+	s.expectCode(errcode.UnknownMember, ask[*kmsg.JoinGroupResponse](s, stranger).ErrorCode)
 }
 
 func syncScenario(s *session, version int16, name string) {
@@ -130,9 +130,9 @@ func syncScenario(s *session, version int16, name string) {
 func heartbeatScenario(s *session, version int16, name string) {
 	member := s.stableGroup(name)
 	request := &kmsg.HeartbeatRequest{Version: version, Group: name, MemberID: member.MemberID, Generation: member.Generation}
-	s.expectCode(codec.OK, ask[*kmsg.HeartbeatResponse](s, request).ErrorCode)
+	s.expectCode(errcode.OK, ask[*kmsg.HeartbeatResponse](s, request).ErrorCode)
 	request.Generation++
-	s.expectCode(codec.IllegalGeneration, ask[*kmsg.HeartbeatResponse](s, request).ErrorCode)
+	s.expectCode(errcode.IllegalGeneration, ask[*kmsg.HeartbeatResponse](s, request).ErrorCode)
 }
 
 func leaveScenario(s *session, version int16, name string) {
@@ -140,20 +140,20 @@ func leaveScenario(s *session, version int16, name string) {
 	left := ask[*kmsg.LeaveGroupResponse](s, &kmsg.LeaveGroupRequest{
 		Version: version, Group: name, MemberID: id, Members: []kmsg.LeaveGroupRequestMember{{MemberID: "stranger"}, {MemberID: id}},
 	})
-	s.expectCode(codec.OK, left.ErrorCode)
+	s.expectCode(errcode.OK, left.ErrorCode)
 	if version >= 3 {
-		s.expectCode(codec.UnknownMember, left.Members[0].ErrorCode)
-		s.expectCode(codec.OK, left.Members[1].ErrorCode)
+		s.expectCode(errcode.UnknownMember, left.Members[0].ErrorCode)
+		s.expectCode(errcode.OK, left.Members[1].ErrorCode)
 	}
 	require.Empty(s.t, s.describe(5, name).Members)
 }
 
 func commitScenario(s *session, version int16, name string) {
 	member := s.stableGroup(s.createTopic(name, 2))
-	require.Equal(s.t, []codec.Code{codec.OK, codec.OffsetMetadataTooLarge, codec.UnknownTopic},
+	require.Equal(s.t, []errcode.Code{errcode.OK, errcode.OffsetMetadataTooLarge, errcode.UnknownTopic},
 		s.commit(version, name, member, "kept", strings.Repeat("x", 5000), "no such partition"))
 	member.Generation++
-	require.Equal(s.t, []codec.Code{codec.IllegalGeneration}, s.commit(version, name, member, "refused"))
+	require.Equal(s.t, []errcode.Code{errcode.IllegalGeneration}, s.commit(version, name, member, "refused"))
 	require.Equal(s.t, []string{"10/kept"}, s.committed(8, name))
 }
 
@@ -192,7 +192,7 @@ func deleteGroupsScenario(s *session, version int16, name string) {
 	s.awaitCoordinator(s.createTopic(name, 1))
 	s.commit(8, name, outsider, "")
 	results := ask[*kmsg.DeleteGroupsResponse](s, &kmsg.DeleteGroupsRequest{Version: version, Groups: []string{name, name, name + "-busy"}}).Groups
-	for i, want := range []codec.Code{codec.OK, codec.UnknownGroup, codec.GroupNotEmpty} {
+	for i, want := range []errcode.Code{errcode.OK, errcode.UnknownGroup, errcode.GroupNotEmpty} {
 		s.expectCode(want, results[i].ErrorCode)
 	}
 }

@@ -17,7 +17,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/server/broker"
 	"github.com/echolog/echolog/server/group"
 	"github.com/echolog/echolog/server/reactor"
@@ -33,7 +33,7 @@ type Service struct {
 	AutoCreateTopics bool
 	Logger           *slog.Logger
 	// Observe learns of each request, with its first error. It must not block.
-	Observe func(request string, code codec.Code, took time.Duration)
+	Observe func(request string, code errcode.Code, took time.Duration)
 	// Tasks owns the goroutines. They end once the reactor has stopped.
 	Tasks *sync.WaitGroup
 
@@ -113,7 +113,7 @@ type call struct {
 	request *reactor.Request
 	header  header
 	// firstCode is the first error in the reply.
-	firstCode codec.Code
+	firstCode errcode.Code
 	// release, if set, frees what the reply holds, once it is sent.
 	release   func()
 	refreshed bool
@@ -164,8 +164,8 @@ func (c *call) reply(response kmsg.Response) {
 }
 
 func (c *call) note(err error) {
-	if c.firstCode == codec.OK {
-		c.firstCode = codec.CodeOf(err)
+	if c.firstCode == errcode.OK {
+		c.firstCode = errcode.Of(err)
 	}
 }
 

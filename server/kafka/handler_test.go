@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/server"
 	"github.com/echolog/echolog/server/kafka"
 )
@@ -78,7 +79,7 @@ func TestTheEmptiedEndOfALogIsKeptFromKafkaPythonAlone(t *testing.T) {
 	s.until(func() bool { return codec.Batch(fetch(11).RecordBatches).RecordCount() == 0 })
 
 	withheld := fetch(4)
-	s.expectCode(codec.OK, withheld.ErrorCode)
+	s.expectCode(errcode.OK, withheld.ErrorCode)
 	require.Empty(t, withheld.RecordBatches)
 	s.produce("t", batchOf("later"))
 	require.Equal(t, []string{"later"}, valuesOf(t, fetch(4).RecordBatches))
@@ -122,19 +123,19 @@ func TestAFailureWithoutAcksClosesTheConnection(t *testing.T) {
 
 func TestTopicsAreCreatedOnFirstUseOnlyIfBothSidesAgree(t *testing.T) {
 	s := startBroker(t, server.Config{AutoCreateTopics: true}).dial(t)
-	s.expectCode(codec.UnknownTopic, s.metadata(9, "declined", false).ErrorCode)
+	s.expectCode(errcode.UnknownTopic, s.metadata(9, "declined", false).ErrorCode)
 	require.NotEmpty(t, s.metadata(9, "asked", true).Partitions)
 	require.NotEmpty(t, s.metadata(3, "implied", false).Partitions)
-	s.expectCode(codec.InvalidTopic, s.metadata(9, "..", true).ErrorCode)
+	s.expectCode(errcode.InvalidTopic, s.metadata(9, "..", true).ErrorCode)
 }
 
 func TestATooNewApiVersionsIsAnsweredInVersionZero(t *testing.T) {
 	s := startBroker(t, server.Config{}).dial(t)
 	s.send(&kmsg.ApiVersionsRequest{Version: 99})
 	response := receive[*kmsg.ApiVersionsResponse](s, &kmsg.ApiVersionsRequest{})
-	s.expectCode(codec.UnsupportedVersion, response.ErrorCode)
+	s.expectCode(errcode.UnsupportedVersion, response.ErrorCode)
 	require.Contains(t, response.ApiKeys, kmsg.ApiVersionsResponseApiKey{ApiKey: kmsg.ApiVersions.Int16(), MaxVersion: 4})
-	s.expectCode(codec.OK, ask[*kmsg.ApiVersionsResponse](s, &kmsg.ApiVersionsRequest{Version: 4}).ErrorCode)
+	s.expectCode(errcode.OK, ask[*kmsg.ApiVersionsResponse](s, &kmsg.ApiVersionsRequest{Version: 4}).ErrorCode)
 }
 
 func TestWhatWeLackFailsFastAndIsLogged(t *testing.T) {
@@ -147,7 +148,7 @@ func TestWhatWeLackFailsFastAndIsLogged(t *testing.T) {
 	transactional, old, wrongAcks := produceRequest(9, "t", batchOf("a")), produceRequest(9, "t", batchOf("a")), produceRequest(9, "t", batchOf("a"))
 	transactional.TransactionID, wrongAcks.Acks = new("tx"), 257
 	old.Topics[0].Partitions[0].Records[16] = 1 // The magic byte.
-	for want, request := range map[codec.Code]*kmsg.ProduceRequest{transactionsDenied: transactional, codec.UnsupportedFormat: old, codec.InvalidAcks: wrongAcks} {
+	for want, request := range map[errcode.Code]*kmsg.ProduceRequest{transactionsDenied: transactional, errcode.UnsupportedFormat: old, errcode.InvalidAcks: wrongAcks} {
 		s.expectCode(want, ask[*kmsg.ProduceResponse](s, request).Topics[0].Partitions[0].ErrorCode)
 	}
 	require.Zero(t, s.listOffset(6, "t", 0, codec.TimeEnd).Offset)

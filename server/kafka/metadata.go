@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // brokersEndpoint is the only kind that DescribeCluster can list here.
@@ -29,7 +30,7 @@ func (c *call) metadata(request *kmsg.MetadataRequest) *kmsg.MetadataResponse {
 	}
 	create := c.AutoCreateTopics && (request.Version < 4 || request.AllowAutoTopicCreation)
 	for _, topic := range reply.Topics {
-		if create && errors.Is(topic.Err.Err(), codec.UnknownTopic) {
+		if create && errors.Is(topic.Err.Err(), errcode.UnknownTopic) {
 			topic = c.createOnFirstUse(topic.Name)
 		}
 		response.Topics = append(response.Topics, c.topicMetadata(&topic, reply.Brokers))
@@ -48,12 +49,12 @@ func (c *call) controller(reply *codec.MetadataReply) int32 {
 
 func (c *call) createOnFirstUse(name string) codec.TopicMetadata {
 	topic, err := c.Broker.CreateTopic(c.ctx, codec.CreateTopicRequest{Name: name})
-	if errors.Is(err, codec.TopicExists) { // Another client was first.
+	if errors.Is(err, errcode.TopicExists) { // Another client was first.
 		return c.lookUp(name)
 	}
 	if err != nil {
 		c.warn("cannot create a topic on first use", "error", err)
-		return codec.TopicMetadata{Name: name, Err: codec.AsError(err)}
+		return codec.TopicMetadata{Name: name, Err: errcode.AsError(err)}
 	}
 	return topic
 }
@@ -72,7 +73,7 @@ func (c *call) topicMetadata(topic *codec.TopicMetadata, live []codec.BrokerAddr
 			Replicas: p.Replicas, ISR: append([]int32{}, p.ISR...), OfflineReplicas: []int32{},
 		}
 		if !isLive(live, p.Leader) {
-			partition.Leader, partition.ErrorCode = codec.NoBroker, int16(codec.LeaderNotAvailable)
+			partition.Leader, partition.ErrorCode = codec.NoBroker, int16(errcode.LeaderNotAvailable)
 		}
 		for _, replica := range p.Replicas {
 			if !isLive(live, replica) {
@@ -87,7 +88,7 @@ func (c *call) topicMetadata(topic *codec.TopicMetadata, live []codec.BrokerAddr
 func (c *call) describeCluster(request *kmsg.DescribeClusterRequest) *kmsg.DescribeClusterResponse {
 	response := kmsg.NewPtrDescribeClusterResponse()
 	if request.EndpointType != brokersEndpoint {
-		err := codec.Errorf(errUnsupportedEndpointType, "controllers have no endpoints of their own; ask for the brokers")
+		err := errcode.Errorf(errUnsupportedEndpointType, "controllers have no endpoints of their own; ask for the brokers")
 		response.ErrorCode, response.ErrorMessage = c.code(forAdmin, err), message(err)
 		return response
 	}

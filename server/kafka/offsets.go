@@ -4,6 +4,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 func (c *call) listOffsets(request *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsResponse {
@@ -27,7 +28,7 @@ func (c *call) listOffsets(request *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsRe
 
 func (c *call) listOffset(topic string, p kmsg.ListOffsetsRequestTopicPartition) (codec.FoundOffset, error) {
 	if p.Timestamp < codec.TimeStart { // Later versions give these a meaning.
-		return codec.FoundOffset{}, codec.UnsupportedVersion
+		return codec.FoundOffset{}, errcode.UnsupportedVersion
 	}
 	id, err := c.Broker.Resolve(topic, p.Partition)
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/server/reactor"
 )
 
@@ -26,9 +27,9 @@ const (
 )
 
 var (
-	errTransactions = codec.Errorf(errTransactionsDenied, "transactions are not supported; remove transactional.id")
-	errOldProduce   = codec.Errorf(codec.UnsupportedVersion, "Produce is served from version %d on", minProduceVersion)
-	errNoBatches    = codec.Errorf(codec.InvalidRequest, "a Produce request names partitions but holds no batches for them")
+	errTransactions = errcode.Errorf(errTransactionsDenied, "transactions are not supported; remove transactional.id")
+	errOldProduce   = errcode.Errorf(errcode.UnsupportedVersion, "Produce is served from version %d on", minProduceVersion)
+	errNoBatches    = errcode.Errorf(errcode.InvalidRequest, "a Produce request names partitions but holds no batches for them")
 )
 
 // production is one Produce request, from its arrival to its last ack.
@@ -107,7 +108,7 @@ func (p *production) parse(frame []byte) error {
 	}
 	p.acks = in.int16()
 	if p.acks < int16(codec.AcksAll) || p.acks > int16(codec.AcksLeader) {
-		p.refusal = codec.Errorf(codec.InvalidAcks, "acks is %d; use -1 (all), 0 or 1", p.acks)
+		p.refusal = errcode.Errorf(errcode.InvalidAcks, "acks is %d; use -1 (all), 0 or 1", p.acks)
 	}
 	in.int32() // The timeout. The broker's own bounds the wait.
 
@@ -159,7 +160,7 @@ func (p *production) countDown() {
 	case err == nil:
 	case errors.Is(err, errTransactions):
 		p.handler.warn(noTransactions)
-	case errors.Is(err, errOldProduce), errors.Is(err, codec.UnsupportedFormat):
+	case errors.Is(err, errOldProduce), errors.Is(err, errcode.UnsupportedFormat):
 		p.handler.warn(noOldFormats)
 	}
 	if p.acks != int16(codec.AcksNone) {
@@ -193,7 +194,7 @@ func (p *production) appendReply(dst []byte) []byte {
 
 func (part *producedPart) appendResult(out *writer, version int16) {
 	out.int32(part.index)
-	out.int16(int16(forProduce(codec.CodeOf(part.err))))
+	out.int16(int16(forProduce(errcode.Of(part.err))))
 	out.int64(part.baseOffset)
 	if version >= 2 {
 		out.int64(-1) // Append time: records keep their own.
@@ -210,7 +211,7 @@ func (part *producedPart) appendResult(out *writer, version int16) {
 
 func (p *production) finish(err error) {
 	r := p.request
-	p.handler.Observe(labels[kmsg.Produce], codec.CodeOf(err), time.Since(r.Received))
+	p.handler.Observe(labels[kmsg.Produce], errcode.Of(err), time.Since(r.Received))
 	if max(len(p.topics), len(p.parts)) <= maxPooledParts {
 		clear(p.topics)
 		clear(p.parts)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // What we lack, as the broker's log puts it.
@@ -71,7 +71,7 @@ func (c *call) unsupported() error {
 		c.note(err)
 		c.header.version = 0
 		response := c.apiVersions(kmsg.NewPtrApiVersionsRequest())
-		response.ErrorCode = int16(codec.UnsupportedVersion)
+		response.ErrorCode = int16(errcode.UnsupportedVersion)
 		c.reply(response)
 		return nil
 	case kmsg.SASLHandshake:
@@ -87,5 +87,5 @@ func (c *call) unsupported() error {
 }
 
 func unsupportedError(h header) error {
-	return codec.Errorf(codec.UnsupportedVersion, "API %d (%s) is not supported at version %d; use what ApiVersions lists", h.key, h.key.Name(), h.version)
+	return errcode.Errorf(errcode.UnsupportedVersion, "API %d (%s) is not supported at version %d; use what ApiVersions lists", h.key, h.key.Name(), h.version)
 }

@@ -7,13 +7,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/echolog/echolog/codec"
-	"github.com/echolog/echolog/zkmeta/settings"
+	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/settings"
 )
 
 // kafkaDefault asks for the default count of partitions or replicas.
 const kafkaDefault = -1
 
-var errAssignment = codec.Errorf(errInvalidReplicaAssignment, "the controller places replicas; give counts and no assignment")
+var errAssignment = errcode.Errorf(errInvalidReplicaAssignment, "the controller places replicas; give counts and no assignment")
 
 // limitTime applies an admin request's timeout. Kafka takes 0 to mean "begin,
 // and do not wait"; here it leaves only the broker's own bound.
@@ -43,9 +44,9 @@ func (c *call) createTopic(topic *kmsg.CreateTopicsRequestTopic, validateOnly bo
 	case len(topic.ReplicaAssignment) > 0:
 		return errAssignment
 	case topic.NumPartitions < 1 && topic.NumPartitions != kafkaDefault:
-		return codec.Errorf(codec.InvalidPartitions, "%d partitions: give at least 1, or -1 for the default", topic.NumPartitions)
+		return errcode.Errorf(errcode.InvalidPartitions, "%d partitions: give at least 1, or -1 for the default", topic.NumPartitions)
 	case topic.ReplicationFactor < 1 && topic.ReplicationFactor != kafkaDefault:
-		return codec.Errorf(codec.InvalidReplicas, "%d replicas: give at least 1, or -1 for the default", topic.ReplicationFactor)
+		return errcode.Errorf(errcode.InvalidReplicas, "%d replicas: give at least 1, or -1 for the default", topic.ReplicationFactor)
 	}
 	request := codec.CreateTopicRequest{
 		Name: topic.Topic, Partitions: max(0, topic.NumPartitions), Replicas: max(0, int32(topic.ReplicationFactor)),
@@ -105,7 +106,7 @@ func (c *call) growTopic(topic kmsg.CreatePartitionsRequestTopic, validateOnly b
 	case len(topic.Assignment) > 0:
 		return errAssignment
 	case int(topic.Count) <= len(current.Partitions):
-		return codec.Errorf(codec.InvalidPartitions, "topic %q already has %d partitions; give a higher count", topic.Topic, len(current.Partitions))
+		return errcode.Errorf(errcode.InvalidPartitions, "topic %q already has %d partitions; give a higher count", topic.Topic, len(current.Partitions))
 	}
 	_, err := c.Broker.AlterTopic(c.ctx, codec.AlterTopicRequest{Name: topic.Topic, Partitions: topic.Count, ValidateOnly: validateOnly})
 	return err

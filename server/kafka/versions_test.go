@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/server"
 )
 
@@ -47,13 +48,13 @@ func produceScenario(s *session, version int16, name string) {
 	topics := ask[*kmsg.ProduceResponse](s, request).Topics
 	results := topics[0].Partitions
 	if version < 3 {
-		s.expectCode(codec.UnsupportedVersion, results[0].ErrorCode)
+		s.expectCode(errcode.UnsupportedVersion, results[0].ErrorCode)
 		return
 	}
-	s.expectCode(codec.OK, results[0].ErrorCode)
-	s.expectCode(codec.CorruptBatch, results[1].ErrorCode)
-	s.expectCode(codec.UnknownTopic, results[2].ErrorCode)
-	s.expectCode(codec.UnknownTopic, topics[1].Partitions[0].ErrorCode)
+	s.expectCode(errcode.OK, results[0].ErrorCode)
+	s.expectCode(errcode.CorruptBatch, results[1].ErrorCode)
+	s.expectCode(errcode.UnknownTopic, results[2].ErrorCode)
+	s.expectCode(errcode.UnknownTopic, topics[1].Partitions[0].ErrorCode)
 	require.Equal(s.t, []int64{1, -1}, []int64{results[0].BaseOffset, results[1].BaseOffset})
 	require.Equal(s.t, version >= 8, results[1].ErrorMessage != nil)
 }
@@ -64,9 +65,9 @@ func fetchScenario(s *session, version int16, name string) {
 	request := fetchRequest(version, name, 1, 5, 0, 0, 0)
 	request.IsolationLevel, request.Topics = 1, append(fetchRequest(version, "missing", 0).Topics, request.Topics...)
 	topics := ask[*kmsg.FetchResponse](s, request).Topics
-	s.expectCode(codec.UnknownTopic, topics[0].Partitions[0].ErrorCode)
+	s.expectCode(errcode.UnknownTopic, topics[0].Partitions[0].ErrorCode)
 	results := topics[1].Partitions
-	for i, want := range []codec.Code{codec.OK, codec.OffsetOutOfRange, codec.OK, codec.OK, codec.UnknownTopic} {
+	for i, want := range []errcode.Code{errcode.OK, errcode.OffsetOutOfRange, errcode.OK, errcode.OK, errcode.UnknownTopic} {
 		s.expectCode(want, results[i].ErrorCode)
 		require.NotNil(s.t, results[i].RecordBatches)
 		require.EqualValues(s.t, -1, results[i].PreferredReadReplica)
@@ -78,7 +79,7 @@ func fetchScenario(s *session, version int16, name string) {
 
 func initProducerScenario(s *session, version int16, name string) {
 	producer := ask[*kmsg.InitProducerIDResponse](s, &kmsg.InitProducerIDRequest{Version: version, ProducerID: -1, ProducerEpoch: -1})
-	s.expectCode(codec.OK, producer.ErrorCode)
+	s.expectCode(errcode.OK, producer.ErrorCode)
 	batch := batchOf("once")
 	batch.SetProducer(producer.ProducerID, producer.ProducerEpoch, 0)
 	s.produce(s.createTopic(name, 1), batch)
@@ -92,10 +93,10 @@ func listOffsetsScenario(s *session, version int16, name string) {
 		codec.TimeStart: {0, -1}, codec.TimeEnd: {3, -1}, recordMillis + 1: {1, recordMillis + 1}, recordMillis + 9: {-1, -1},
 	} {
 		found := s.listOffset(version, name, 0, timeMillis)
-		s.expectCode(codec.OK, found.ErrorCode)
+		s.expectCode(errcode.OK, found.ErrorCode)
 		require.Equal(s.t, want, [2]int64{found.Offset, found.Timestamp})
 	}
-	s.expectCode(codec.UnknownTopic, s.listOffset(version, name, 1, codec.TimeEnd).ErrorCode)
+	s.expectCode(errcode.UnknownTopic, s.listOffset(version, name, 1, codec.TimeEnd).ErrorCode)
 }
 
 func epochScenario(s *session, version int16, name string) {
@@ -106,7 +107,7 @@ func epochScenario(s *session, version int16, name string) {
 		}},
 	}).Topics[0].Partitions
 	require.Equal(s.t, kmsg.OffsetForLeaderEpochResponseTopicPartition{EndOffset: 2}, results[0])
-	s.expectCode(codec.UnknownLeaderEpoch, results[1].ErrorCode)
+	s.expectCode(errcode.UnknownLeaderEpoch, results[1].ErrorCode)
 }
 
 func deleteRecordsScenario(s *session, version int16, name string) {
@@ -115,13 +116,13 @@ func deleteRecordsScenario(s *session, version int16, name string) {
 		Topic: name, Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Offset: 2}, {Partition: 1, Offset: -1}, {Partition: 2, Offset: 9}},
 	}}}).Topics[0].Partitions
 	require.Equal(s.t, []int64{2, 1}, []int64{results[0].LowWatermark, results[1].LowWatermark})
-	s.expectCode(codec.OffsetOutOfRange, results[2].ErrorCode)
+	s.expectCode(errcode.OffsetOutOfRange, results[2].ErrorCode)
 	require.EqualValues(s.t, 2, s.listOffset(6, name, 0, codec.TimeStart).Offset)
 }
 
 func apiVersionsScenario(s *session, version int16, _ string) {
 	response := ask[*kmsg.ApiVersionsResponse](s, &kmsg.ApiVersionsRequest{Version: version})
-	s.expectCode(codec.OK, response.ErrorCode)
+	s.expectCode(errcode.OK, response.ErrorCode)
 	require.Contains(s.t, response.ApiKeys, kmsg.ApiVersionsResponseApiKey{ApiKey: kmsg.Fetch.Int16(), MinVersion: 4, MaxVersion: 12})
 }
 
@@ -136,8 +137,8 @@ func metadataScenario(s *session, version int16, name string) {
 
 	partition := s.metadata(version, name, false).Partitions[1]
 	require.Equal(s.t, [][]int32{{partition.Leader}, {self.NodeID}}, [][]int32{partition.Replicas, partition.ISR})
-	s.expectCode(codec.UnknownTopic, s.metadata(version, "missing", true).ErrorCode)
-	s.expectCode(codec.InvalidTopic, s.metadata(version, "a/b", true).ErrorCode)
+	s.expectCode(errcode.UnknownTopic, s.metadata(version, "missing", true).ErrorCode)
+	s.expectCode(errcode.InvalidTopic, s.metadata(version, "a/b", true).ErrorCode)
 }
 
 func describeClusterScenario(s *session, version int16, _ string) {
@@ -150,31 +151,31 @@ func createTopicsScenario(s *session, version int16, name string) {
 	create := func(request *kmsg.CreateTopicsRequest) kmsg.CreateTopicsResponseTopic {
 		return ask[*kmsg.CreateTopicsResponse](s, request).Topics[0]
 	}
-	s.expectCode(codec.InvalidSetting, create(createRequest(version, name, 3, "unclean.leader.election.enable", "true")).ErrorCode)
-	s.expectCode(codec.InvalidPartitions, create(createRequest(version, name, 0)).ErrorCode)
+	s.expectCode(errcode.InvalidSetting, create(createRequest(version, name, 3, "unclean.leader.election.enable", "true")).ErrorCode)
+	s.expectCode(errcode.InvalidPartitions, create(createRequest(version, name, 0)).ErrorCode)
 	request := createRequest(version, name, 3, "retention.ms", "60000")
 	if request.ValidateOnly = version >= 1; request.ValidateOnly {
-		s.expectCode(codec.OK, create(request).ErrorCode)
+		s.expectCode(errcode.OK, create(request).ErrorCode)
 		request.ValidateOnly = false
 	}
 	created := create(request)
-	s.expectCode(codec.OK, created.ErrorCode)
+	s.expectCode(errcode.OK, created.ErrorCode)
 	require.Equal(s.t, version >= 5, created.NumPartitions == 3 && len(created.Configs) > 0)
-	s.expectCode(codec.TopicExists, create(request).ErrorCode)
+	s.expectCode(errcode.TopicExists, create(request).ErrorCode)
 	require.Len(s.t, s.metadata(9, name, false).Partitions, 3)
 }
 
 func deleteTopicsScenario(s *session, version int16, name string) {
 	results := ask[*kmsg.DeleteTopicsResponse](s, &kmsg.DeleteTopicsRequest{Version: version, TopicNames: []string{s.createTopic(name, 1), "missing"}}).Topics
-	s.expectCode(codec.OK, results[0].ErrorCode)
-	s.expectCode(codec.UnknownTopic, results[1].ErrorCode)
-	s.expectCode(codec.UnknownTopic, s.metadata(9, name, false).ErrorCode)
+	s.expectCode(errcode.OK, results[0].ErrorCode)
+	s.expectCode(errcode.UnknownTopic, results[1].ErrorCode)
+	s.expectCode(errcode.UnknownTopic, s.metadata(9, name, false).ErrorCode)
 }
 
 func createPartitionsScenario(s *session, version int16, name string) {
 	request := &kmsg.CreatePartitionsRequest{Version: version, Topics: []kmsg.CreatePartitionsRequestTopic{{Topic: s.createTopic(name, 1), Count: 3}}}
-	s.expectCode(codec.OK, ask[*kmsg.CreatePartitionsResponse](s, request).Topics[0].ErrorCode)
-	s.expectCode(codec.InvalidPartitions, ask[*kmsg.CreatePartitionsResponse](s, request).Topics[0].ErrorCode)
+	s.expectCode(errcode.OK, ask[*kmsg.CreatePartitionsResponse](s, request).Topics[0].ErrorCode)
+	s.expectCode(errcode.InvalidPartitions, ask[*kmsg.CreatePartitionsResponse](s, request).Topics[0].ErrorCode)
 	require.Len(s.t, s.metadata(9, name, false).Partitions, 3)
 }
 
@@ -203,8 +204,8 @@ func alterConfigsScenario(s *session, version int16, name string) {
 		}).Resources[0].ErrorCode
 	}
 	type change = kmsg.IncrementalAlterConfigsRequestResourceConfig
-	s.expectCode(codec.OK, alter(change{Name: "segment.ms", Value: new("5000")}, change{Name: "retention.bytes", Op: kmsg.IncrementalAlterConfigOpDelete}))
-	s.expectCode(codec.InvalidSetting, alter(change{Name: "segment.ms", Value: new("1")}, change{Name: "flush.ms", Value: new("1")}))
+	s.expectCode(errcode.OK, alter(change{Name: "segment.ms", Value: new("5000")}, change{Name: "retention.bytes", Op: kmsg.IncrementalAlterConfigOpDelete}))
+	s.expectCode(errcode.InvalidSetting, alter(change{Name: "segment.ms", Value: new("1")}, change{Name: "flush.ms", Value: new("1")}))
 	s.expectConfig(4, name, "segment.ms", "5000", kmsg.ConfigSourceDynamicTopicConfig)
 	s.expectConfig(4, name, "retention.bytes", "-1", kmsg.ConfigSourceDefaultConfig)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 const (
@@ -45,8 +46,8 @@ type reader struct {
 }
 
 var (
-	errShort = codec.Errorf(codec.InvalidRequest, "a length or a count claims more than the request holds")
-	errItems = codec.Errorf(codec.TooLarge, "a request lists more than %d topics, partitions or other items; split it", maxItems)
+	errShort = errcode.Errorf(errcode.InvalidRequest, "a length or a count claims more than the request holds")
+	errItems = errcode.Errorf(errcode.TooLarge, "a request lists more than %d topics, partitions or other items; split it", maxItems)
 )
 
 func (r *reader) fail(err error) {

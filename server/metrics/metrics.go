@@ -15,7 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // latencyBuckets reach from a sync on a fast disk to the time-out of a commit.
@@ -69,15 +69,15 @@ func (m *Metrics) Handler() http.Handler {
 
 // RequestObserver returns the function that one protocol's adapter calls for each
 // request. The names of requests must come from a fixed set.
-func (m *Metrics) RequestObserver(protocol string) func(request string, code codec.Code, took time.Duration) {
+func (m *Metrics) RequestObserver(protocol string) func(request string, code errcode.Code, took time.Duration) {
 	produceSeconds := m.requestSeconds.WithLabelValues(protocol, "produce")
-	return func(request string, code codec.Code, took time.Duration) {
+	return func(request string, code errcode.Code, took time.Duration) {
 		seconds := produceSeconds
 		if request != "produce" {
 			seconds = m.requestSeconds.WithLabelValues(protocol, request)
 		}
 		seconds.Observe(took.Seconds())
-		if code != codec.OK {
+		if code != errcode.OK {
 			m.requestErrors.WithLabelValues(protocol, strings.ReplaceAll(code.Error(), " ", "_")).Inc()
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/server/broker"
 	"github.com/echolog/echolog/server/group"
 	"github.com/echolog/echolog/server/reactor"
@@ -33,7 +34,7 @@ type Service struct {
 	Broker *broker.Broker
 	Groups *group.Coordinator
 	// Observe is told of each request once it is answered.
-	Observe func(request string, code codec.Code, took time.Duration)
+	Observe func(request string, code errcode.Code, took time.Duration)
 	// Tasks owns the goroutines of requests, which end with their connection.
 	Tasks *sync.WaitGroup
 }
@@ -70,9 +71,9 @@ func (h *handler) Handle(request *reactor.Request) {
 	case header.Type == codec.TypeHello:
 		c.hello()
 	case !h.greeted:
-		c.hangUp(codec.Errorf(codec.InvalidRequest, "the first request must be a hello (type %d), not type %d", codec.TypeHello, header.Type))
+		c.hangUp(errcode.Errorf(errcode.InvalidRequest, "the first request must be a hello (type %d), not type %d", codec.TypeHello, header.Type))
 	case header.Version != codec.Version:
-		c.hangUp(codec.Errorf(codec.UnsupportedVersion, "the frame has version %d, and the hello agreed on %d", header.Version, codec.Version))
+		c.hangUp(errcode.Errorf(errcode.UnsupportedVersion, "the frame has version %d, and the hello agreed on %d", header.Version, codec.Version))
 	case header.Type == codec.TypeProduce:
 		c.produce()
 	default:
@@ -84,9 +85,9 @@ func (h *handler) Handle(request *reactor.Request) {
 func (h *handler) Refuse(prefix []byte, cause error) []byte {
 	// A prefix too short for a header gets type and correlation id 0.
 	header, _, _ := codec.ParseHeader(prefix[codec.LengthBytes:])
-	reply := codec.AppendStatus(codec.BeginFrame(nil, header.Type, header.CorrelationID), codec.Errorf(codec.TooLarge, "%v", cause))
+	reply := codec.AppendStatus(codec.BeginFrame(nil, header.Type, header.CorrelationID), errcode.Errorf(errcode.TooLarge, "%v", cause))
 	codec.EndFrame(reply, 0)
-	h.Observe("invalid", codec.TooLarge, 0)
+	h.Observe("invalid", errcode.TooLarge, 0)
 	return reply
 }
 
@@ -98,7 +99,7 @@ func (c call) hello() {
 		hello, err = codec.ParseJSON[codec.HelloRequest](c.body)
 	}
 	if err == nil && (hello.MinVersion > codec.Version || hello.MaxVersion < codec.Version) {
-		err = codec.Errorf(codec.UnsupportedVersion, "the client speaks versions %d to %d and this broker %d; upgrade the older one",
+		err = errcode.Errorf(errcode.UnsupportedVersion, "the client speaks versions %d to %d and this broker %d; upgrade the older one",
 			hello.MinVersion, hello.MaxVersion, codec.Version)
 	}
 	if err != nil {
@@ -113,7 +114,7 @@ func (c call) hello() {
 func (c call) dispatch() {
 	route, known := routes[c.header.Type]
 	if !known {
-		c.fail(codec.Errorf(codec.InvalidRequest, "message type %d is not served on the client port", c.header.Type))
+		c.fail(errcode.Errorf(errcode.InvalidRequest, "message type %d is not served on the client port", c.header.Type))
 		return
 	}
 	c.name = route.name
@@ -144,7 +145,7 @@ func (c call) dispatch() {
 func (c call) admit() (chargedBytes int64, err error) {
 	calls := c.calls.Load()
 	if calls >= maxCalls {
-		return 0, codec.Errorf(codec.TimedOut, "this connection has %d requests in flight, which is the limit; await their replies", maxCalls)
+		return 0, errcode.Errorf(errcode.TimedOut, "this connection has %d requests in flight, which is the limit; await their replies", maxCalls)
 	}
 	if calls < floorCalls && len(c.body) <= smallCallBytes {
 		return 0, nil
@@ -155,7 +156,7 @@ func (c call) admit() (chargedBytes int64, err error) {
 	}
 	chargedBytes = int64(callOverheadBytes + expansion*len(c.body))
 	if !c.Broker.RequestBudget().TryAcquire(chargedBytes) {
-		return 0, codec.Errorf(codec.TimedOut, "the broker has no memory for more requests just now; try again, or raise its --memory")
+		return 0, errcode.Errorf(errcode.TimedOut, "the broker has no memory for more requests just now; try again, or raise its --memory")
 	}
 	return chargedBytes, nil
 }
@@ -166,7 +167,7 @@ func (c call) checkSize() error {
 		limitBytes = 4 << 10 // It is parsed on the event loop.
 	}
 	if len(c.body) > limitBytes {
-		return codec.Errorf(codec.TooLarge, "a %s request has %d bytes and the limit is %d; split it", c.name, len(c.body), limitBytes)
+		return errcode.Errorf(errcode.TooLarge, "a %s request has %d bytes and the limit is %d; split it", c.name, len(c.body), limitBytes)
 	}
 	return nil
 }
@@ -195,6 +196,6 @@ func (c call) finish(reply []byte, outcome error) {
 		codec.EndFrame(reply, payloadBytes)
 		c.request.Reply = reply
 	}
-	c.Observe(c.name, codec.CodeOf(outcome), time.Since(c.request.Received))
+	c.Observe(c.name, errcode.Of(outcome), time.Since(c.request.Received))
 	c.request.Finish()
 }

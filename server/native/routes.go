@@ -5,6 +5,7 @@ import (
 	"net"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/server/broker"
 	"github.com/echolog/echolog/server/group"
 )
@@ -70,7 +71,7 @@ func listing(serve func(call) ([]byte, error)) func(call) ([]byte, error) {
 	return func(c call) ([]byte, error) {
 		charge, err := c.replies.Reserve(c.conn.Context(), listingBytes)
 		if err != nil {
-			return nil, codec.Errorf(codec.TimedOut, "the connection ended while the %s request waited for memory; send it again", c.name)
+			return nil, errcode.Errorf(errcode.TimedOut, "the connection ended while the %s request waited for memory; send it again", c.name)
 		}
 		reply, err := serve(c)
 		charge.Resize(int64(cap(reply)))
@@ -91,7 +92,7 @@ func serveMetadataOrPing(c call) ([]byte, error) {
 // checkCount keeps a small request from calling for a huge reply.
 func checkCount(count int, items string) error {
 	if count > codec.MaxFetchPartitions {
-		return codec.Errorf(codec.TooLarge, "the request names %d %s and the limit is %d; split it", count, items, codec.MaxFetchPartitions)
+		return errcode.Errorf(errcode.TooLarge, "the request names %d %s and the limit is %d; split it", count, items, codec.MaxFetchPartitions)
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/zkmeta"
 )
 
@@ -71,11 +72,11 @@ func (c *conn) readHead(maxBodyBytes int, timeout time.Duration) (kind codec.Typ
 		return 0, 0, err
 	}
 	if header.Version != codec.Version {
-		return 0, 0, codec.Errorf(codec.UnsupportedVersion, "a peer speaks version %d and this broker %d", header.Version, codec.Version)
+		return 0, 0, errcode.Errorf(errcode.UnsupportedVersion, "a peer speaks version %d and this broker %d", header.Version, codec.Version)
 	}
 	bodyBytes = int(binary.BigEndian.Uint32(head)) - codec.HeaderBytes
 	if bodyBytes < 0 || bodyBytes > maxBodyBytes {
-		return 0, 0, codec.Errorf(codec.TooLarge, "a peer's frame claims %d bytes and the limit is %d", bodyBytes, maxBodyBytes)
+		return 0, 0, errcode.Errorf(errcode.TooLarge, "a peer's frame claims %d bytes and the limit is %d", bodyBytes, maxBodyBytes)
 	}
 	_, err = c.in.Discard(headBytes)
 	return header.Type, bodyBytes, err

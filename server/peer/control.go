@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // controlTimeout outlasts a controller's failover. A recovery reads a whole log.
@@ -24,11 +25,11 @@ func (n *Network) Control(ctx context.Context, request codec.ControlRequest) (co
 	for {
 		cluster := n.Cluster()
 		reply, err := n.controlOnce(ctx, cluster, request)
-		if refusal, answered := errors.AsType[*codec.Error](err); err == nil || answered && refusal.Code != codec.NotController {
+		if refusal, answered := errors.AsType[*errcode.Error](err); err == nil || answered && refusal.Code != errcode.NotController {
 			return reply, err
 		}
 		if pause(ctx, cluster); ctx.Err() != nil {
-			return reply, codec.Errorf(codec.TimedOut, "no controller answered; check that ZooKeeper is up and that the brokers reach it and each other (last: %v)", err)
+			return reply, errcode.Errorf(errcode.TimedOut, "no controller answered; check that ZooKeeper is up and that the brokers reach it and each other (last: %v)", err)
 		}
 	}
 }
@@ -48,7 +49,7 @@ func (n *Network) controlOnce(ctx context.Context, cluster *Cluster, request cod
 func (n *Network) dialController(ctx context.Context, cluster *Cluster) (*conn, error) {
 	controller, live := cluster.Brokers[cluster.Controller.ID]
 	if !live {
-		return nil, codec.Errorf(codec.NotController, "no controller is elected")
+		return nil, errcode.Errorf(errcode.NotController, "no controller is elected")
 	}
 	return n.dial(ctx, controller)
 }

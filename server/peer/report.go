@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/replica"
 )
 
@@ -77,7 +78,7 @@ func (r *reporter) send(cluster *Cluster, reports []codec.Report) ([]codec.Confi
 
 // warnOnce says why commits have stopped. A change of controller is no news.
 func (r *reporter) warnOnce(cluster *Cluster, err error) {
-	if !r.warned && r.network.ctx.Err() == nil && !errors.Is(err, codec.NotController) {
+	if !r.warned && r.network.ctx.Err() == nil && !errors.Is(err, errcode.NotController) {
 		r.warned = true
 		r.network.config.Logger.Warn("cannot reach the controller, so nothing commits here; if this lasts, check its --peer-advertise and the network",
 			"controller", cluster.Controller.ID, "error", err)

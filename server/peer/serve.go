@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // maxConnections is well above the three that each other broker needs.
@@ -40,7 +41,7 @@ func (n *Network) serve(socket net.Conn) {
 	if err == nil {
 		err = n.serveRequests(ctx, c, from)
 	}
-	if _, refused := errors.AsType[*codec.Error](err); refused {
+	if _, refused := errors.AsType[*errcode.Error](err); refused {
 		n.config.Logger.Warn("refused a connection to the peer port", "remote", socket.RemoteAddr(), "error", err)
 	}
 }
@@ -63,14 +64,14 @@ func (n *Network) checkHello(kind codec.Type, hello codec.PeerHello) error {
 	case kind != codec.TypePeerHello:
 		return unexpected(kind)
 	case hello.ClusterID != clusterID || hello.To != n.config.BrokerID:
-		return codec.Errorf(codec.InvalidRequest, "this is broker %d of cluster %s, not broker %d of cluster %.64q; check --peer-advertise",
+		return errcode.Errorf(errcode.InvalidRequest, "this is broker %d of cluster %s, not broker %d of cluster %.64q; check --peer-advertise",
 			n.config.BrokerID, clusterID, hello.To, hello.ClusterID)
 	}
 	return nil
 }
 
 func unexpected(kind codec.Type) error {
-	return codec.Errorf(codec.InvalidRequest, "message type %d does not belong here: this is the port between brokers, and clients use the --listen address", kind)
+	return errcode.Errorf(errcode.InvalidRequest, "message type %d does not belong here: this is the port between brokers, and clients use the --listen address", kind)
 }
 
 // serveRequests takes one request at a time, until the first Pull gives the
@@ -110,7 +111,7 @@ func (n *Network) SyncView(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	if err := n.node.Sync(ctx); err != nil {
-		return codec.Errorf(codec.LeaderNotAvailable, "broker %d cannot read the cluster's state from ZooKeeper: %v", n.config.BrokerID, err)
+		return errcode.Errorf(errcode.LeaderNotAvailable, "broker %d cannot read the cluster's state from ZooKeeper: %v", n.config.BrokerID, err)
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 type groupDescription struct {
@@ -148,12 +149,12 @@ func TestBadCommitsMoveNoOffset(t *testing.T) {
 		}}
 		return dialRaw(t, sh.broker.Addr()).call(codec.TypeCommitOffsets, codec.AppendJSON(nil, request))
 	}
-	require.ErrorIs(t, commit(codec.GroupMember{Group: "g", Generation: -1}, 9), codec.UnknownPartition)
+	require.ErrorIs(t, commit(codec.GroupMember{Group: "g", Generation: -1}, 9), errcode.UnknownPartition)
 	require.Equal(t, 4, sh.describeGroup("g").Partitions[0].Committed)
 
 	member := sh.start("consume events --group g --follow")
 	require.Equal(t, "4\n", member.readLine())
 	stale := codec.GroupMember{Group: "g", MemberID: sh.describeGroup("g").Members[0].ID, Generation: 0}
-	require.ErrorIs(t, commit(stale, 0), codec.IllegalGeneration)
+	require.ErrorIs(t, commit(stale, 0), errcode.IllegalGeneration)
 	require.GreaterOrEqual(t, sh.describeGroup("g").Partitions[0].Committed, 4)
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/echolog/echolog/client"
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/test/harness"
 )
 
@@ -110,7 +111,7 @@ func TestBadFramesStoreNothingAndDisturbNobody(t *testing.T) {
 		b[codec.BatchHeaderBytes-1] = 9 // The record count, under a CRC that is right.
 		b.SetProducer(codec.NoProducer, -1, -1)
 	}), client.ErrInvalidRecord)
-	require.ErrorIs(t, dialRaw(t, sh.broker.Addr()).call(codec.TypeFetch, []byte("short")), codec.InvalidRequest)
+	require.ErrorIs(t, dialRaw(t, sh.broker.Addr()).call(codec.TypeFetch, []byte("short")), errcode.InvalidRequest)
 	huge := codec.BeginFrame(nil, codec.TypeProduce, 1)
 	codec.EndFrame(huge, 2_000_000_000)
 	require.ErrorIs(t, dialRaw(t, sh.broker.Addr()).exchange(huge), client.ErrTooLarge)

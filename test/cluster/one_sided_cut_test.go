@@ -10,6 +10,7 @@ import (
 
 	"github.com/echolog/echolog/client"
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/test/drill"
 	"github.com/echolog/echolog/test/harness"
 )
@@ -76,6 +77,6 @@ func writeUntilRefused(w wire, round *drill.Round, id codec.PartitionID) {
 		return fmt.Errorf("an ack at offset %d", offset)
 	}))
 	round.Say("a write during the cut gave: %v", refusal)
-	code, refused := errors.AsType[codec.Code](refusal)
+	code, refused := errors.AsType[errcode.Code](refusal)
 	require.True(w.t, refused && code.Retriable(), "not retriable: %v", refusal)
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/echolog/echolog/client"
-	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/naming"
 	"github.com/echolog/echolog/test/harness"
 )
 
@@ -112,13 +112,13 @@ func TestOffsetsTopicWaitsForAllItsReplicas(t *testing.T) {
 	result, err := harness.Run(s.ctx, "", "consume", topic, "--group", group, "--timeout", "2s", "--brokers", s.cluster.BrokerList())
 	require.NoError(t, err)
 	require.Equal(t, 1, result.ExitCode)
-	require.Contains(t, result.Stderr, codec.OffsetsTopic+" cannot be created yet")
+	require.Contains(t, result.Stderr, naming.OffsetsTopic+" cannot be created yet")
 
 	waiting := s.startMember()
 	require.NoError(t, s.cluster.Broker(3).Start(s.ctx))
 	s.await(func(g client.Group) bool { return g.State == "Stable" })
 	require.NoError(t, waiting.stop(syscall.SIGTERM))
-	offsets, err := s.client.Topic(s.ctx, codec.OffsetsTopic)
+	offsets, err := s.client.Topic(s.ctx, naming.OffsetsTopic)
 	require.NoError(t, err)
 	for _, p := range offsets.Partitions {
 		require.Len(t, p.Replicas, 3)
@@ -246,7 +246,7 @@ func (s *story) awaitFlow(members int) client.Group {
 }
 
 func (s *story) coordinator() int32 {
-	offsets, err := s.client.Topic(s.ctx, codec.OffsetsTopic)
+	offsets, err := s.client.Topic(s.ctx, naming.OffsetsTopic)
 	require.NoError(s.t, err)
 	return offsets.Partitions[crc32.ChecksumIEEE([]byte(group))%uint32(len(offsets.Partitions))].Leader
 }

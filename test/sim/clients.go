@@ -8,6 +8,7 @@ import (
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/buffer"
+	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/replica"
 	"github.com/echolog/echolog/test/check"
 )
@@ -218,7 +219,7 @@ func (c *cluster) startConsumer(s *stream) {
 				if offset != from || pass != fromPass {
 					return
 				}
-				if errors.Is(err, codec.OffsetOutOfRange) && from < committed.StartOffset {
+				if errors.Is(err, errcode.OffsetOutOfRange) && from < committed.StartOffset {
 					offset = committed.StartOffset
 				}
 				for _, entry := range entries {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/server/group/rules"
 )
 
@@ -88,7 +89,7 @@ func (m *member) ask(event rules.Event, granted func(rules.Reply)) {
 					granted(reply)
 					return
 				}
-				if errors.Is(reply.Err, codec.UnknownMember) || errors.Is(reply.Err, codec.FencedInstance) {
+				if errors.Is(reply.Err, errcode.UnknownMember) || errors.Is(reply.Err, errcode.FencedInstance) {
 					m.MemberID = ""
 				}
 				m.join()

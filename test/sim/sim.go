@@ -167,7 +167,7 @@ func (c *cluster) startClients() {
 	}
 }
 
-func (c *cluster) stateOf(s *stream) codec.PartitionState {
+func (c *cluster) stateOf(s *stream) tree.PartitionState {
 	return c.zooKeeper.view.stateOf(s)
 }
 

@@ -51,11 +51,11 @@ type view struct {
 	inventories []controller.InventoryFound
 }
 
-func (v *view) stateOf(s *stream) codec.PartitionState {
+func (v *view) stateOf(s *stream) tree.PartitionState {
 	if topic := v.topics[s.topic]; topic != nil && topic.ID == s.id.Topic && int(s.id.Index) < len(topic.Partitions) {
 		return topic.Partitions[s.id.Index]
 	}
-	return codec.PartitionState{Leader: codec.NoMember, LeaderEpoch: codec.NoEpoch}
+	return tree.PartitionState{Leader: codec.NoMember, LeaderEpoch: codec.NoEpoch}
 }
 
 // pong is ZooKeeper's answer to a ping. nodes is set if it gives the office.

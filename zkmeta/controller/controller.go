@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/zkmeta/tree"
 )
 
@@ -57,7 +58,7 @@ type partition struct {
 	topic *topic
 	page  *page
 	// The slices of state are shared with answers: replace them, never change them.
-	state      codec.PartitionState
+	state      tree.PartitionState
 	checkpoint codec.Checkpoint
 	election   *election // set exactly while there is no leader
 	recovery   *recovery
@@ -153,7 +154,7 @@ func (c *Controller) Step(now time.Time, event Event) Effects {
 func (Woke) applyTo(*Controller) {}
 
 func (e Deposed) applyTo(c *Controller) {
-	c.deposed = codec.Errorf(codec.NotController, "the controller stepped down, and the request may or may not have taken effect: %v", e.Cause)
+	c.deposed = errcode.Errorf(errcode.NotController, "the controller stepped down, and the request may or may not have taken effect: %v", e.Cause)
 	for _, answer := range slices.Concat(c.writes.afterRound, c.writes.afterNextRound) {
 		c.fail(answer.ID, c.deposed)
 	}
@@ -246,7 +247,7 @@ func (c *Controller) addTopic(record tree.TopicRecord) *topic {
 	return t
 }
 
-func (c *Controller) addPartition(t *topic, state codec.PartitionState, checkpoint codec.Checkpoint) *partition {
+func (c *Controller) addPartition(t *topic, state tree.PartitionState, checkpoint codec.Checkpoint) *partition {
 	index := int32(len(t.partitions))
 	if index%tree.PagePartitions == 0 {
 		t.pages = append(t.pages, newPage(t, index/tree.PagePartitions))
@@ -263,7 +264,7 @@ func (c *Controller) addPartition(t *topic, state codec.PartitionState, checkpoi
 }
 
 // growTopic adds a partition that the store does not have yet.
-func (c *Controller) growTopic(t *topic, state codec.PartitionState) *partition {
+func (c *Controller) growTopic(t *topic, state tree.PartitionState) *partition {
 	p := c.addPartition(t, state, emptyLog)
 	t.record.Partitions = int32(len(t.partitions))
 	c.writes.touchTopic(t)

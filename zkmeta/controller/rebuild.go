@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/naming"
+	"github.com/echolog/echolog/internal/settings"
 	"github.com/echolog/echolog/zkmeta/tree"
 )
 
@@ -41,7 +43,7 @@ func (c *Controller) register(stored tree.StoredPartition) {
 		return
 	}
 	for int32(len(t.partitions)) < max(stored.Partitions, id.Index+1) {
-		c.openElection(c.growTopic(t, codec.PartitionState{
+		c.openElection(c.growTopic(t, tree.PartitionState{
 			Leader: codec.NoMember, LeaderEpoch: codec.NoEpoch, Elected: emptyLog, Offline: rebuildReason,
 		}))
 	}
@@ -65,7 +67,7 @@ func (c *Controller) assignRebuilt(p *partition, replicas []int32) {
 
 func plausible(stored tree.StoredPartition) bool {
 	distinct := slices.Compact(slices.Sorted(slices.Values(stored.Replicas)))
-	return codec.CheckTopicName(stored.Topic) == nil &&
+	return naming.CheckTopic(stored.Topic) == nil &&
 		stored.Partition.Index >= 0 && stored.Partition.Index < tree.MaxTopicPartitions && stored.Partitions <= tree.MaxTopicPartitions &&
 		len(distinct) == len(stored.Replicas) && len(distinct) > 0 && len(distinct) <= maxReplicas && distinct[0] >= 0
 }
@@ -83,21 +85,21 @@ func (c *Controller) freeName(stored tree.StoredPartition) string {
 
 // keepingMost settles a disagreement between disks, one of which missed a
 // change of settings, in the way that removes the least data.
-func keepingMost(a, b codec.Settings) codec.Settings {
+func keepingMost(a, b settings.Values) settings.Values {
 	a.MinISR = min(a.MinISR, b.MinISR)
 	a.RetentionTime = laxer(a.RetentionTime, b.RetentionTime)
 	a.RetentionBytes = laxer(a.RetentionBytes, b.RetentionBytes)
 	a.TombstoneTime = max(a.TombstoneTime, b.TombstoneTime)
 	a.MaxBatchBytes = max(a.MaxBatchBytes, b.MaxBatchBytes)
 	if a.Compact != b.Compact {
-		a.Compact, a.RetentionTime, a.RetentionBytes = false, codec.Unlimited, codec.Unlimited
+		a.Compact, a.RetentionTime, a.RetentionBytes = false, settings.Unlimited, settings.Unlimited
 	}
 	return a
 }
 
 func laxer[T ~int64](a, b T) T {
-	if a == codec.Unlimited || b == codec.Unlimited {
-		return codec.Unlimited
+	if a == settings.Unlimited || b == settings.Unlimited {
+		return settings.Unlimited
 	}
 	return max(a, b)
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/settings"
 	"github.com/echolog/echolog/zkmeta/controller"
-	"github.com/echolog/echolog/zkmeta/settings"
 	"github.com/echolog/echolog/zkmeta/tree"
 )
 

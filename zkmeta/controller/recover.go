@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/zkmeta/tree"
 )
 
@@ -25,7 +26,7 @@ type recovery struct {
 func (r *recovery) applying() bool { return r != nil && r.chosen != codec.NoMember }
 
 func errNotOffline(p *partition) error {
-	return codec.Errorf(codec.InvalidRequest, "%s is not offline, so there is nothing to recover: broker %d leads it", p, p.state.Leader.ID)
+	return errcode.Errorf(errcode.InvalidRequest, "%s is not offline, so there is nothing to recover: broker %d leads it", p, p.state.Leader.ID)
 }
 
 func (c *Controller) startRecovery(id uint64, request codec.RecoverRequest) error {
@@ -36,17 +37,17 @@ func (c *Controller) startRecovery(id uint64, request codec.RecoverRequest) erro
 	p := c.findPartition(codec.PartitionID{Topic: t.record.ID, Index: request.Partition})
 	switch {
 	case p == nil:
-		return codec.Errorf(codec.UnknownPartition, "topic %q has partitions 0 to %d, and no partition %d", request.Topic, len(t.partitions)-1, request.Partition)
+		return errcode.Errorf(errcode.UnknownPartition, "topic %q has partitions 0 to %d, and no partition %d", request.Topic, len(t.partitions)-1, request.Partition)
 	case p.election == nil:
 		return errNotOffline(p)
 	case p.recovery != nil || p.election.round > c.writes.finished:
-		return codec.Errorf(codec.LeaderNotAvailable, "an election or another recovery of %s is under way: try again", p)
+		return errcode.Errorf(errcode.LeaderNotAvailable, "an election or another recovery of %s is under way: try again", p)
 	case len(p.state.Replicas) == 0:
 		return c.recoverUnassigned(id, p, request.AcceptDataLoss)
 	}
 	members := c.liveReplicas(p.state.Replicas)
 	if len(members) == 0 {
-		return codec.Errorf(codec.InvalidRequest, "no replica of %s is running: start one of the brokers %v, with an empty data directory if its own is lost", p, p.state.Replicas)
+		return errcode.Errorf(errcode.InvalidRequest, "no replica of %s is running: start one of the brokers %v, with an empty data directory if its own is lost", p, p.state.Replicas)
 	}
 	p.recovery = &recovery{id: id, accepted: request.AcceptDataLoss, offline: p.state.Offline, chosen: codec.NoMember}
 	for _, member := range members {
@@ -87,7 +88,7 @@ func (c *Controller) hearSalvage(p *partition, request uint64, from codec.Member
 	switch {
 	case result == nil:
 		// Going on without it could give up records that it has.
-		c.abandonRecovery(p, codec.Errorf(codec.LeaderNotAvailable, "broker %d did not answer about %s: try again, or stop that broker to recover without it", from.ID, p))
+		c.abandonRecovery(p, errcode.Errorf(errcode.LeaderNotAvailable, "broker %d did not answer about %s: try again, or stop that broker to recover without it", from.ID, p))
 	case r.applying():
 		c.finishRecovery(p, result)
 	default:
@@ -123,7 +124,7 @@ func (c *Controller) chooseSalvage(p *partition) {
 }
 
 func errUnsalvageable(p *partition, log *codec.ProbeResult) error {
-	return codec.Errorf(codec.InvalidRequest, "%s cannot be salvaged on broker %d: %s. Repair that and restart the broker, or start another replica", p, log.Replica.ID, log.Fault)
+	return errcode.Errorf(errcode.InvalidRequest, "%s cannot be salvaged on broker %d: %s. Repair that and restart the broker, or start another replica", p, log.Replica.ID, log.Fault)
 }
 
 func (c *Controller) finishRecovery(p *partition, log *codec.ProbeResult) {

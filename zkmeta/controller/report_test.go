@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/zkmeta/controller"
 	"github.com/echolog/echolog/zkmeta/tree"
 )
@@ -87,10 +88,10 @@ func TestAWriteWhoseReplyIsLost(t *testing.T) {
 			}
 			deposed := s.rules
 			s.newController()
-			require.ErrorIs(t, s.answers[inFlight].Err, codec.NotController)
-			require.ErrorIs(t, s.answers[queued].Err, codec.NotController)
+			require.ErrorIs(t, s.answers[inFlight].Err, errcode.NotController)
+			require.ErrorIs(t, s.answers[queued].Err, errcode.NotController)
 			late := deposed.Step(s.now, controller.Reported{ID: 1, Reports: []codec.Report{s.leaderReport(11)}})
-			require.ErrorIs(t, late.Answers[0].Err, codec.NotController)
+			require.ErrorIs(t, late.Answers[0].Err, errcode.NotController)
 
 			require.EqualValues(t, 11, s.report(s.leaderReport(11)).Checkpoint.Offset)
 			require.EqualValues(t, 11, s.checkpoint().Offset)
@@ -106,7 +107,7 @@ func TestAnswersThatWaitForAStuckStoreAreBounded(t *testing.T) {
 		s.sendReport(report)
 	}
 	require.Len(t, s.answers, answered)
-	require.ErrorIs(t, s.answers[s.sendReport(report)].Err, codec.TimedOut)
+	require.ErrorIs(t, s.answers[s.sendReport(report)].Err, errcode.TimedOut)
 }
 
 func BenchmarkCheckpoint(b *testing.B) {

@@ -5,7 +5,9 @@ import (
 	"slices"
 
 	"github.com/echolog/echolog/codec"
-	"github.com/echolog/echolog/zkmeta/settings"
+	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/naming"
+	"github.com/echolog/echolog/internal/settings"
 	"github.com/echolog/echolog/zkmeta/tree"
 )
 
@@ -36,7 +38,7 @@ func (e Requested) applyTo(c *Controller) {
 	case r.ProducerIDs:
 		answer.Reply.FirstProducerID, answer.Reply.ProducerIDCount = c.takeProducerIDs(), producerIDBlock
 	default:
-		answer.Err = codec.Errorf(codec.InvalidRequest, "the controller knows no such request: upgrade its broker")
+		answer.Err = errcode.Errorf(errcode.InvalidRequest, "the controller knows no such request: upgrade its broker")
 	}
 	c.answer(answer)
 }
@@ -51,12 +53,12 @@ func (c *Controller) takeProducerIDs() int64 {
 }
 
 func (c *Controller) findTopic(name string) (*topic, error) {
-	if err := codec.CheckTopicName(name); err != nil {
+	if err := naming.CheckTopic(name); err != nil {
 		return nil, err
 	}
 	t := c.names[name]
 	if t == nil {
-		return nil, codec.Errorf(codec.UnknownTopic, `there is no topic %q: "echolog topic list" shows those that exist`, name)
+		return nil, errcode.Errorf(errcode.UnknownTopic, `there is no topic %q: "echolog topic list" shows those that exist`, name)
 	}
 	return t, nil
 }
@@ -86,22 +88,22 @@ func (c *Controller) createTopic(r codec.CreateTopicRequest) (codec.TopicMetadat
 func (c *Controller) checkIdentity(r codec.CreateTopicRequest) error {
 	switch {
 	case c.names[r.Name] != nil:
-		return codec.Errorf(codec.TopicExists, "there is already a topic %q: use it, choose another name, or delete it first", r.Name)
+		return errcode.Errorf(errcode.TopicExists, "there is already a topic %q: use it, choose another name, or delete it first", r.Name)
 	case c.topics[r.ID] != nil || r.ID == codec.TopicID{}:
-		return codec.Errorf(codec.InvalidRequest, "the topic id %s is not free: create the topic with a new id", r.ID)
+		return errcode.Errorf(errcode.InvalidRequest, "the topic id %s is not free: create the topic with a new id", r.ID)
 	}
-	return codec.CheckTopicName(r.Name)
+	return naming.CheckTopic(r.Name)
 }
 
 func (c *Controller) checkPartitions(name string, current, wanted int32) error {
 	switch {
 	case wanted < 1 || wanted > tree.MaxTopicPartitions:
-		return codec.Errorf(codec.InvalidPartitions, "a topic has 1 to %d partitions, not %d", tree.MaxTopicPartitions, wanted)
+		return errcode.Errorf(errcode.InvalidPartitions, "a topic has 1 to %d partitions, not %d", tree.MaxTopicPartitions, wanted)
 	case wanted < current:
-		return codec.Errorf(codec.InvalidPartitions, "topic %q has %d partitions and cannot go down to %d: copy it to a new topic with fewer", name, current, wanted)
+		return errcode.Errorf(errcode.InvalidPartitions, "topic %q has %d partitions and cannot go down to %d: copy it to a new topic with fewer", name, current, wanted)
 	// Groups must work in a full cluster too.
-	case c.partitionCount+int(wanted-current) > maxClusterPartitions && name != codec.OffsetsTopic:
-		return codec.Errorf(codec.InvalidPartitions, "the cluster has %d partitions, and %d more would pass its limit of %d: ask for fewer, or delete a topic",
+	case c.partitionCount+int(wanted-current) > maxClusterPartitions && name != naming.OffsetsTopic:
+		return errcode.Errorf(errcode.InvalidPartitions, "the cluster has %d partitions, and %d more would pass its limit of %d: ask for fewer, or delete a topic",
 			c.partitionCount, wanted-current, maxClusterPartitions)
 	}
 	return nil
@@ -110,22 +112,22 @@ func (c *Controller) checkPartitions(name string, current, wanted int32) error {
 func (c *Controller) checkReplicas(replicas int32) error {
 	switch {
 	case replicas < 1 || replicas > maxReplicas:
-		return codec.Errorf(codec.InvalidReplicas, "a partition has 1 to %d replicas, not %d", maxReplicas, replicas)
+		return errcode.Errorf(errcode.InvalidReplicas, "a partition has 1 to %d replicas, not %d", maxReplicas, replicas)
 	case int(replicas) > len(c.live):
-		return codec.Errorf(codec.InvalidReplicas, "%d replicas need %d brokers, and the cluster has %d running: start more brokers, or ask for fewer replicas",
+		return errcode.Errorf(errcode.InvalidReplicas, "%d replicas need %d brokers, and the cluster has %d running: start more brokers, or ask for fewer replicas",
 			replicas, replicas, len(c.live))
 	}
 	return nil
 }
 
 // newStates places new partitions. They need no election, since every log holds an empty checkpoint.
-func (c *Controller) newStates(t *topic, count, replicas int32) []codec.PartitionState {
+func (c *Controller) newStates(t *topic, count, replicas int32) []tree.PartitionState {
 	placer := c.newPlacer(t)
-	states := make([]codec.PartitionState, count)
+	states := make([]tree.PartitionState, count)
 	for i := range states {
 		assigned := placer.place(replicas)
 		isr := c.liveReplicas(assigned)
-		states[i] = codec.PartitionState{Replicas: assigned, Leader: isr[0], ISR: isr, Elected: emptyLog}
+		states[i] = tree.PartitionState{Replicas: assigned, Leader: isr[0], ISR: isr, Elected: emptyLog}
 	}
 	return states
 }
@@ -140,8 +142,8 @@ func (c *Controller) alterTopic(r codec.AlterTopicRequest) (codec.TopicMetadata,
 		return codec.TopicMetadata{}, err
 	}
 	wanted := cmp.Or(r.Partitions, current)
-	if r.Name == codec.OffsetsTopic && (wanted != current || altered.Settings.Compact != t.record.Settings.Compact) {
-		return codec.TopicMetadata{}, codec.Errorf(codec.InvalidTopic, "groups would lose their offsets if the partition count or cleanup of %s changed", r.Name)
+	if r.Name == naming.OffsetsTopic && (wanted != current || altered.Settings.Compact != t.record.Settings.Compact) {
+		return codec.TopicMetadata{}, errcode.Errorf(errcode.InvalidTopic, "groups would lose their offsets if the partition count or cleanup of %s changed", r.Name)
 	}
 	if wanted != current {
 		if err := cmp.Or(c.checkPartitions(r.Name, current, wanted), c.checkReplicas(replicas)); err != nil {
@@ -171,14 +173,14 @@ func (c *Controller) deleteTopic(r codec.DeleteTopicRequest) error {
 		return nil
 	case err != nil:
 		return err
-	case r.Name == codec.OffsetsTopic:
-		return codec.Errorf(codec.InvalidTopic, `%s holds every group's offsets and cannot be deleted: use "echolog group delete"`, r.Name)
+	case r.Name == naming.OffsetsTopic:
+		return errcode.Errorf(errcode.InvalidTopic, `%s holds every group's offsets and cannot be deleted: use "echolog group delete"`, r.Name)
 	}
 	var brokers []int32
 	for _, p := range t.partitions {
 		brokers = append(brokers, p.state.Replicas...)
 		p.election = nil
-		c.abandonRecovery(p, codec.Errorf(codec.UnknownTopic, "topic %q was deleted meanwhile", r.Name))
+		c.abandonRecovery(p, errcode.Errorf(errcode.UnknownTopic, "topic %q was deleted meanwhile", r.Name))
 	}
 	for _, page := range t.pages {
 		c.writes.garbage = append(c.writes.garbage, page.statesPath, page.checkpointsPath)
@@ -208,7 +210,7 @@ func (c *Controller) updateDeleted(t *topic) {
 }
 
 func (t *topic) snapshot() *tree.Topic {
-	states := make([]codec.PartitionState, len(t.partitions))
+	states := make([]tree.PartitionState, len(t.partitions))
 	for i, p := range t.partitions {
 		states[i] = p.state
 	}

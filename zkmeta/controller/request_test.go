@@ -11,6 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/naming"
 	"github.com/echolog/echolog/zkmeta/tree"
 )
 
@@ -18,7 +20,7 @@ func TestBadRequestsNameTheirCauseAndWriteNothing(t *testing.T) {
 	s := newStory(t, 3)
 	orders := s.create("orders", 4, 0)
 	s.create("big", tree.MaxTopicPartitions, 1)
-	s.create(codec.OffsetsTopic, 2, 0)
+	s.create(naming.OffsetsTopic, 2, 0)
 	create := func(r codec.CreateTopicRequest) codec.ControlRequest {
 		if r.ID == (codec.TopicID{}) {
 			r.ID = codec.TopicID{9}
@@ -29,28 +31,28 @@ func TestBadRequestsNameTheirCauseAndWriteNothing(t *testing.T) {
 	writes := len(s.writes)
 	for _, c := range []struct {
 		request codec.ControlRequest
-		code    codec.Code
+		code    errcode.Code
 		says    string
 	}{
-		{create(codec.CreateTopicRequest{Name: "a/b"}), codec.InvalidTopic, "1 to 249"},
-		{create(codec.CreateTopicRequest{Name: strings.Repeat("x", 250)}), codec.InvalidTopic, "1 to 249"},
-		{create(codec.CreateTopicRequest{Name: "orders"}), codec.TopicExists, "already"},
-		{create(codec.CreateTopicRequest{Name: "a", ID: orders.ID}), codec.InvalidRequest, "not free"},
-		{create(codec.CreateTopicRequest{Name: "a", Partitions: -1}), codec.InvalidPartitions, "1 to 10000"},
-		{create(codec.CreateTopicRequest{Name: "a", Partitions: 1<<31 - 1}), codec.InvalidPartitions, "1 to 10000"},
-		{create(codec.CreateTopicRequest{Name: "a", Partitions: 10_000}), codec.InvalidPartitions, "limit of 20000"},
-		{create(codec.CreateTopicRequest{Name: "a", Replicas: 4}), codec.InvalidReplicas, "start more brokers"},
-		{create(codec.CreateTopicRequest{Name: "a", Replicas: -2}), codec.InvalidReplicas, "1 to 16"},
-		{create(codec.CreateTopicRequest{Name: "a", Settings: map[string]string{"min-isr": "4"}}), codec.InvalidSetting, "lower min-isr"},
-		{alter(codec.AlterTopicRequest{Name: "nothing"}), codec.UnknownTopic, "topic list"},
-		{alter(codec.AlterTopicRequest{Name: "orders", Partitions: 3}), codec.InvalidPartitions, "cannot go down"},
-		{alter(codec.AlterTopicRequest{Name: "orders", Partitions: 9, Reset: []string{"colour"}}), codec.InvalidSetting, "not a setting"},
-		{alter(codec.AlterTopicRequest{Name: codec.OffsetsTopic, Partitions: 9}), codec.InvalidTopic, "groups"},
-		{codec.ControlRequest{DeleteTopic: &codec.DeleteTopicRequest{Name: codec.OffsetsTopic}}, codec.InvalidTopic, "group delete"},
-		{codec.ControlRequest{DeleteTopic: &codec.DeleteTopicRequest{Name: "nothing"}}, codec.UnknownTopic, "no topic"},
-		{recovery(false), codec.InvalidRequest, "not offline"},
-		{codec.ControlRequest{Recover: &codec.RecoverRequest{Topic: "orders", Partition: 4}}, codec.UnknownPartition, "0 to 3"},
-		{codec.ControlRequest{}, codec.InvalidRequest, "no such request"},
+		{create(codec.CreateTopicRequest{Name: "a/b"}), errcode.InvalidTopic, "1 to 249"},
+		{create(codec.CreateTopicRequest{Name: strings.Repeat("x", 250)}), errcode.InvalidTopic, "1 to 249"},
+		{create(codec.CreateTopicRequest{Name: "orders"}), errcode.TopicExists, "already"},
+		{create(codec.CreateTopicRequest{Name: "a", ID: orders.ID}), errcode.InvalidRequest, "not free"},
+		{create(codec.CreateTopicRequest{Name: "a", Partitions: -1}), errcode.InvalidPartitions, "1 to 10000"},
+		{create(codec.CreateTopicRequest{Name: "a", Partitions: 1<<31 - 1}), errcode.InvalidPartitions, "1 to 10000"},
+		{create(codec.CreateTopicRequest{Name: "a", Partitions: 10_000}), errcode.InvalidPartitions, "limit of 20000"},
+		{create(codec.CreateTopicRequest{Name: "a", Replicas: 4}), errcode.InvalidReplicas, "start more brokers"},
+		{create(codec.CreateTopicRequest{Name: "a", Replicas: -2}), errcode.InvalidReplicas, "1 to 16"},
+		{create(codec.CreateTopicRequest{Name: "a", Settings: map[string]string{"min-isr": "4"}}), errcode.InvalidSetting, "lower min-isr"},
+		{alter(codec.AlterTopicRequest{Name: "nothing"}), errcode.UnknownTopic, "topic list"},
+		{alter(codec.AlterTopicRequest{Name: "orders", Partitions: 3}), errcode.InvalidPartitions, "cannot go down"},
+		{alter(codec.AlterTopicRequest{Name: "orders", Partitions: 9, Reset: []string{"colour"}}), errcode.InvalidSetting, "not a setting"},
+		{alter(codec.AlterTopicRequest{Name: naming.OffsetsTopic, Partitions: 9}), errcode.InvalidTopic, "groups"},
+		{codec.ControlRequest{DeleteTopic: &codec.DeleteTopicRequest{Name: naming.OffsetsTopic}}, errcode.InvalidTopic, "group delete"},
+		{codec.ControlRequest{DeleteTopic: &codec.DeleteTopicRequest{Name: "nothing"}}, errcode.UnknownTopic, "no topic"},
+		{recovery(false), errcode.InvalidRequest, "not offline"},
+		{codec.ControlRequest{Recover: &codec.RecoverRequest{Topic: "orders", Partition: 4}}, errcode.UnknownPartition, "0 to 3"},
+		{codec.ControlRequest{}, errcode.InvalidRequest, "no such request"},
 	} {
 		_, err := s.ask(c.request)
 		require.ErrorIs(t, err, c.code)
@@ -150,7 +152,7 @@ func TestReplicasAndLeadersAreSpreadEvenly(t *testing.T) {
 		for replicas := int32(1); replicas <= min(brokers, 4); replicas++ {
 			for _, sizes := range [][]int32{slices.Repeat([]int32{1}, 23), {60}, {3, 1, 8, 2, 5, 13, 1, 6}} {
 				s := newStory(t, brokers)
-				var all []codec.PartitionState
+				var all []tree.PartitionState
 				for i, size := range sizes {
 					states := s.create(fmt.Sprint("topic", i), size, replicas).Partitions
 					all = append(all, states...)
@@ -162,7 +164,7 @@ func TestReplicasAndLeadersAreSpreadEvenly(t *testing.T) {
 	}
 }
 
-func requireEven(t *testing.T, brokers int32, states []codec.PartitionState) {
+func requireEven(t *testing.T, brokers int32, states []tree.PartitionState) {
 	t.Helper()
 	leaders, replicas := make([]int, brokers), make([]int, brokers)
 	for _, state := range states {

@@ -51,7 +51,7 @@ func assess(p *partition, log *codec.ProbeResult) salvage {
 // checkpoint's epoch shows that history, and so does the checkpoint at the last
 // election. A log that is older than both may have left it at any offset, so
 // its end is only a guess.
-func validEnd(log *codec.ProbeResult, others []*codec.ProbeResult, committed codec.Checkpoint, state codec.PartitionState) (end int64, known bool) {
+func validEnd(log *codec.ProbeResult, others []*codec.ProbeResult, committed codec.Checkpoint, state tree.PartitionState) (end int64, known bool) {
 	if end, found := epochEnd(log, committed.Epoch); found {
 		return end, true
 	}

@@ -218,7 +218,7 @@ func (s *story) create(name string, partitions, replicas int32) *tree.Topic {
 func (s *story) topic(name string) *tree.Topic { return s.catalog.Topics()[name] }
 
 // Most stories are about the first partition of the topic "orders".
-func (s *story) state() codec.PartitionState { return s.topic("orders").Partitions[0] }
+func (s *story) state() tree.PartitionState { return s.topic("orders").Partitions[0] }
 
 func (s *story) isr() []int32 { return s.topic("orders").Metadata().Partitions[0].ISR }
 

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/zkmeta/tree"
 )
 
@@ -102,7 +103,7 @@ func (c *Controller) admit(id uint64) bool {
 	if len(c.writes.afterRound)+len(c.writes.afterNextRound) < maxWaiting {
 		return true
 	}
-	c.fail(id, codec.Errorf(codec.TimedOut, "%d requests already wait for the metadata store: check its health, and try again", maxWaiting))
+	c.fail(id, errcode.Errorf(errcode.TimedOut, "%d requests already wait for the metadata store: check its health, and try again", maxWaiting))
 	return false
 }
 
@@ -202,7 +203,7 @@ func (r *round) addPage(pg *page) {
 		ops = append(ops, r.queue.put(pg.checkpointsPath, tree.EncodeCheckpoints(checkpoints)))
 	}
 	if pg.statesDirty {
-		states := make([]codec.PartitionState, len(pg.partitions))
+		states := make([]tree.PartitionState, len(pg.partitions))
 		for i, p := range pg.partitions {
 			states[i] = p.state
 		}

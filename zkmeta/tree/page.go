@@ -30,7 +30,7 @@ func EncodeCheckpoints(checkpoints []codec.Checkpoint) []byte {
 }
 
 // EncodeStates returns a page of at most PagePartitions states.
-func EncodeStates(states []codec.PartitionState) []byte {
+func EncodeStates(states []PartitionState) []byte {
 	page := appendNumbers(make([]byte, 0, 4+48*len(states)), formatVersion, int64(len(states)))
 	reason := ""
 	for _, state := range states {
@@ -70,7 +70,7 @@ func DecodeCheckpoints(path string, data []byte) ([]codec.Checkpoint, error) {
 }
 
 // DecodeStates reads a page of states. Errors are ErrUnreadable.
-func DecodeStates(path string, data []byte) ([]codec.PartitionState, error) {
+func DecodeStates(path string, data []byte) ([]PartitionState, error) {
 	return decodePage(path, data, (*pageReader).state)
 }
 
@@ -121,8 +121,8 @@ func (r *pageReader) checkpoint() codec.Checkpoint {
 	return codec.Checkpoint{Offset: r.int64(), Epoch: r.int32(), StartOffset: r.int64()}
 }
 
-func (r *pageReader) state() codec.PartitionState {
-	return codec.PartitionState{
+func (r *pageReader) state() PartitionState {
+	return PartitionState{
 		Replicas:    readList(r, len(r.rest), (*pageReader).int32),
 		Leader:      r.member(),
 		LeaderEpoch: r.int32(),

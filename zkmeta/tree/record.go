@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/naming"
+	"github.com/echolog/echolog/internal/settings"
 )
 
 // formatVersion is in the data of every node.
@@ -96,10 +98,10 @@ type ProducerIDs struct {
 // TopicRecord makes a topic exist. Entries of its pages at or past Partitions
 // do not count, so the pages can be written first, in any number of writes.
 type TopicRecord struct {
-	ID         codec.TopicID  `json:"id"`
-	Name       string         `json:"name"`
-	Partitions int32          `json:"partitions"`
-	Settings   codec.Settings `json:"settings"`
+	ID         codec.TopicID   `json:"id"`
+	Name       string          `json:"name"`
+	Partitions int32           `json:"partitions"`
+	Settings   settings.Values `json:"settings"`
 	// RemoveFrom, unless empty, says that the topic is deleted, and which brokers may still have its files.
 	RemoveFrom []int32 `json:"remove_from,omitempty"`
 }
@@ -113,7 +115,7 @@ func DecodeTopic(path string, data []byte) (TopicRecord, error) {
 	if err != nil {
 		return record, err
 	}
-	if err := codec.CheckTopicName(record.Name); err != nil {
+	if err := naming.CheckTopic(record.Name); err != nil {
 		return record, unreadable(path, err)
 	}
 	if path != TopicPath(record.ID) || record.Partitions < 1 || record.Partitions > MaxTopicPartitions {
@@ -134,7 +136,7 @@ type StoredPartition struct {
 	Topic      string            `json:"topic"`
 	Partitions int32             `json:"partitions"`
 	Replicas   []int32           `json:"replicas"`
-	Settings   codec.Settings    `json:"settings"`
+	Settings   settings.Values   `json:"settings"`
 }
 
 // Changes is the one node that brokers watch for topics and partition states.

@@ -2,15 +2,31 @@ package tree
 
 import (
 	"github.com/echolog/echolog/codec"
-	"github.com/echolog/echolog/zkmeta/settings"
+	"github.com/echolog/echolog/internal/naming"
+	"github.com/echolog/echolog/internal/settings"
 )
+
+// PartitionState is what the controller has decided about a partition.
+type PartitionState struct {
+	// Replicas are broker ids; the first is the preferred leader.
+	Replicas    []int32      `json:"replicas"`
+	Leader      codec.Member `json:"leader"`
+	LeaderEpoch int32        `json:"leader_epoch"`
+	// ISR includes the leader. ISRVersion rises with each decision about it.
+	ISR        []codec.Member `json:"isr"`
+	ISRVersion int32          `json:"isr_version"`
+	// Elected is the checkpoint at which LeaderEpoch began.
+	Elected codec.Checkpoint `json:"elected"`
+	// Offline says why there is no leader.
+	Offline string `json:"offline,omitempty"`
+}
 
 // Topic is what the controller has decided about a topic. It is immutable once shared.
 type Topic struct {
 	Name       string
 	ID         codec.TopicID
-	Settings   codec.Settings
-	Partitions []codec.PartitionState
+	Settings   settings.Values
+	Partitions []PartitionState
 }
 
 // Metadata returns the topic as clients are told of it.
@@ -28,7 +44,7 @@ func (t *Topic) Metadata() codec.TopicMetadata {
 	return codec.TopicMetadata{
 		Name:          t.Name,
 		ID:            t.ID,
-		Internal:      t.Name == codec.OffsetsTopic,
+		Internal:      t.Name == naming.OffsetsTopic,
 		Settings:      settings.Format(t.Settings),
 		Partitions:    partitions,
 		MaxBatchBytes: t.Settings.MaxBatchBytes,
@@ -46,4 +62,4 @@ func brokerIDs(members []codec.Member) []int32 {
 // Rebuilding reports whether a partition was found on a broker's disk after
 // the store was lost, and has had no leader since. Its checkpoint is unknown,
 // and so are its replicas until one of them has reported it.
-func Rebuilding(state codec.PartitionState) bool { return state.LeaderEpoch == codec.NoEpoch }
+func Rebuilding(state PartitionState) bool { return state.LeaderEpoch == codec.NoEpoch }

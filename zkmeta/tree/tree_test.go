@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/settings"
 	"github.com/echolog/echolog/zkmeta/controller"
-	"github.com/echolog/echolog/zkmeta/settings"
 	"github.com/echolog/echolog/zkmeta/tree"
 )
 
@@ -21,7 +21,7 @@ var (
 	ordersID, deletedID = codec.TopicID{0xa1}, codec.TopicID{0xd2}
 	first, second       = codec.Member{ID: 1, Epoch: 1 << 32}, codec.Member{ID: 2, Epoch: 77}
 	checkpoints         = []codec.Checkpoint{{Offset: 1 << 40, Epoch: 3, StartOffset: 500}, {Epoch: codec.NoEpoch}, {Offset: 9}}
-	states              = []codec.PartitionState{
+	states              = []tree.PartitionState{
 		{Replicas: []int32{1, 2}, Leader: first, LeaderEpoch: 3, ISR: []codec.Member{first, second}, ISRVersion: 8, Elected: codec.Checkpoint{Offset: 600, Epoch: 2}},
 		{Replicas: []int32{2, 1}, Leader: codec.NoMember, Elected: checkpoints[1], Offline: "broker 2 is down"},
 		{Leader: codec.NoMember, LeaderEpoch: codec.NoEpoch, Elected: checkpoints[1], Offline: "broker 2 is down"},

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // The states of a group, in the order in which a rebalance passes them. The
@@ -120,7 +121,7 @@ func (g *group) identify(who codec.GroupMember) (*member, error) {
 func (g *group) current(who codec.GroupMember) (*member, error) {
 	m, err := g.identify(who)
 	if err == nil && who.Generation != g.generation {
-		return nil, codec.Errorf(codec.IllegalGeneration, "group %q is in generation %d, not %d; join again", g.name, g.generation, who.Generation)
+		return nil, errcode.Errorf(errcode.IllegalGeneration, "group %q is in generation %d, not %d; join again", g.name, g.generation, who.Generation)
 	}
 	return m, err
 }
@@ -138,7 +139,7 @@ func (g *group) refuseWaiting(m *member, err error) {
 // makeRoom admits the group, if its members may grow by addedBytes.
 func (g *group) makeRoom(addedBytes int) error {
 	if g.memberBytes+addedBytes > maxMemberBytes {
-		return codec.Errorf(codec.GroupFull, "the subscriptions and assignments of group %q would pass %d bytes; split the group", g.name, maxMemberBytes)
+		return errcode.Errorf(errcode.GroupFull, "the subscriptions and assignments of group %q would pass %d bytes; split the group", g.name, maxMemberBytes)
 	}
 	return g.shard.admit(g, addedBytes)
 }
@@ -178,12 +179,12 @@ func (g *group) describeMembers() []codec.MemberDescription {
 	return members
 }
 
-var errRebalancing = codec.Errorf(codec.RebalanceInProgress, "the group is sharing out its partitions anew; join again")
+var errRebalancing = errcode.Errorf(errcode.RebalanceInProgress, "the group is sharing out its partitions anew; join again")
 
 func errUnknownMember(id string) error {
-	return codec.Errorf(codec.UnknownMember, "%.128q is not in the group: it left or timed out; join as a new member", id)
+	return errcode.Errorf(errcode.UnknownMember, "%.128q is not in the group: it left or timed out; join as a new member", id)
 }
 
 func errFenced(instanceID string) error {
-	return codec.Errorf(codec.FencedInstance, "a newer member has instance id %q; give each process its own", instanceID)
+	return errcode.Errorf(errcode.FencedInstance, "a newer member has instance id %q; give each process its own", instanceID)
 }

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 func (e Join) apply(s *Shard, ticket Ticket) {
@@ -27,10 +28,10 @@ func (e Join) sessionTimeout() time.Duration {
 
 func (e Join) check() error {
 	if timeout := e.sessionTimeout(); timeout < minSessionTimeout || timeout > maxSessionTimeout {
-		return codec.Errorf(codec.InvalidSessionTimeout, "%v is not between %v and %v", timeout, minSessionTimeout, maxSessionTimeout)
+		return errcode.Errorf(errcode.InvalidSessionTimeout, "%v is not between %v and %v", timeout, minSessionTimeout, maxSessionTimeout)
 	}
 	if e.ProtocolType == "" || len(e.Protocols) == 0 || len(e.Protocols) > maxProtocols {
-		return codec.Errorf(codec.InconsistentGroupProtocol, "a member names a protocol type and offers 1 to %d protocols", maxProtocols)
+		return errcode.Errorf(errcode.InconsistentGroupProtocol, "a member names a protocol type and offers 1 to %d protocols", maxProtocols)
 	}
 	names := []string{e.InstanceID, e.ProtocolType}
 	for _, p := range e.Protocols {
@@ -38,7 +39,7 @@ func (e Join) check() error {
 	}
 	for _, name := range names {
 		if len(name) > maxNameBytes || !utf8.ValidString(name) {
-			return codec.Errorf(codec.InvalidRequest, "%.64q: an instance id or protocol name has at most %d bytes of UTF-8", name, maxNameBytes)
+			return errcode.Errorf(errcode.InvalidRequest, "%.64q: an instance id or protocol name has at most %d bytes of UTF-8", name, maxNameBytes)
 		}
 	}
 	return nil
@@ -73,7 +74,7 @@ func (g *group) join(ticket Ticket, e Join) error {
 			return g.replace(former, ticket, e)
 		}
 		if len(g.members)+len(g.invited) >= maxMembers {
-			return codec.Errorf(codec.GroupFull, "group %q already has %d members", g.name, maxMembers)
+			return errcode.Errorf(errcode.GroupFull, "group %q already has %d members", g.name, maxMembers)
 		}
 		if e.RequireMemberID && e.InstanceID == "" {
 			return g.invite(ticket, e)
@@ -205,7 +206,7 @@ func (g *group) checkProtocols(self *member, e Join) error {
 			inUse = append(inUse, p.Name)
 		}
 	}
-	return codec.Errorf(codec.InconsistentGroupProtocol, "the members of group %q are of type %q and assign by %q; offer one of those", g.name, g.protocolType, inUse)
+	return errcode.Errorf(errcode.InconsistentGroupProtocol, "the members of group %q are of type %q and assign by %q; offer one of those", g.name, g.protocolType, inUse)
 }
 
 func (g *group) allOffer(protocol string, except *member) bool {

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 func TestFirstMemberJoinsWithoutDelay(t *testing.T) {
@@ -29,14 +30,14 @@ func TestFirstMemberJoinsWithoutDelay(t *testing.T) {
 func TestNewcomerIsGivenAShareOnceAllHaveRejoined(t *testing.T) {
 	w, leader, follower := pair(t)
 	third := w.send(joinOf(newcomer))
-	require.ErrorIs(t, w.do(Heartbeat(leader)), codec.RebalanceInProgress)
-	require.ErrorIs(t, w.do(Sync{GroupMember: follower}), codec.RebalanceInProgress)
+	require.ErrorIs(t, w.do(Heartbeat(leader)), errcode.RebalanceInProgress)
+	require.ErrorIs(t, w.do(Sync{GroupMember: follower}), errcode.RebalanceInProgress)
 	first := w.send(joinOf(leader))
 	require.False(t, w.answered(third))
 	second := w.send(joinOf(follower))
 	require.Len(t, w.reply(first).Join.Members, 3)
 	require.Empty(t, w.reply(second).Join.Members)
-	require.ErrorIs(t, w.do(Heartbeat(follower)), codec.IllegalGeneration)
+	require.ErrorIs(t, w.do(Heartbeat(follower)), errcode.IllegalGeneration)
 
 	added := w.joined(newcomer, third)
 	waiting := w.send(Sync{GroupMember: added})
@@ -60,7 +61,7 @@ func TestOnlyALeaderOrAChangeRebalancesAStableGroup(t *testing.T) {
 func TestRepeatedJoinReplacesTheOneThatWaits(t *testing.T) {
 	w, leader, follower := pair(t)
 	lost, repeated := w.send(joinOf(leader)), w.send(joinOf(leader))
-	require.ErrorIs(t, w.reply(lost).Err, codec.RebalanceInProgress)
+	require.ErrorIs(t, w.reply(lost).Err, errcode.RebalanceInProgress)
 	w.send(joinOf(follower))
 	require.NoError(t, w.reply(repeated).Err)
 }
@@ -70,9 +71,9 @@ func TestSilentMemberExpiresAndIsFenced(t *testing.T) {
 	w.passAlive(session-time.Second, follower)
 	require.NoError(t, w.do(Heartbeat(follower)))
 	w.pass(time.Second)
-	require.ErrorIs(t, w.do(Heartbeat(follower)), codec.RebalanceInProgress)
+	require.ErrorIs(t, w.do(Heartbeat(follower)), errcode.RebalanceInProgress)
 	require.Equal(t, follower.MemberID, w.reply(w.send(joinOf(follower))).Join.LeaderID)
-	require.ErrorIs(t, w.do(commitOf(leader, 5)), codec.UnknownMember)
+	require.ErrorIs(t, w.do(commitOf(leader, 5)), errcode.UnknownMember)
 }
 
 func TestRebalanceDropsAMemberThatOnlyHeartbeats(t *testing.T) {
@@ -89,7 +90,7 @@ func TestLeaderThatNeverAssignsIsDropped(t *testing.T) {
 	first, second := w.send(joinOf(leader)), w.send(joinOf(follower))
 	waiting := w.send(Sync{GroupMember: w.joined(follower, second)})
 	w.passAlive(rebalance, w.joined(leader, first))
-	require.ErrorIs(t, w.reply(waiting).Err, codec.RebalanceInProgress)
+	require.ErrorIs(t, w.reply(waiting).Err, errcode.RebalanceInProgress)
 	require.Len(t, w.describe().Members, 1)
 }
 
@@ -97,7 +98,7 @@ func TestLeaveOutlivesTheCoordinator(t *testing.T) {
 	w, leader, follower := pair(t)
 	require.NoError(t, w.do(Leave(leader)))
 	w.failOver()
-	require.ErrorIs(t, w.do(Heartbeat(follower)), codec.RebalanceInProgress)
+	require.ErrorIs(t, w.do(Heartbeat(follower)), errcode.RebalanceInProgress)
 	require.Equal(t, follower.Generation+1, w.joined(follower, w.send(joinOf(follower))).Generation)
 }
 
@@ -131,8 +132,8 @@ func TestStaticMemberRestartsWithoutARebalance(t *testing.T) {
 		require.Equal(t, i == 0, w.reply(ticket).Join.SkipAssignment)
 		w.failOver()
 		require.Equal(t, old[i].MemberID, string(w.reply(w.send(Sync{GroupMember: restarted})).Sync.Assignment))
-		require.ErrorIs(t, w.do(commitOf(old[i], 1)), codec.FencedInstance)
-		require.ErrorIs(t, w.do(Leave(old[i])), codec.FencedInstance)
+		require.ErrorIs(t, w.do(commitOf(old[i], 1)), errcode.FencedInstance)
+		require.ErrorIs(t, w.do(Leave(old[i])), errcode.FencedInstance)
 	}
 	require.NoError(t, w.do(Leave(static("b"))))
 	require.Len(t, w.describe().Members, 1)
@@ -161,29 +162,29 @@ func TestProtocolIsElectedAmongThoseThatAllOffer(t *testing.T) {
 	first := w.joined(newcomer, w.send(joinOf(newcomer, "own", "range", "sticky")))
 	w.send(joinOf(newcomer, "sticky", "range"))
 	w.send(joinOf(newcomer, "other", "sticky", "range"))
-	require.ErrorIs(t, w.do(joinOf(newcomer, "own")), codec.InconsistentGroupProtocol)
+	require.ErrorIs(t, w.do(joinOf(newcomer, "own")), errcode.InconsistentGroupProtocol)
 	connect := joinOf(newcomer)
 	connect.ProtocolType = "connect"
-	require.ErrorIs(t, w.do(connect), codec.InconsistentGroupProtocol)
+	require.ErrorIs(t, w.do(connect), errcode.InconsistentGroupProtocol)
 	require.Equal(t, "sticky", w.reply(w.send(joinOf(first, "own", "range", "sticky"))).Join.Protocol)
 }
 
 func TestRefusedJoinLeavesNothingBehind(t *testing.T) {
 	for name, c := range map[string]struct {
 		change func(*Join)
-		want   codec.Code
+		want   errcode.Code
 	}{
-		"no name":          {func(j *Join) { j.Group = "" }, codec.InvalidGroup},
-		"control byte":     {func(j *Join) { j.Group = "a\x1b[2J" }, codec.InvalidGroup},
-		"not UTF-8":        {func(j *Join) { j.Group = "\xff" }, codec.InvalidGroup},
-		"trailing space":   {func(j *Join) { j.Group = "g " }, codec.InvalidGroup},
-		"long name":        {func(j *Join) { j.Group = strings.Repeat("g", 256) }, codec.InvalidGroup},
-		"short session":    {func(j *Join) { j.SessionTimeoutMillis = 499 }, codec.InvalidSessionTimeout},
-		"long session":     {func(j *Join) { j.SessionTimeoutMillis = 1 << 30 }, codec.InvalidSessionTimeout},
-		"no protocol":      {func(j *Join) { j.Protocols = nil }, codec.InconsistentGroupProtocol},
-		"long instance id": {func(j *Join) { j.InstanceID = strings.Repeat("i", 256) }, codec.InvalidRequest},
-		"invented id":      {func(j *Join) { j.MemberID = "me" }, codec.UnknownMember},
-		"huge metadata":    {func(j *Join) { j.Protocols[0].Metadata = make([]byte, maxMemberBytes) }, codec.GroupFull},
+		"no name":          {func(j *Join) { j.Group = "" }, errcode.InvalidGroup},
+		"control byte":     {func(j *Join) { j.Group = "a\x1b[2J" }, errcode.InvalidGroup},
+		"not UTF-8":        {func(j *Join) { j.Group = "\xff" }, errcode.InvalidGroup},
+		"trailing space":   {func(j *Join) { j.Group = "g " }, errcode.InvalidGroup},
+		"long name":        {func(j *Join) { j.Group = strings.Repeat("g", 256) }, errcode.InvalidGroup},
+		"short session":    {func(j *Join) { j.SessionTimeoutMillis = 499 }, errcode.InvalidSessionTimeout},
+		"long session":     {func(j *Join) { j.SessionTimeoutMillis = 1 << 30 }, errcode.InvalidSessionTimeout},
+		"no protocol":      {func(j *Join) { j.Protocols = nil }, errcode.InconsistentGroupProtocol},
+		"long instance id": {func(j *Join) { j.InstanceID = strings.Repeat("i", 256) }, errcode.InvalidRequest},
+		"invented id":      {func(j *Join) { j.MemberID = "me" }, errcode.UnknownMember},
+		"huge metadata":    {func(j *Join) { j.Protocols[0].Metadata = make([]byte, maxMemberBytes) }, errcode.GroupFull},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w, join := newWorld(t), joinOf(newcomer)
@@ -201,7 +202,7 @@ func TestUnusedMemberIDsCountAndExpire(t *testing.T) {
 	for range maxMembers {
 		require.NoError(t, w.do(join))
 	}
-	require.ErrorIs(t, w.do(join), codec.GroupFull)
+	require.ErrorIs(t, w.do(join), errcode.GroupFull)
 	w.pass(session)
 	require.NoError(t, w.do(join))
 	w.pass(emptyGroupTime)
@@ -217,7 +218,7 @@ func TestGroupsAreLimited(t *testing.T) {
 	for i := range maxGroups {
 		require.NoError(t, commit(i))
 	}
-	require.ErrorIs(t, commit(maxGroups), codec.GroupFull)
+	require.ErrorIs(t, commit(maxGroups), errcode.GroupFull)
 	require.NoError(t, commit(0))
 	require.NoError(t, w.do(Delete{Group: "0"}))
 	require.NoError(t, commit(maxGroups))

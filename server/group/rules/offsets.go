@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 type partition struct {
@@ -89,9 +90,9 @@ func (g *group) committer(e Commit) (*member, error) {
 	case e.Generation < 0 && g.state == empty:
 		return nil, nil
 	case e.Generation < 0 && e.MemberID == "" && e.InstanceID == "":
-		return nil, codec.Errorf(codec.UnknownMember, "group %q has %d active members, and only they may commit; stop them first", g.name, len(g.members))
+		return nil, errcode.Errorf(errcode.UnknownMember, "group %q has %d active members, and only they may commit; stop them first", g.name, len(g.members))
 	case g.shard.groups[g.name] == nil:
-		return nil, codec.Errorf(codec.IllegalGeneration, "group %.64q has no generation %d; join again", g.name, e.Generation)
+		return nil, errcode.Errorf(errcode.IllegalGeneration, "group %.64q has no generation %d; join again", g.name, e.Generation)
 	}
 	m, err := g.current(e.GroupMember)
 	switch {
@@ -101,7 +102,7 @@ func (g *group) committer(e Commit) (*member, error) {
 		// While preparing, members still own their partitions; now they do not know which.
 		return nil, errRebalancing
 	case e.Sequence != 0 && e.Sequence < m.commitSequence:
-		return nil, codec.Errorf(codec.OutOfOrderSequence, "commit %d of this member arrived after its commit %d", e.Sequence, m.commitSequence)
+		return nil, errcode.Errorf(errcode.OutOfOrderSequence, "commit %d of this member arrived after its commit %d", e.Sequence, m.commitSequence)
 	}
 	return m, nil
 }
@@ -109,14 +110,14 @@ func (g *group) committer(e Commit) (*member, error) {
 // changes returns the last offset that e has for each partition.
 func (e Commit) changes() (map[partition]offset, error) {
 	if len(e.Offsets) > maxOffsets {
-		return nil, codec.Errorf(codec.GroupFull, "a commit has %d offsets, and a group may have %d", len(e.Offsets), maxOffsets)
+		return nil, errcode.Errorf(errcode.GroupFull, "a commit has %d offsets, and a group may have %d", len(e.Offsets), maxOffsets)
 	}
 	changes := make(map[partition]offset, len(e.Offsets))
 	metadataBytes := 0
 	for _, o := range e.Offsets {
 		metadataBytes += len(o.Metadata)
 		if len(o.Metadata) > MaxOffsetMetadataBytes || metadataBytes > maxCommitMetadataBytes {
-			return nil, codec.Errorf(codec.OffsetMetadataTooLarge, "the limit is %d bytes for one offset and %d for one commit", MaxOffsetMetadataBytes, maxCommitMetadataBytes)
+			return nil, errcode.Errorf(errcode.OffsetMetadataTooLarge, "the limit is %d bytes for one offset and %d for one commit", MaxOffsetMetadataBytes, maxCommitMetadataBytes)
 		}
 		change := offset{topicID: o.TopicID, next: o.Offset, leaderEpoch: o.LeaderEpoch, metadata: o.Metadata}
 		if e.Sequence != 0 && e.Generation >= 0 {
@@ -138,7 +139,7 @@ func (g *group) makeRoomForOffsets(changes map[partition]offset) error {
 		}
 	}
 	if count > maxOffsets {
-		return codec.Errorf(codec.GroupFull, "group %q would have offsets in more than %d partitions; split it", g.name, maxOffsets)
+		return errcode.Errorf(errcode.GroupFull, "group %q would have offsets in more than %d partitions; split it", g.name, maxOffsets)
 	}
 	return g.shard.admit(g, addedBytes)
 }

@@ -7,23 +7,24 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 func TestWhoMayCommit(t *testing.T) {
 	w, leader, follower := pair(t)
 	require.NoError(t, w.do(commitOf(follower, 1)))
-	require.ErrorIs(t, w.do(commitOf(newcomer, 9)), codec.UnknownMember, "an outsider, while there are members")
+	require.ErrorIs(t, w.do(commitOf(newcomer, 9)), errcode.UnknownMember, "an outsider, while there are members")
 
 	first := w.send(joinOf(leader))
 	require.NoError(t, w.do(commitOf(follower, 2)), "before it rejoins")
 	next := w.joined(follower, w.send(joinOf(follower)))
-	require.ErrorIs(t, w.do(commitOf(next, 9)), codec.RebalanceInProgress, "before the assignment")
+	require.ErrorIs(t, w.do(commitOf(next, 9)), errcode.RebalanceInProgress, "before the assignment")
 	require.NoError(t, w.do(Sync{GroupMember: w.joined(leader, first)}))
-	require.ErrorIs(t, w.do(commitOf(follower, 9)), codec.IllegalGeneration)
+	require.ErrorIs(t, w.do(commitOf(follower, 9)), errcode.IllegalGeneration)
 	require.Equal(t, []int64{2}, w.offsets())
 
 	w.pass(session)
-	require.ErrorIs(t, w.do(commitOf(next, 9)), codec.UnknownMember)
+	require.ErrorIs(t, w.do(commitOf(next, 9)), errcode.UnknownMember)
 	require.NoError(t, w.do(commitOf(newcomer, 0)), "an outsider, once the group is empty")
 	require.Equal(t, []int64{0}, w.offsets())
 }
@@ -34,9 +35,9 @@ func TestOvertakenCommitIsRefusedAlsoByTheNextCoordinator(t *testing.T) {
 	older, newer := commitOf(member, 10), commitOf(member, 20)
 	older.Sequence, newer.Sequence = 1, 2
 	require.NoError(t, w.do(newer))
-	require.ErrorIs(t, w.do(older), codec.OutOfOrderSequence)
+	require.ErrorIs(t, w.do(older), errcode.OutOfOrderSequence)
 	w.failOver()
-	require.ErrorIs(t, w.do(older), codec.OutOfOrderSequence)
+	require.ErrorIs(t, w.do(older), errcode.OutOfOrderSequence)
 	require.Equal(t, []int64{20}, w.offsets())
 
 	restarted := commitOf(w.joined(static("a"), w.send(joinOf(static("a")))), 30)
@@ -49,11 +50,11 @@ func TestCommitIsAllOrNothing(t *testing.T) {
 	require.Len(t, w.shard.Step(w.now, 0, commitOf(newcomer, 1, 2)).Writes, 1)
 	bad := commitOf(newcomer, 3, 4)
 	bad.Offsets[1].Metadata = strings.Repeat("m", MaxOffsetMetadataBytes+1)
-	require.ErrorIs(t, w.do(bad), codec.OffsetMetadataTooLarge)
+	require.ErrorIs(t, w.do(bad), errcode.OffsetMetadataTooLarge)
 
 	many := commitOf(newcomer, make([]int64, maxOffsets)...)
 	many.Offsets[1].Topic = "other"
-	require.ErrorIs(t, w.do(many), codec.GroupFull)
+	require.ErrorIs(t, w.do(many), errcode.GroupFull)
 	require.Equal(t, []int64{1, 2}, w.offsets())
 	require.Empty(t, w.log)
 }
@@ -72,19 +73,19 @@ func TestFullShardStillMovesItsOffsets(t *testing.T) {
 		err = commit(group)
 		require.LessOrEqual(t, w.shard.bytes, maxShardBytes)
 	}
-	require.ErrorIs(t, err, codec.GroupFull)
+	require.ErrorIs(t, err, errcode.GroupFull)
 	require.NoError(t, commit("g"))
 }
 
 func TestDeleteWaitsForMembersAndLasts(t *testing.T) {
 	w, leader, follower := pair(t)
 	require.NoError(t, w.do(commitOf(leader, 1, 2)))
-	require.ErrorIs(t, w.do(Delete{Group: "g"}), codec.GroupNotEmpty)
+	require.ErrorIs(t, w.do(Delete{Group: "g"}), errcode.GroupNotEmpty)
 	require.NoError(t, w.do(Leave(leader)))
 	require.NoError(t, w.do(Leave(follower)))
 	require.NoError(t, w.do(Delete{Group: "g"}))
 	w.failOver()
-	require.ErrorIs(t, w.do(Delete{Group: "g"}), codec.UnknownGroup)
+	require.ErrorIs(t, w.do(Delete{Group: "g"}), errcode.UnknownGroup)
 	require.Empty(t, w.offsets())
 }
 

@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/naming"
 )
 
 // Ticket pairs a reply with its request. The driver picks it; 0 is no request.
@@ -121,7 +123,7 @@ func (e Delete) apply(s *Shard, ticket Ticket) {
 	case g == nil:
 		s.reply(Reply{Ticket: ticket, Err: errUnknownGroup(e.Group)})
 	case len(g.members) > 0:
-		s.reply(Reply{Ticket: ticket, Err: codec.Errorf(codec.GroupNotEmpty,
+		s.reply(Reply{Ticket: ticket, Err: errcode.Errorf(errcode.GroupNotEmpty,
 			"group %q has %d active members; stop them first", g.name, len(g.members))})
 	default:
 		g.delete()
@@ -165,16 +167,16 @@ func (s *Shard) findOrDraft(name string) *group {
 // admit makes g part of the Shard, if there is room for it and for addedBytes.
 func (s *Shard) admit(g *group, addedBytes int) error {
 	if addedBytes > 0 && s.bytes+addedBytes > maxShardBytes {
-		return codec.Errorf(codec.GroupFull, "the groups that share a coordinator partition with %q have reached %d bytes of state; delete unused groups", g.name, maxShardBytes)
+		return errcode.Errorf(errcode.GroupFull, "the groups that share a coordinator partition with %q have reached %d bytes of state; delete unused groups", g.name, maxShardBytes)
 	}
 	if s.groups[g.name] != nil {
 		return nil
 	}
-	if err := codec.CheckGroupName(g.name); err != nil {
+	if err := naming.CheckGroup(g.name); err != nil {
 		return err
 	}
 	if len(s.groups) >= maxGroups {
-		return codec.Errorf(codec.GroupFull, "the coordinator partition of %q already has %d groups; delete unused ones", g.name, maxGroups)
+		return errcode.Errorf(errcode.GroupFull, "the coordinator partition of %q already has %d groups; delete unused ones", g.name, maxGroups)
 	}
 	s.groups[g.name] = g
 	g.deadline = s.after(emptyGroupTime)
@@ -211,5 +213,5 @@ func (s *Shard) write(records ...Record) {
 }
 
 func errUnknownGroup(name string) error {
-	return codec.Errorf(codec.UnknownGroup, "group %.64q has no members and no committed offsets", name)
+	return errcode.Errorf(errcode.UnknownGroup, "group %.64q has no members and no committed offsets", name)
 }

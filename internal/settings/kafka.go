@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // KafkaSetting is a setting under Kafka's name and in Kafka's unit.
@@ -17,14 +17,14 @@ type KafkaSetting struct {
 }
 
 // ForKafka returns every setting of a topic with so many replicas, in a fixed order.
-func ForKafka(values codec.Settings, replicas int32) []KafkaSetting {
+func ForKafka(values Values, replicas int32) []KafkaSetting {
 	defaults := Defaults(replicas)
 	described := make([]KafkaSetting, len(table))
 	for i, s := range table {
 		value := s.get(&values)
 		described[i] = KafkaSetting{Name: s.kafkaName, Value: s.unit.kafkaFormat(value), Default: value == s.get(&defaults)}
-		if value == codec.Unlimited {
-			described[i].Value = formatCount(codec.Unlimited)
+		if value == Unlimited {
+			described[i].Value = formatCount(Unlimited)
 		}
 	}
 	return described
@@ -58,5 +58,5 @@ func findKafka(kafkaName string) (setting, error) {
 		}
 		names[i] = s.kafkaName
 	}
-	return setting{}, codec.Errorf(codec.InvalidSetting, "%.64q is not a supported topic config: use one of %s", kafkaName, strings.Join(names, ", "))
+	return setting{}, errcode.Errorf(errcode.InvalidSetting, "%.64q is not a supported topic config: use one of %s", kafkaName, strings.Join(names, ", "))
 }

@@ -1,4 +1,6 @@
-package codec
+// Package errcode has the errors that travel between clients and brokers: a
+// code for programs, and a message for people. It is not a public API.
+package errcode
 
 import (
 	"context"
@@ -169,8 +171,8 @@ func AsError(err error) *Error {
 	return &Error{Code: Internal, Message: err.Error()}
 }
 
-// CodeOf returns the code that err has on the wire, which is OK for nil.
-func CodeOf(err error) Code {
+// Of returns the code that err has on the wire, which is OK for nil.
+func Of(err error) Code {
 	if err == nil {
 		return OK
 	}

@@ -5,11 +5,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/echolog/echolog/codec"
-	"github.com/echolog/echolog/zkmeta/settings"
+	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/settings"
 )
 
-func set(name, value string) (codec.Settings, error) {
+func set(name, value string) (settings.Values, error) {
 	return settings.Apply(settings.Defaults(3), 3, map[string]string{name: value}, nil)
 }
 
@@ -42,7 +42,7 @@ func TestBadValuesSayWhatIsWanted(t *testing.T) {
 		{"min-isr", "4", "replica count 3"}, {"cleanup", "compact,delete", `"delete" or "compact"`}, {"cleanup", "\x1b[2J", `\x1b`},
 	} {
 		_, err := set(c[0], c[1])
-		require.ErrorIs(t, err, codec.InvalidSetting, c)
+		require.ErrorIs(t, err, errcode.InvalidSetting, c)
 		require.ErrorContains(t, err, c[2])
 	}
 }
@@ -66,7 +66,7 @@ func TestKafkaNamesAndUnits(t *testing.T) {
 	require.NoError(t, err)
 
 	_, err = settings.NameFromKafka("flush.ms")
-	require.ErrorIs(t, err, codec.InvalidSetting)
+	require.ErrorIs(t, err, errcode.InvalidSetting)
 }
 
 func TestKafkasLargestSizeIsAccepted(t *testing.T) {
@@ -84,10 +84,10 @@ func FuzzAcceptedSettingsReadBack(f *testing.F) {
 	f.Fuzz(func(t *testing.T, name, value string) {
 		values, err := set(name, value)
 		if err != nil {
-			require.ErrorIs(t, err, codec.InvalidSetting)
+			require.ErrorIs(t, err, errcode.InvalidSetting)
 			return
 		}
-		again, err := settings.Apply(codec.Settings{}, 3, settings.Format(values), nil)
+		again, err := settings.Apply(settings.Values{}, 3, settings.Format(values), nil)
 		require.NoError(t, err)
 		require.Equal(t, values, again)
 	})
