@@ -11,7 +11,7 @@ import (
 // up and rejoins. Free partitions are balanced before any owned one is touched,
 // so that second round finds an even assignment without moving more.
 func assignSticky(members []subscriber, shapes topicShapes) []share {
-	claims := settleClaims(members, shapes)
+	claims := resolveClaims(members, shapes)
 	b := newBalance(members)
 	b.deal(shapes, claims)
 	b.level(false)
@@ -46,8 +46,8 @@ type claim struct {
 	generation int32
 }
 
-// settleClaims believes the claim from the latest generation.
-func settleClaims(members []subscriber, shapes topicShapes) map[TopicPartition]claim {
+// resolveClaims believes the claim from the latest generation.
+func resolveClaims(members []subscriber, shapes topicShapes) map[TopicPartition]claim {
 	claims := map[TopicPartition]claim{}
 	for i, m := range members {
 		for _, partition := range m.owned {

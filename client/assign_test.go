@@ -67,7 +67,7 @@ func TestSubscriptionsOfOtherClientsAreRead(t *testing.T) {
 	}, subscribersOf([]codec.MemberDescription{{Metadata: old.AppendTo(nil)}, {Metadata: append(future.AppendTo(nil), 1, 2)}, {Metadata: []byte("junk")}}))
 }
 
-func TestStickySettlesEvenlyInTwoRounds(t *testing.T) {
+func TestStickyBalancesInTwoRounds(t *testing.T) {
 	for seed := range uint64(200) {
 		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
 			random, alike := rand.New(rand.NewPCG(seed, 0)), seed%2 == 0

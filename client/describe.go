@@ -91,8 +91,8 @@ func (c *Client) Topic(ctx context.Context, name string) (Topic, error) {
 const (
 	// describeTimeout is how long DescribeTopic waits for a leader's answer.
 	describeTimeout = 3 * time.Second
-	// settleTime lets a leader that has just been named learn of it.
-	settleTime = time.Second
+	// newLeaderGrace lets a leader that has just been named learn of it.
+	newLeaderGrace = time.Second
 )
 
 // DescribeTopic is Topic with what each leader knows. It does not wait out a
@@ -105,7 +105,7 @@ func (c *Client) DescribeTopic(ctx context.Context, name string) (Topic, error) 
 			return Topic{}, err
 		}
 		topic := c.describe(ctx, view)
-		if time.Since(began) > settleTime || !slices.ContainsFunc(topic.Partitions, leaderIsSettling) {
+		if time.Since(began) > newLeaderGrace || !slices.ContainsFunc(topic.Partitions, leaderIsNew) {
 			return topic, ctx.Err()
 		}
 		if err := pause.wait(ctx); err != nil {
@@ -114,7 +114,7 @@ func (c *Client) DescribeTopic(ctx context.Context, name string) (Topic, error) 
 	}
 }
 
-func leaderIsSettling(p Partition) bool {
+func leaderIsNew(p Partition) bool {
 	return p.Offline == "" && errors.As(p.Err, new(errcode.Code))
 }
 

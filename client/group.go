@@ -48,9 +48,9 @@ type GroupConsumer struct {
 	assignedFor topicShapes
 	// owned has the partitions that Poll has taken up and that may be committed.
 	owned map[TopicPartition]*ownedPartition
-	// settled says that owned is this member's whole share.
-	settled bool
-	news    groupNews
+	// stable says that owned is this member's whole share.
+	stable bool
+	news   groupNews
 	// interrupt ends the wait of the Poll in progress.
 	interrupt context.CancelFunc
 }
@@ -240,7 +240,7 @@ func (g *GroupConsumer) takeUp(a *arrival) error {
 			owned.finished = cursor{at.view.ID, at.offset}
 		}
 	}
-	g.settled = a.final
+	g.stable = a.final
 	g.consumer.mu.Lock()
 	defer g.consumer.mu.Unlock()
 	return g.consumer.assignAll(a.places)
@@ -263,12 +263,12 @@ func (g *GroupConsumer) Buffered() bool {
 	return g.news.any() || g.consumer.Buffered()
 }
 
-// Assignment returns the progress in this member's partitions. Until settled, a
-// rebalance may add more. A spare member is settled and has none.
-func (g *GroupConsumer) Assignment() (partitions map[TopicPartition]Progress, settled bool) {
+// Assignment returns the progress in this member's partitions. Until stable, a
+// rebalance may add more. A spare member is stable and has none.
+func (g *GroupConsumer) Assignment() (partitions map[TopicPartition]Progress, stable bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.consumer.Assignment(), g.settled
+	return g.consumer.Assignment(), g.stable
 }
 
 // Seek moves one of this member's partitions, and fails with ErrPartitionsLost

@@ -156,12 +156,12 @@ func (team *team) requireValues(want []string) {
 	require.Equal(team.t, want, got)
 }
 
-// awaitShares waits until the members are settled with these numbers of partitions, least first.
+// awaitShares waits until the members are stable with these numbers of partitions, least first.
 func awaitShares(t *testing.T, want []int, members ...*teamMember) {
 	eventually(t, func() bool {
 		var sizes []int
 		for _, m := range members {
-			if partitions, settled := m.Assignment(); settled {
+			if partitions, stable := m.Assignment(); stable {
 				sizes = append(sizes, len(partitions))
 			}
 		}

@@ -61,7 +61,7 @@ func (g *GroupConsumer) fail(err error) {
 // rebalance goes through one generation, and returns nil when the next is due.
 func (g *GroupConsumer) rebalance() error {
 	g.mu.Lock()
-	g.settled, g.news.arrival = false, nil
+	g.stable, g.news.arrival = false, nil
 	fatal := g.news.fatal
 	g.mu.Unlock()
 	if fatal != nil {
@@ -360,7 +360,7 @@ func (g *GroupConsumer) dropPartitions() {
 	if g.news.revocation != nil {
 		close(g.news.revocation.done)
 	}
-	g.settled, g.news.revocation, g.news.arrival = false, nil, nil
+	g.stable, g.news.revocation, g.news.arrival = false, nil, nil
 	g.news.lost = append(g.news.lost, lost...)
 	g.interrupt()
 }

@@ -167,9 +167,9 @@ func TestSlowRebalanceTimesOutOnlyMembersWithNothingToRead(t *testing.T) {
 			_, err := slow.Poll(testContext(t), 0)
 			require.NoError(t, err)
 		}
-		mine, settled := slow.Assignment()
+		mine, stable := slow.Assignment()
 		theirs, _ := working.Assignment()
-		return settled && len(mine) == 3 && len(theirs) == 3
+		return stable && len(mine) == 3 && len(theirs) == 3
 	})
 
 	// slow owes the newcomer a partition and polls no more. The team fails the test at any error.

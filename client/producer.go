@@ -175,7 +175,7 @@ func (p *Producer) await(ctx context.Context, record *Record, to placement) (Ack
 func (p *Producer) Flush(ctx context.Context) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	// With a failure, nothing more is accepted, and all that was must settle.
+	// With a failure, nothing more is accepted, and all that was must get its outcome.
 	for target := p.accepted; p.firstUnreported() < target || (p.failure != nil && p.bufferedBytes > 0); {
 		if err := p.waitForChange(ctx); err != nil {
 			return err
@@ -207,15 +207,15 @@ func (p *Producer) waitForChange(ctx context.Context) error {
 
 // firstUnreported is the number of the oldest record whose callback is yet to return.
 func (p *Producer) firstUnreported() int64 {
-	first := p.firstUnsettled()
+	first := p.firstPending()
 	for _, b := range p.finished {
 		first = min(first, b.firstRecord)
 	}
 	return first
 }
 
-// firstUnsettled is the number of the oldest record that has no outcome yet.
-func (p *Producer) firstUnsettled() int64 {
+// firstPending is the number of the oldest record that has no outcome yet.
+func (p *Producer) firstPending() int64 {
 	first := p.accepted
 	for _, part := range p.busy {
 		if len(part.batches) > 0 {
@@ -231,7 +231,7 @@ func (p *Producer) firstUnsettled() int64 {
 func (p *Producer) Stored() int64 {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return min(p.firstUnsettled(), p.firstLost)
+	return min(p.firstPending(), p.firstLost)
 }
 
 // Failed returns a channel that is closed once a failure waits for Flush. Take

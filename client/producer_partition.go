@@ -75,8 +75,8 @@ func (part *producedPartition) renumber() {
 	part.identity = identity{id: part.id, epoch: part.epoch + 1}
 }
 
-// settle acts on the replies that have come for the oldest batches.
-func (p *Producer) settle(part *producedPartition, now time.Time) {
+// takeReplies acts on the replies that have come for the oldest batches.
+func (p *Producer) takeReplies(part *producedPartition, now time.Time) {
 	for part.inFlight > 0 && part.batches[0].answered {
 		b := part.batches[0]
 		if b.err != nil {

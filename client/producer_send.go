@@ -48,7 +48,7 @@ func (p *Producer) run() {
 	p.mu.Lock()
 	p.closed = true
 	for _, part := range p.busy {
-		if p.settle(part, time.Now()); len(part.batches) > 0 {
+		if p.takeReplies(part, time.Now()); len(part.batches) > 0 {
 			p.abort(part, ErrClosed)
 		}
 	}
@@ -102,7 +102,7 @@ func (p *Producer) plan(due []attempt) (_ []attempt, wait time.Duration) {
 
 // advance brings a partition up to date, and reports whether it may send.
 func (p *Producer) advance(part *producedPartition, view *topicView, now time.Time) bool {
-	if p.settle(part, now); len(part.batches) == 0 {
+	if p.takeReplies(part, now); len(part.batches) == 0 {
 		return false
 	}
 	if part.inFlight == 0 && part.cause == nil && p.config.Linger > 0 {

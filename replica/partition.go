@@ -32,8 +32,8 @@ type Partition struct {
 	// begins one, so each begins on a synced log that nobody is writing.
 	leader   *rules.Leader
 	follower *rules.Follower
-	// settling is open while the writer has yet to act on the assignment.
-	settling chan struct{}
+	// rolePending is open while the writer has yet to act on the assignment.
+	rolePending chan struct{}
 	// earlyPulls are from followers that learned of an epoch before its leader.
 	earlyPulls []codec.Pull
 
@@ -65,7 +65,7 @@ func (h *Host) NewPartition(id codec.PartitionID, assignment Assignment) *Partit
 		assignment: assignment,
 		tail:       tail{host: h},
 	}
-	p.unsettle()
+	p.expectRole()
 	return p
 }
 
@@ -83,38 +83,38 @@ func (p *Partition) Assign(assignment Assignment) {
 	switch {
 	case !assignment.sameTerm(&before):
 		p.endRole()
-		p.unsettle()
+		p.expectRole()
 	case assignment.Settings != before.Settings || assignment.Partitions != before.Partitions:
 		p.post(reconfigure)
 	}
 	p.step(rules.Reassigned{State: assignment.State, MinISR: assignment.Settings.MinISR})
 }
 
-func (p *Partition) unsettle() {
-	if p.settling == nil && !p.closed {
-		p.settling = make(chan struct{})
+func (p *Partition) expectRole() {
+	if p.rolePending == nil && !p.closed {
+		p.rolePending = make(chan struct{})
 	}
 	p.post(reconfigure | beginRole)
 }
 
-func (p *Partition) settle() {
-	if p.settling != nil {
-		close(p.settling)
-		p.settling = nil
+func (p *Partition) announceRole() {
+	if p.rolePending != nil {
+		close(p.rolePending)
+		p.rolePending = nil
 	}
 }
 
-// Settling returns nil, or a channel that closes once the latest assignment is in force.
-func (p *Partition) Settling() <-chan struct{} {
+// RolePending returns nil, or a channel that closes once the latest assignment is in force.
+func (p *Partition) RolePending() <-chan struct{} {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.settling
+	return p.rolePending
 }
 
 // takeRole begins the role that the assignment gives, on the writer's synced log.
 func (p *Partition) takeRole() {
 	config, assignment := &p.host.config, &p.assignment
-	defer p.settle()
+	defer p.announceRole()
 	if p.leader != nil || p.follower != nil {
 		return
 	}
@@ -150,7 +150,7 @@ func (p *Partition) becomeLeader() {
 
 // unfitToLead reports whether this broker was elected but could not take the role.
 func (p *Partition) unfitToLead() bool {
-	return p.assignment.leads() && p.leader == nil && p.settling == nil && !p.closed
+	return p.assignment.leads() && p.leader == nil && p.rolePending == nil && !p.closed
 }
 
 func (p *Partition) endRole() {

@@ -13,6 +13,7 @@ import (
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/buffer"
 	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/settings"
 	"github.com/echolog/echolog/storage"
 	"github.com/echolog/echolog/test/faultfs"
 	"github.com/echolog/echolog/zkmeta/tree"

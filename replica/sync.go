@@ -112,7 +112,7 @@ func (p *Partition) syncBesideWrites() {
 	}
 }
 
-// syncAll comes before all that needs a synced log: a new role, a probe, a cut, upkeep.
+// syncAll comes before all that needs a synced log: a new role, a probe, a cut, maintenance.
 func (p *Partition) syncAll() {
 	for !p.writer.allSynced() {
 		p.Sync()

@@ -11,11 +11,11 @@ import (
 	"github.com/echolog/echolog/storage"
 )
 
-// chores is a set of things for the writer to do.
-type chores uint8
+// tasks is a set of things for the writer to do.
+type tasks uint8
 
 const (
-	reconfigure chores = 1 << iota
+	reconfigure tasks = 1 << iota
 	beginRole
 	maintainLog
 	trimLog
@@ -25,7 +25,7 @@ const (
 // inbox is the writer's work. Its queues hold buffers that are charged to the
 // broker's memory budget until they are answered, which is their bound.
 type inbox struct {
-	chores  chores
+	tasks   tasks
 	appends []pendingAppend
 	answers []pendingAnswer
 	probes  []pendingProbe
@@ -39,9 +39,9 @@ type writer struct {
 	job      syncJob
 }
 
-func (p *Partition) post(work chores) {
-	idle := p.inbox.chores == 0
-	p.inbox.chores |= work
+func (p *Partition) post(work tasks) {
+	idle := p.inbox.tasks == 0
+	p.inbox.tasks |= work
 	if idle {
 		select {
 		case p.wake <- struct{}{}:
@@ -91,7 +91,7 @@ func (p *Partition) writeAndSync() {
 func (p *Partition) Busy() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.inbox.chores != 0 || !p.writer.allSynced()
+	return p.inbox.tasks != 0 || !p.writer.allSynced()
 }
 
 // Work writes all that is queued, and begins its sync unless one is under way.
@@ -106,9 +106,9 @@ func (p *Partition) write() {
 	p.inbox, p.busyTicks = p.writer.spare, 0
 	p.mu.Unlock()
 
-	if work.chores&^serveInbox != 0 {
+	if work.tasks&^serveInbox != 0 {
 		p.syncAll()
-		p.doChores(work.chores)
+		p.runTasks(work.tasks)
 	}
 	for _, probe := range work.probes {
 		p.syncAll()
@@ -182,7 +182,7 @@ func (p *Partition) Close() error {
 	p.mu.Lock()
 	p.closed = true
 	p.endRole()
-	p.settle()
+	p.announceRole()
 	work := p.inbox
 	p.inbox = inbox{}
 	refusal := p.checkLeader(codec.NoEpoch)

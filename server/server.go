@@ -132,7 +132,7 @@ func (s *Server) startBroker(ctx context.Context, dir *storage.Dir) (err error) 
 		// After a crash, the former session has to expire first.
 		JoinTimeout: 2*s.config.SessionTimeout + 15*time.Second,
 		MaxLag:      s.config.ReplicaLag, Memory: s.config.coreMemory(), Rebuild: s.config.RebuildMetadata, Logger: s.config.Logger,
-		OnSync: s.metrics.ObserveSync, OnCommit: s.metrics.ObserveCommit, OnCheckpoint: s.metrics.ObserveCheckpoint,
+		OnSync: s.metrics.ObserveSync, OnCommit: s.metrics.ObserveCommit, OnStoreWrite: s.metrics.ObserveStoreWrite,
 	}
 	if s.config.ZooKeeper == "" {
 		config.Store, err = zkmeta.OpenEmbedded(filepath.Join(s.config.DataDir, embeddedStoreFile))

@@ -88,13 +88,13 @@ func FuzzMetadata(f *testing.F) {
 			require.Equal(t, m, again)
 			require.True(t, m.trimmed(math.MaxInt64).has(&m.active))
 		}
-		if c, err := parseCheckpoint(sealed(kindCheckpoint)); err == nil {
-			again, err := parseCheckpoint(c.encode())
+		if c, err := parseRecoveryPoint(sealed(kindRecoveryPoint)); err == nil {
+			again, err := parseRecoveryPoint(c.encode())
 			require.NoError(t, err)
 			require.Equal(t, c, again)
 		}
-		require.GreaterOrEqual(t, parseNotes(sealed(kindSynced), newManifest()).synced.sizeBytes, int64(0))
-		require.GreaterOrEqual(t, parseNotes(slices.Concat(make([]byte, sectorBytes), sealed(kindStart)), newManifest()).startOffset, int64(0))
+		require.GreaterOrEqual(t, parseBounds(sealed(kindSynced), newManifest()).synced.sizeBytes, int64(0))
+		require.GreaterOrEqual(t, parseBounds(slices.Concat(make([]byte, sectorBytes), sealed(kindStart)), newManifest()).startOffset, int64(0))
 		_, _ = parseIdentity(sealed(kindIdentity))
 		_, _ = parseManifest(body)
 	})

@@ -98,7 +98,7 @@ func (l *Log) storeIdentity(id Identity) error {
 	stored, err := readFile(l.fs, l.pathOf(identityName))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		// Creating a log syncs nothing; settle does, before the first write.
+		// Creating a log syncs nothing; prepareToWrite does, before the first write.
 		err = writeCached(l.fs, l.pathOf(identityName), sealed, 0)
 	case err == nil && !bytes.Equal(stored, sealed):
 		err = replaceFile(l.fs, l.pathOf(identityName), sealed)

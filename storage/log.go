@@ -44,32 +44,32 @@ type Log struct {
 	nextNumber   atomic.Int64
 	indexesInUse atomic.Bool
 
-	// The rest is the writer's, which lends the notes to a pending sync.
-	staged    stagedBatches
-	pending   pendingSync
-	notesFile vfs.File
+	// The rest is the writer's, which lends the bounds to a pending sync.
+	staged     stagedBatches
+	pending    pendingSync
+	boundsFile vfs.File
 	// storedIdentity is nil until the identity file is known to be right.
 	storedIdentity *Identity
 	// halted is set while damage hides the log's end, so that nothing may be added.
 	halted *halt
-	// settled says that what was found at open is known to be durable; see settle.
-	settled, hasManifest bool
-	unsynced, notesDirty bool
-	internal             bool
-	notesFlushedMillis   int64
+	// preparedToWrite says that what was found at open is known to be durable; see prepareToWrite.
+	preparedToWrite, hasManifest bool
+	unsynced, boundsDirty        bool
+	internal                     bool
+	boundsFlushedMillis          int64
 	// maintainedBytes is the size of the active segment at the last Maintain.
-	maintainedBytes, checkpointedMillis int64
-	noteScratch                         [syncedNoteBytes]byte
+	maintainedBytes, recoveryPointMillis int64
+	boundScratch                         [syncedBoundBytes]byte
 }
 
 // tail is the end of a log, which changes with every batch.
 type tail struct {
-	era                               int64
-	active                            segment
-	file                              vfs.File
-	epochs                            Epochs
-	producers                         producers
-	allocatedBytes, checkpointedBytes int64
+	era                                int64
+	active                             segment
+	file                               vfs.File
+	epochs                             Epochs
+	producers                          producers
+	allocatedBytes, recoveryPointBytes int64
 }
 
 func (t *tail) add(b codec.Batch, nowMillis int64) {
@@ -202,7 +202,7 @@ func (l *Log) Close() error {
 	for s := range l.manifest.segments() {
 		s.index.file.retire()
 	}
-	for _, file := range []vfs.File{l.file, l.notesFile} {
+	for _, file := range []vfs.File{l.file, l.boundsFile} {
 		if file != nil {
 			err = errors.Join(err, file.Close())
 		}
@@ -214,12 +214,12 @@ func (l *Log) finishWriting() error {
 	if err := l.Sync(); err != nil {
 		return err
 	}
-	l.checkpointWhileQuiet()
+	l.saveRecoveryPointWhileQuiet()
 	if err := l.releasePreallocation(); err != nil {
 		return err
 	}
-	if l.notesDirty {
-		return l.flushNotes()
+	if l.boundsDirty {
+		return l.flushBounds()
 	}
 	return nil
 }

@@ -65,7 +65,7 @@ func TestTheHotPathsMakeFewCalls(t *testing.T) {
 	data, err := f.Read(100, 143, 10_000, allocate)
 	require.NoError(t, err)
 	after := f.disk.Counts()
-	require.Equal(t, 2, after.Writes-before.Writes, "the batches, and the note")
+	require.Equal(t, 2, after.Writes-before.Writes, "the batches, and the bound")
 	require.Equal(t, 1, after.Syncs-before.Syncs)
 	require.Equal(t, 1, after.Reads-before.Reads)
 	require.Equal(t, before.Opens, after.Opens)

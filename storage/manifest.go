@@ -14,8 +14,8 @@ const manifestName = "manifest"
 
 // manifest is a log's structure. Once committed it is never changed in place.
 type manifest struct {
-	// era rises whenever batches leave the end of the log. It voids the notes,
-	// the checkpoint, and any read or compaction under way.
+	// era rises whenever batches leave the end of the log. It voids the bounds,
+	// the recovery point, and any read or compaction under way.
 	era        int64
 	nextNumber int64
 

@@ -49,14 +49,14 @@ func (l *Log) open(id Identity) error {
 	if err != nil {
 		return err
 	}
-	if l.notesFile, err = l.fs.OpenWritable(l.pathOf(notesName)); err != nil {
+	if l.boundsFile, err = l.fs.OpenWritable(l.pathOf(boundsName)); err != nil {
 		return err
 	}
 	if l.file, err = l.fs.OpenWritable(l.pathOf(l.active.name())); err != nil {
 		return err
 	}
 	if l.halted == nil {
-		if err := l.tidy(names, synced.sizeBytes); err != nil {
+		if err := l.finishRecovery(names, synced.sizeBytes); err != nil {
 			return err
 		}
 	}
@@ -74,7 +74,7 @@ func (l *Log) load(names []string) (synced extent, err error) {
 	if err != nil {
 		return synced, err
 	}
-	n, err := l.readNotes(m)
+	n, err := l.readBounds(m)
 	if err != nil {
 		return synced, err
 	}
@@ -84,7 +84,7 @@ func (l *Log) load(names []string) (synced extent, err error) {
 		m = m.trimmed(n.startOffset)
 	}
 	l.nextNumber.Store(m.nextNumber)
-	l.notesDirty = n.startsDiffer
+	l.boundsDirty = n.startsDiffer
 	active := m.active
 	active.extent = n.synced
 	x := expectation{synced: n.synced, history: m.epochs, historyEnd: active.baseOffset}
@@ -162,7 +162,7 @@ func (l *Log) standInManifest(names []string, absent bool) (*manifest, error) {
 }
 
 // replay returns the end that the log has if s is its last segment, and holds
-// no batch that ends after untilOffset. The result has no file. A checkpoint
+// no batch that ends after untilOffset. The result has no file. A recovery point
 // may raise what x says was synced.
 func (l *Log) replay(m *manifest, s *segment, x *expectation, untilOffset int64) (tail, error) {
 	sc, err := l.openScanner(s)
@@ -171,12 +171,12 @@ func (l *Log) replay(m *manifest, s *segment, x *expectation, untilOffset int64)
 	}
 	defer sc.close()
 	end := tail{era: m.era, active: s.emptied(), allocatedBytes: sc.sizeBytes}
-	c := l.readCheckpoint(m, s)
+	c := l.readRecoveryPoint(m, s)
 	if c != nil && c.extent.sizeBytes > x.synced.sizeBytes {
 		x.synced = c.extent
 	}
 	if c != nil && c.extent.endOffset <= untilOffset && c.extent.sizeBytes <= sc.sizeBytes {
-		end.active.extent, end.epochs, end.producers, end.checkpointedBytes = c.extent, c.epochs, c.producers, c.extent.sizeBytes
+		end.active.extent, end.epochs, end.producers, end.recoveryPointBytes = c.extent, c.epochs, c.producers, c.extent.sizeBytes
 	} else {
 		end.epochs = x.history.before(s.baseOffset)
 		if end.producers, err = l.producersAt(m, s); err != nil {
@@ -203,10 +203,10 @@ func (l *Log) replay(m *manifest, s *segment, x *expectation, untilOffset int64)
 	return end, err
 }
 
-// tidy finishes what a crash interrupted. After a clean close it does nothing.
-func (l *Log) tidy(names []string, syncedBytes int64) error {
+// finishRecovery finishes what a crash interrupted. After a clean close it does nothing.
+func (l *Log) finishRecovery(names []string, syncedBytes int64) error {
 	leftovers := l.manifest.leftovers(names)
-	if l.allocatedBytes == syncedBytes && len(leftovers) == 0 && !l.notesDirty {
+	if l.allocatedBytes == syncedBytes && len(leftovers) == 0 && !l.boundsDirty {
 		return nil
 	}
 	// A sync that failed leaves pages readable but clean, so the batches that
@@ -215,7 +215,7 @@ func (l *Log) tidy(names []string, syncedBytes int64) error {
 	if _, err := io.Copy(io.NewOffsetWriter(l.file, syncedBytes), io.NewSectionReader(l.file, syncedBytes, keptBytes)); err != nil {
 		return err
 	}
-	// The sync comes before the cut, since a file of the noted size is taken as
+	// The sync comes before the cut, since a file of the recorded size is taken as
 	// clean. If a power loss undoes the cut, the same flaw ends the log again.
 	if err := l.syncFindings(); err != nil {
 		return err
@@ -223,13 +223,13 @@ func (l *Log) tidy(names []string, syncedBytes int64) error {
 	if err := l.releasePreallocation(); err != nil {
 		return err
 	}
-	if l.notesDirty {
-		if err := l.noteStart(l.manifest.startOffset); err != nil && !errors.Is(err, errcode.DiskFull) {
+	if l.boundsDirty {
+		if err := l.storeStartBound(l.manifest.startOffset); err != nil && !errors.Is(err, errcode.DiskFull) {
 			return err
 		}
 	}
 	if keptBytes > 0 {
-		if err := l.failUnlessFull(l.noteSynced(l.era, l.active.number, l.active.extent)); err != nil && !errors.Is(err, errcode.DiskFull) {
+		if err := l.failUnlessFull(l.storeSyncedBound(l.era, l.active.number, l.active.extent)); err != nil && !errors.Is(err, errcode.DiskFull) {
 			return err
 		}
 	}
@@ -239,16 +239,16 @@ func (l *Log) tidy(names []string, syncedBytes int64) error {
 // syncFindings makes durable what open found, which a killed process may have
 // left in the page cache alone.
 func (l *Log) syncFindings() error {
-	return l.fail(errors.Join(l.file.Sync(), l.notesFile.Sync(), l.fs.SyncDir(l.path)))
+	return l.fail(errors.Join(l.file.Sync(), l.boundsFile.Sync(), l.fs.SyncDir(l.path)))
 }
 
-// settle runs before the first change to a log. Putting its syncs off until
+// prepareToWrite runs before the first change to a log. Putting its syncs off until
 // then is what makes thousands of logs quick to create and to open.
-func (l *Log) settle() error {
-	if l.settled {
+func (l *Log) prepareToWrite() error {
+	if l.preparedToWrite {
 		return nil
 	}
-	if err := l.reserveNotes(); err != nil {
+	if err := l.reserveBounds(); err != nil {
 		return l.failUnlessFull(err)
 	}
 	var err error
@@ -257,7 +257,7 @@ func (l *Log) settle() error {
 	} else {
 		err = l.establish()
 	}
-	l.settled = err == nil
+	l.preparedToWrite = err == nil
 	return err
 }
 

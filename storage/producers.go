@@ -91,7 +91,7 @@ func (ps *producers) check(b codec.Batch) error {
 	return checkSuccessor(b, b.ProducerEpoch(), -1)
 }
 
-// record takes note of a batch that is in the log.
+// record remembers a batch that is in the log.
 func (ps *producers) record(b codec.Batch, nowMillis int64) {
 	id := b.ProducerID()
 	if id < 0 {

@@ -174,7 +174,7 @@ func pickBatches(data []byte, entries *indexReader, slot int64, epochs Epochs, r
 	return data[start:end:end], entries.err
 }
 
-// rescan settles a mismatch by scanning the segment. It repairs the index, and
+// rescan resolves a mismatch by scanning the segment. It repairs the index, and
 // leaves v with the sound part of the segment and any damage after that.
 func (l *Log) rescan(v *view) error {
 	found, err := l.scanSegment(&v.segment, v.epochs, nil)

@@ -7,8 +7,8 @@ import (
 	"github.com/echolog/echolog/internal/errcode"
 )
 
-// notesFlushInterval is the least time between two flushes of the synced position.
-const notesFlushInterval = 5 * time.Second
+// boundsFlushInterval is the least time between two flushes of the synced position.
+const boundsFlushInterval = 5 * time.Second
 
 // RetentionStart returns the start offset that retention asks for, at most
 // committed. It goes by whole segments, and by the broker's clock: records'
@@ -54,13 +54,13 @@ func (l *Log) Trim(startOffset int64) error {
 	if err := l.failed(); err != nil || startOffset <= l.StartOffset() {
 		return err
 	}
-	if err := l.settle(); err != nil {
+	if err := l.prepareToWrite(); err != nil {
 		return err
 	}
 	if err := l.Sync(); err != nil {
 		return err
 	}
-	if err := l.noteStart(startOffset); err != nil {
+	if err := l.storeStartBound(startOffset); err != nil {
 		return err
 	}
 	if err := l.dropBelow(startOffset); err != nil {
@@ -99,7 +99,7 @@ func (l *Log) rollIfDue(nowMillis int64) error {
 	return l.dropBelow(startOffset)
 }
 
-// Maintain does a log's chores. Call it about once a second; on an idle log it
+// Maintain does a log's maintenance. Call it about once a second; on an idle log it
 // makes no system call.
 func (l *Log) Maintain() error {
 	l.releaseIdleIndexes()
@@ -111,18 +111,18 @@ func (l *Log) Maintain() error {
 	if err := l.rollIfDue(nowMillis); err != nil {
 		return err
 	}
-	// A busy log would outdate its checkpoint at once, so it writes few.
-	if l.active.sizeBytes == l.maintainedBytes || elapsed(busyCheckpointInterval, l.checkpointedMillis, nowMillis) {
-		l.checkpointedMillis = nowMillis
-		l.checkpointWhileQuiet()
+	// A busy log would outdate its recovery point at once, so it writes few.
+	if l.active.sizeBytes == l.maintainedBytes || elapsed(busyRecoveryPointInterval, l.recoveryPointMillis, nowMillis) {
+		l.recoveryPointMillis = nowMillis
+		l.saveRecoveryPointWhileQuiet()
 	}
 	l.maintainedBytes = l.active.sizeBytes
 	switch {
-	case !l.notesDirty && len(l.staged.batches) == 0:
+	case !l.boundsDirty && len(l.staged.batches) == 0:
 		l.staged = stagedBatches{}
-	case l.notesDirty && elapsed(notesFlushInterval, l.notesFlushedMillis, nowMillis):
-		l.notesFlushedMillis = nowMillis
-		return l.flushNotes()
+	case l.boundsDirty && elapsed(boundsFlushInterval, l.boundsFlushedMillis, nowMillis):
+		l.boundsFlushedMillis = nowMillis
+		return l.flushBounds()
 	}
 	return nil
 }

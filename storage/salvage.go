@@ -28,7 +28,7 @@ func (l *Log) Salvage(apply bool) (Salvaged, error) {
 		return Salvaged{}, err
 	}
 	if apply {
-		if err := l.settle(); err != nil {
+		if err := l.prepareToWrite(); err != nil {
 			return Salvaged{}, err
 		}
 	}

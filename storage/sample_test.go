@@ -10,7 +10,7 @@ import (
 )
 
 // The sample was written by the first release, and is never regenerated. It has
-// a compacted segment, a closed one, and an active one with a checkpoint.
+// a compacted segment, a closed one, and an active one with a recovery point.
 func TestADataDirectoryOfVersion1Opens(t *testing.T) {
 	path := t.TempDir()
 	require.NoError(t, os.CopyFS(path, os.DirFS("testdata/version1")))
@@ -24,7 +24,7 @@ func TestADataDirectoryOfVersion1Opens(t *testing.T) {
 
 	f := openOnDisk(t, path, id)
 	require.Equal(t, "sample", f.dir.ClusterID())
-	require.NotZero(t, f.checkpointedBytes)
+	require.NotZero(t, f.recoveryPointBytes)
 	require.Equal(t, Epochs{{Epoch: 0, Offset: 0}, {Epoch: 3, Offset: 8}}, f.Epochs())
 	require.EqualValues(t, 1, f.StartOffset())
 	texts, offsets := recordsOf(t, f.batches())

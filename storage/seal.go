@@ -26,12 +26,12 @@ const (
 type kind byte
 
 const (
-	kindIdentity   kind = 'I'
-	kindManifest   kind = 'M'
-	kindProducers  kind = 'P'
-	kindCheckpoint kind = 'C'
-	kindSynced     kind = 'S'
-	kindStart      kind = 'T'
+	kindIdentity      kind = 'I'
+	kindManifest      kind = 'M'
+	kindProducers     kind = 'P'
+	kindRecoveryPoint kind = 'C'
+	kindSynced        kind = 'S'
+	kindStart         kind = 'T'
 )
 
 var (

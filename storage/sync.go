@@ -28,7 +28,7 @@ func (l *Log) Sync() error {
 	if err := l.fail(l.syncActive(l.active.extent)); err != nil {
 		return err
 	}
-	l.checkpointIfBehind(maxReplayBytes)
+	l.saveRecoveryPointIfBehind(maxReplayBytes)
 	return nil
 }
 
@@ -57,13 +57,13 @@ func (l *Log) AwaitSync() error {
 
 // FinishSync ends what BeginSync began. A failure is permanent.
 func (l *Log) FinishSync() error {
-	// A checkpoint needs a moment at which all is synced, which load may never leave.
-	if l.active.sizeBytes-l.checkpointedBytes < maxReplayBytes {
+	// A recovery point needs a moment at which all is synced, which load may never leave.
+	if l.active.sizeBytes-l.recoveryPointBytes < maxReplayBytes {
 		return l.endPendingSync()
 	}
 	err := l.Sync()
 	if err == nil {
-		l.checkpointIfBehind(maxReplayBytes)
+		l.saveRecoveryPointIfBehind(maxReplayBytes)
 	}
 	return err
 }
@@ -87,8 +87,8 @@ func (l *Log) syncActive(covers extent) error {
 	l.syncedOffset = covers.endOffset
 	era, segmentNumber := l.era, l.active.number
 	l.mu.Unlock()
-	// The data is safe without the note, which a copy-on-write volume may have no room for.
-	if err := withCode(l.noteSynced(era, segmentNumber, covers)); !errors.Is(err, errcode.DiskFull) {
+	// The data is safe without the bound, which a copy-on-write volume may have no room for.
+	if err := withCode(l.storeSyncedBound(era, segmentNumber, covers)); !errors.Is(err, errcode.DiskFull) {
 		return err
 	}
 	return nil

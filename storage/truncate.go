@@ -24,7 +24,7 @@ func (l *Log) Truncate(offset int64) error {
 	if l.halted == nil && offset >= l.active.endOffset {
 		return nil
 	}
-	if err := l.settle(); err != nil {
+	if err := l.prepareToWrite(); err != nil {
 		return err
 	}
 	l.structure.Lock()
@@ -49,7 +49,7 @@ func (l *Log) Truncate(offset int64) error {
 		return l.failUnlessFull(err)
 	}
 	// The manifest goes first: were the file cut first, a crash would leave
-	// less than was noted as synced, which is damage.
+	// less than was recorded as synced, which is damage.
 	replaced := last.index.file
 	if err := l.beginEra(m.cutTo(m.closedBelow(last.baseOffset), end.active, end.epochs), &end); err != nil {
 		return err
@@ -62,20 +62,20 @@ func (l *Log) Truncate(offset int64) error {
 // beginEra makes end the end of the log, and removes all that lies past it. The
 // caller holds l.structure.
 func (l *Log) beginEra(next *manifest, end *tail) error {
-	end.allocatedBytes, end.checkpointedBytes = end.active.sizeBytes, 0
+	end.allocatedBytes, end.recoveryPointBytes = end.active.sizeBytes, 0
 	if err := l.switchTo(next, end); err != nil {
 		return err
 	}
 	if err := cutTail(l.file, l.active.sizeBytes); err != nil {
 		return l.fail(err)
 	}
-	l.checkpointWhileQuiet()
+	l.saveRecoveryPointWhileQuiet()
 	wasHalted := l.halted != nil
 	l.halted = nil
 	if !wasHalted {
 		return nil
 	}
-	// A halted log was not tidied when it was opened.
+	// A halted log did not finish its recovery when it was opened.
 	names, err := l.fs.List(l.path)
 	if err == nil {
 		err = errors.Join(l.remove(next.leftovers(names)...), l.fs.SyncDir(l.path))
@@ -150,7 +150,7 @@ func (l *Log) Reset(base Base) error {
 	if base.Epoch > codec.NoEpoch && base.Offset > 0 {
 		epochs = Epochs{{Epoch: base.Epoch, Offset: base.Offset - 1}}
 	}
-	if err := l.settle(); err != nil {
+	if err := l.prepareToWrite(); err != nil {
 		return err
 	}
 	end, err := l.startSegment(base.Offset, epochs, ps)

@@ -34,7 +34,7 @@ func (l *Log) Write() error {
 		return err
 	}
 	for rest := l.staged.batches; len(rest) > 0; {
-		if err := l.settle(); err != nil {
+		if err := l.prepareToWrite(); err != nil {
 			return err
 		}
 		count, sizeBytes, gaps := l.fitting(rest)
@@ -150,7 +150,7 @@ func (l *Log) releasePreallocation() error {
 
 // roll closes the active segment, which is not empty, and starts the next.
 func (l *Log) roll() error {
-	if err := l.settle(); err != nil {
+	if err := l.prepareToWrite(); err != nil {
 		return err
 	}
 	if err := l.Sync(); err != nil {

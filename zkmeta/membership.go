@@ -14,26 +14,26 @@ import (
 )
 
 // membership is a broker's life in one session: it registers, then turns
-// watches into views, and runs the office while it is the controller.
+// watches into views, and drives the controller while it has that role.
 type membership struct {
 	node                  *Node
 	session               session
 	sessionID, previousID int64
-	mirror                *mirror
+	topicCache            *topicCache
 	inventoryParts        int
 
 	self        codec.Member // zero until registered
 	view        *View        // the last one published
-	topicsStale bool         // the mirror has changed since
+	topicsStale bool         // the cache has changed since
 	watches     [3]<-chan struct{}
-	office      *office
+	controller  *activeController
 	retake      backoff // paces terms in which no write succeeds
 	tasks       sync.WaitGroup
 }
 
 // run returns when the session or ctx has ended, or with a fatal error.
 func (m *membership) run(ctx context.Context) error {
-	m.mirror.revision = unknownRevision // The store may have been replaced between sessions.
+	m.topicCache.revision = unknownRevision // The store may have been replaced between sessions.
 	m.node.membership.Store(m)
 	m.tasks.Go(func() {
 		select {
@@ -57,8 +57,8 @@ func (m *membership) run(ctx context.Context) error {
 			close(m.node.joined)
 		}
 		var deposed <-chan struct{}
-		if m.office != nil {
-			deposed = m.office.life.Done()
+		if m.controller != nil {
+			deposed = m.controller.life.Done()
 		}
 		select {
 		case <-m.watches[0]:
@@ -76,7 +76,7 @@ func (m *membership) leave() {
 	m.node.lease.drop()
 	m.node.membership.Store(nil)
 	m.session.close()
-	m.leaveOffice()
+	m.resignController()
 	m.tasks.Wait()
 	m.node.lease.drop()
 }
@@ -96,7 +96,7 @@ func (m *membership) persist(step func() error) error {
 	}
 }
 
-// refresh publishes what the store holds, and takes the office if it is vacant.
+// refresh publishes what the store holds, and becomes the controller if there is none.
 func (m *membership) refresh() error {
 	began := time.Now()
 	// Watches are set before the reads, so that no change falls in between.
@@ -106,25 +106,25 @@ func (m *membership) refresh() error {
 			return err
 		}
 	}
-	if m.office != nil && m.office.life.Err() != nil {
-		if m.office.wrote.Load() {
+	if m.controller != nil && m.controller.life.Err() != nil {
+		if m.controller.wrote.Load() {
 			m.retake = backoff{}
 		}
-		m.leaveOffice()
+		m.resignController()
 		m.retake.wait(m.session.ended())
 	}
 	holder, err := readController(m.session)
 	if err != nil {
 		return err
 	}
-	if m.office != nil && holder != m.self {
-		m.leaveOffice() // An operator deleted the node, to move the controller.
+	if m.controller != nil && holder != m.self {
+		m.resignController() // An operator deleted the node, to move the controller.
 	}
-	var elected *office
-	var officeErr error
-	if m.office == nil && (holder == codec.NoMember || holder == m.self) {
+	var elected *activeController
+	var claimErr error
+	if m.controller == nil && (holder == codec.NoMember || holder == m.self) {
 		// If this fails, as on a full disk, the view is published all the same.
-		if elected, officeErr = m.takeOffice(holder == codec.NoMember); officeErr == nil {
+		if elected, claimErr = m.becomeController(holder == codec.NoMember); claimErr == nil {
 			holder = m.self
 		}
 	}
@@ -132,19 +132,19 @@ func (m *membership) refresh() error {
 		return err
 	}
 	if elected != nil {
-		m.office = elected
+		m.controller = elected
 		elected.open(m.view.Brokers)
-		m.node.office.Store(elected)
+		m.node.controller.Store(elected)
 		m.node.config.Logger.Info("this broker is the controller", "controller_epoch", elected.fence.Version)
 	}
-	if m.office == nil {
-		return officeErr
+	if m.controller == nil {
+		return claimErr
 	}
-	return m.office.follow(m.view.Brokers)
+	return m.controller.follow(m.view.Brokers)
 }
 
 func (m *membership) readTopics() error {
-	changed, err := m.mirror.refresh(m.session)
+	changed, err := m.topicCache.refresh(m.session)
 	m.topicsStale = m.topicsStale || changed
 	return err
 }
@@ -169,7 +169,7 @@ func (m *membership) publish(holder codec.Member, began time.Time) error {
 	}
 	m.view = &View{ClusterID: m.node.config.ClusterID, Self: m.self, Controller: holder, Brokers: brokers}
 	if last == nil || m.topicsStale {
-		m.view.Topics, m.view.Deleted = m.mirror.catalog.Topics(), m.mirror.catalog.Deleted(m.self.ID)
+		m.view.Topics, m.view.Deleted = m.topicCache.catalog.Topics(), m.topicCache.catalog.Deleted(m.self.ID)
 	} else {
 		m.view.Topics, m.view.Deleted = last.Topics, last.Deleted
 	}
@@ -185,16 +185,16 @@ func (m *membership) publish(holder codec.Member, began time.Time) error {
 	return nil
 }
 
-// takeOffice raises the fence, and then loads the state, which no earlier write
-// can change any more. That also settles a write of our own whose reply was lost.
-func (m *membership) takeOffice(vacant bool) (*office, error) {
+// becomeController raises the fence, and then loads the state, which no earlier write
+// can change any more. That also decides a write of our own whose reply was lost.
+func (m *membership) becomeController(vacant bool) (*activeController, error) {
 	fence, err := m.session.get(tree.FencePath)
 	if err != nil {
 		return nil, err
 	}
 	claim := []tree.Op{{Kind: tree.SetIfVersion, Path: tree.FencePath, Version: fence.version}}
 	if vacant {
-		claim = append(claim, tree.Op{Kind: tree.CreateEphemeral, Path: tree.ControllerPath, Data: tree.Encode(tree.Office{Controller: m.self})})
+		claim = append(claim, tree.Op{Kind: tree.CreateEphemeral, Path: tree.ControllerPath, Data: tree.Encode(tree.ControllerClaim{Controller: m.self})})
 	}
 	if err := m.session.commit(claim); err != nil {
 		return nil, err
@@ -211,7 +211,7 @@ func (m *membership) takeOffice(vacant bool) (*office, error) {
 	if err != nil {
 		return nil, err
 	}
-	nodes := m.mirror.catalog.Nodes()
+	nodes := m.topicCache.catalog.Nodes()
 	for i, path := range paths {
 		nodes[path] = entries[i].data
 	}
@@ -219,7 +219,7 @@ func (m *membership) takeOffice(vacant bool) (*office, error) {
 	if err != nil {
 		return nil, m.unlessFenced(fence.version+1, err)
 	}
-	return newOffice(&m.node.config, m.session, rules, fence.version+1), nil
+	return newActiveController(&m.node.config, m.session, rules, fence.version+1), nil
 }
 
 // unlessFenced keeps the state from being called unreadable if a successor was changing it.
@@ -230,10 +230,10 @@ func (m *membership) unlessFenced(epoch int32, loadErr error) error {
 	return loadErr
 }
 
-func (m *membership) leaveOffice() {
-	if m.office != nil {
-		m.node.office.Store(nil)
-		m.office.close()
-		m.office = nil
+func (m *membership) resignController() {
+	if m.controller != nil {
+		m.node.controller.Store(nil)
+		m.controller.close()
+		m.controller = nil
 	}
 }

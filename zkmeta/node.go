@@ -54,8 +54,8 @@ type Node struct {
 	closed func() error
 
 	lease      lease
-	membership atomic.Pointer[membership] // nil between sessions
-	office     atomic.Pointer[office]     // nil unless this is the controller
+	membership atomic.Pointer[membership]       // nil between sessions
+	controller atomic.Pointer[activeController] // nil unless this is the controller
 
 	syncMu     sync.Mutex
 	nextSync   chan struct{} // closed once a read that begins later is published; nil if nobody waits
@@ -95,13 +95,13 @@ func Join(ctx context.Context, config Config) (*Node, error) {
 
 // run holds one session after another, until ctx ends or the cluster refuses this broker.
 func (n *Node) run(ctx context.Context) error {
-	m := newMirror()
+	m := newTopicCache()
 	var retry backoff
 	var previous int64
 	for {
 		s, err := n.config.Store.open(ctx)
 		if err == nil {
-			member := &membership{node: n, session: s, sessionID: s.id(), previousID: previous, mirror: m}
+			member := &membership{node: n, session: s, sessionID: s.id(), previousID: previous, topicCache: m}
 			err = member.run(ctx)
 			if member.self != (codec.Member{}) {
 				previous, retry = member.sessionID, backoff{}
@@ -179,7 +179,7 @@ func (n *Node) withSync(s session, refresh func() error) error {
 // nothing of reports. confirm is called once, maybe before Report returns, with
 // a Confirmation for each report in order; it must not block or change an ISR.
 func (n *Node) Report(reports []codec.Report, confirm func([]codec.Confirmation, error)) {
-	o := n.office.Load()
+	o := n.controller.Load()
 	if o == nil {
 		confirm(nil, n.errNotController())
 		return
@@ -193,7 +193,7 @@ func (n *Node) Report(reports []codec.Report, confirm func([]codec.Confirmation,
 // outcome; Sync then brings it into the View. If ctx ends first, the request
 // may still take effect.
 func (n *Node) Control(ctx context.Context, request codec.ControlRequest) (codec.ControlReply, error) {
-	o := n.office.Load()
+	o := n.controller.Load()
 	if o == nil {
 		return codec.ControlReply{}, n.errNotController()
 	}

@@ -147,7 +147,7 @@ func TestAMirrorReadsOnlyChangesAndSurvivesWritesBetweenItsReads(t *testing.T) {
 	t.Parallel()
 	address := sharedZooKeeper.Addr() + newRoot()
 	open := func() Store { return zooKeeperStore(t, address, longSession) }
-	b, s, m := join(t, open(), 1), openSession(t, openStore(t, open)), newMirror()
+	b, s, m := join(t, open(), 1), openSession(t, openStore(t, open)), newTopicCache()
 	orders := b.create("orders", 200, 1)
 	_, err := m.refresh(s)
 	require.NoError(t, err)

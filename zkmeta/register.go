@@ -85,10 +85,10 @@ func (m *membership) handInInventory() error {
 	if config.Rebuild == nil {
 		return nil
 	}
-	if _, err := m.mirror.refresh(m.session); err != nil {
+	if _, err := m.topicCache.refresh(m.session); err != nil {
 		return err
 	}
-	lacking := slices.DeleteFunc(slices.Clone(config.Rebuild), func(p StoredPartition) bool { return !m.mirror.catalog.Lacks(config.Broker.ID, p.Partition) })
+	lacking := slices.DeleteFunc(slices.Clone(config.Rebuild), func(p StoredPartition) bool { return !m.topicCache.catalog.Lacks(config.Broker.ID, p.Partition) })
 	for partitions := range slices.Chunk(lacking, inventoryPartitions) {
 		m.inventoryParts++
 		path := tree.InventoryPath(m.sessionID, m.inventoryParts)

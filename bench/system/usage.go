@@ -74,9 +74,9 @@ func Field(text, prefix string) string {
 	return ""
 }
 
-// Settle writes out the dirty pages of the file system that holds dir, so that
+// FlushDisk writes out the dirty pages of the file system that holds dir, so that
 // one measurement does not pay for the last.
-func Settle(dir string) error {
+func FlushDisk(dir string) error {
 	handle, err := os.Open(dir)
 	if err != nil {
 		return err

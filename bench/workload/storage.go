@@ -12,7 +12,7 @@ import (
 	"github.com/echolog/echolog/test/harness"
 )
 
-// restTime lets a broker finish the upkeep that it does each second. A restart
+// restTime lets a broker finish the maintenance that it does each second. A restart
 // then shows the cost of what is stored, and not of the last second's writes.
 const restTime = 1500 * time.Millisecond
 

@@ -44,9 +44,9 @@ func (t *trial) recordLatency(phase string, latency *perf.Latencies) {
 	t.record(phase, report.P99, latency.P99)
 }
 
-// timed runs one phase on a settled disk, and records its rates and its costs.
+// timed runs one phase on a flushed disk, and records its rates and its costs.
 func (t *trial) timed(ctx context.Context, phase string, work func(*perf.Meter) error) (perf.Result, error) {
-	if err := system.Settle(t.server.Dir); err != nil {
+	if err := system.FlushDisk(t.server.Dir); err != nil {
 		return perf.Result{}, err
 	}
 	if phase == "produce" || phase == endToEnd {

@@ -17,8 +17,8 @@ type recordSource interface {
 	Buffered() bool
 	Pause(...client.TopicPartition)
 	Seek(context.Context, client.TopicPartition, client.Position) error
-	// Assignment is settled unless a rebalance is about to change it.
-	Assignment() (progress map[client.TopicPartition]client.Progress, settled bool)
+	// Assignment is stable unless a rebalance is about to change it.
+	Assignment() (progress map[client.TopicPartition]client.Progress, stable bool)
 }
 
 type loneConsumer struct{ *client.Consumer }
@@ -171,7 +171,7 @@ func (c *consumption) atEnd(source recordSource) bool {
 	if c.ends == nil {
 		return false
 	}
-	assignment, settled := source.Assignment()
+	assignment, stable := source.Assignment()
 	for partition, progress := range assignment {
 		end := c.ends[partition]
 		if !c.follow && progress.HighWatermark >= 0 {
@@ -185,7 +185,7 @@ func (c *consumption) atEnd(source recordSource) bool {
 			return false
 		}
 	}
-	return settled
+	return stable
 }
 
 // finish tells the ordinary ways to stop from failures, and prints the summary.

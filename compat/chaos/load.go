@@ -89,7 +89,7 @@ func (l *load) start(ctx context.Context, name string, work func(ctx context.Con
 	})
 }
 
-// drain stops the producers, and returns the end offsets once the cluster has settled.
+// drain stops the producers, and returns the end offsets once the cluster has committed all.
 func (l *load) drain(ctx context.Context) ([]int64, error) {
 	l.draining.Store(true)
 	err := l.Await(ctx, "every record to be acknowledged", func(context.Context) error {
@@ -101,7 +101,7 @@ func (l *load) drain(ctx context.Context) ([]int64, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l.AwaitSettled(ctx)
+	return l.AwaitCommitted(ctx)
 }
 
 // A sender hands a value to a producer, which calls done with the outcome.

@@ -11,9 +11,9 @@ import (
 const (
 	// drainTime is how long a leader that makes way waits for its tail to commit.
 	drainTime = 2 * time.Second
-	// settleTime is how long the preferred replica must be in the ISR to get
+	// preferredDelay is how long the preferred replica must be in the ISR to get
 	// leadership back, so that a broker that keeps failing does not.
-	settleTime = 3 * time.Second
+	preferredDelay = 3 * time.Second
 )
 
 type phase int8
@@ -179,7 +179,7 @@ func (l *Leader) maybeYieldToPreferred(now time.Time) {
 		l.preferredSince = time.Time{}
 	case l.preferredSince.IsZero():
 		l.preferredSince = now
-	case now.Sub(l.preferredSince) >= settleTime:
+	case now.Sub(l.preferredSince) >= preferredDelay:
 		l.beginDrain(now)
 	}
 }

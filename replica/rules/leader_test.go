@@ -203,7 +203,7 @@ func TestLeaderCommitsItsTailBeforeItYieldsToThePreferredReplica(t *testing.T) {
 	s := begin(t, []int32{2, 1}, one, two)
 	s.pull(two, 20, 3)
 	s.write(30)
-	s.pass(settleTime + 500*time.Millisecond)
+	s.pass(preferredDelay + 500*time.Millisecond)
 	require.False(t, s.Accepting())
 	require.False(t, s.report().Resign)
 

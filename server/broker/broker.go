@@ -53,7 +53,7 @@ type Config struct {
 
 	OnSync       func(took time.Duration, batches int)
 	OnCommit     func(took time.Duration)
-	OnCheckpoint func(took time.Duration, bytes int)
+	OnStoreWrite func(took time.Duration, bytes int)
 }
 
 // Broker is a running core.
@@ -74,8 +74,8 @@ type Broker struct {
 	// writers is for applyView, and for Close once there are no more views.
 	writers map[codec.PartitionID]*writer
 
-	stopUpkeep context.CancelFunc
-	upkeep     sync.WaitGroup
+	stopMaintenance context.CancelFunc
+	maintenance     sync.WaitGroup
 }
 
 // Start joins the cluster and opens the replicas. ctx bounds only that.
@@ -105,7 +105,7 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 	}
 	b.node.Store(node)
 	b.network.Start(node)
-	b.startUpkeep()
+	b.startMaintenance()
 	b.awaitReplicas(ctx)
 	return b, nil
 }
@@ -116,7 +116,7 @@ func (b *Broker) join(ctx context.Context) (*zkmeta.Node, error) {
 	config := zkmeta.Config{
 		Store: b.config.Store, Broker: b.config.Self, DefaultReplicas: clusterReplicas, Logger: b.config.Logger,
 		ClusterID: b.config.Dir.ClusterID(), AdoptClusterID: b.config.Dir.SetClusterID,
-		OnView: b.applyView, Probe: b.network.Probe, OnWrite: b.config.OnCheckpoint,
+		OnView: b.applyView, Probe: b.network.Probe, OnWrite: b.config.OnStoreWrite,
 	}
 	if b.alone() {
 		config.DefaultReplicas = 1
@@ -140,7 +140,7 @@ func (b *Broker) join(ctx context.Context) (*zkmeta.Node, error) {
 // each sound one is led, so that the first client meets no error.
 func (b *Broker) awaitReplicas(ctx context.Context) {
 	for _, p := range b.Cluster().Partitions {
-		awaitSettled(ctx, p)
+		awaitRole(ctx, p)
 	}
 	if !b.alone() {
 		return
@@ -166,7 +166,7 @@ func (b *Broker) pollPartitions(ctx context.Context, pending func(*replica.Parti
 		select {
 		case <-cluster.Replaced:
 			for _, p := range b.Cluster().Partitions {
-				awaitSettled(ctx, p)
+				awaitRole(ctx, p)
 			}
 		case <-time.After(pollInterval):
 		case <-ctx.Done():
@@ -180,8 +180,8 @@ func (b *Broker) HandOver(ctx context.Context) { b.pollPartitions(ctx, (*replica
 
 // Close leaves the cluster, and closes the logs.
 func (b *Broker) Close() error {
-	b.stopUpkeep()
-	b.upkeep.Wait()
+	b.stopMaintenance()
+	b.maintenance.Wait()
 	err := b.node.Load().Close()
 	b.network.Close()
 	return errors.Join(err, b.closeWriters(allWriters))

@@ -53,7 +53,7 @@ func (b *Broker) FetchWithin(ctx context.Context, share ReplyShare, request code
 	}
 	for i, wanted := range request.Partitions {
 		f.results[i] = codec.Fetched{Partition: wanted.Partition, StartOffset: codec.NoOffset, HighWatermark: codec.NoOffset}
-		f.sources[i], f.results[i].Err = b.settledPartition(ctx, wanted.Partition)
+		f.sources[i], f.results[i].Err = b.readyPartition(ctx, wanted.Partition)
 	}
 	f.read(ctx)
 	if wait := min(time.Duration(request.MaxWaitMillis)*time.Millisecond, maxFetchWait); wait > 0 && !f.enough() {

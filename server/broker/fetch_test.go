@@ -23,7 +23,7 @@ func startOn(t *testing.T, disk *faultfs.FS) *Broker {
 	b, err := Start(t.Context(), Config{
 		Dir: dir, Store: store, Self: zkmeta.Broker{Member: codec.Member{ID: 1}, Addresses: []string{"broker:1"}},
 		JoinTimeout: time.Minute, MaxLag: time.Minute, Memory: Memory{FetchBytes: 64 << 20}, Logger: slog.New(slog.DiscardHandler),
-		OnSync: func(time.Duration, int) {}, OnCommit: func(time.Duration) {}, OnCheckpoint: func(time.Duration, int) {},
+		OnSync: func(time.Duration, int) {}, OnCommit: func(time.Duration) {}, OnStoreWrite: func(time.Duration, int) {},
 	})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, b.Close()) })

@@ -10,7 +10,7 @@ import (
 // ListOffset finds the first committed offset at or after a time. It may block.
 func (b *Broker) ListOffset(query codec.OffsetQuery) codec.FoundOffset {
 	var found codec.FoundOffset
-	p, err := b.settledPartition(context.Background(), query.PartitionID)
+	p, err := b.readyPartition(context.Background(), query.PartitionID)
 	if err == nil {
 		found, err = p.ListOffset(query.LeaderEpoch, query.TimeMillis)
 	}
@@ -22,7 +22,7 @@ func (b *Broker) ListOffset(query codec.OffsetQuery) codec.FoundOffset {
 
 // EpochEnd finds the latest epoch of a log that is not above epoch, and its end.
 func (b *Broker) EpochEnd(id codec.PartitionID, currentEpoch, epoch int32) (found int32, endOffset int64, err error) {
-	p, err := b.settledPartition(context.Background(), id)
+	p, err := b.readyPartition(context.Background(), id)
 	if err != nil {
 		return codec.NoEpoch, codec.NoOffset, err
 	}
@@ -32,7 +32,7 @@ func (b *Broker) EpochEnd(id codec.PartitionID, currentEpoch, epoch int32) (foun
 
 // PartitionStatus says how a partition that this broker leads stands.
 func (b *Broker) PartitionStatus(id codec.PartitionID) codec.PartitionStatus {
-	p, err := b.settledPartition(context.Background(), id)
+	p, err := b.readyPartition(context.Background(), id)
 	if err != nil {
 		return codec.PartitionStatus{Err: errcode.AsError(err)}
 	}
@@ -44,7 +44,7 @@ func (b *Broker) Trim(ctx context.Context, request codec.TrimRequest) (codec.Tri
 	if b.isInternal(request.Topic) {
 		return codec.TrimReply{}, errInternalTopic
 	}
-	p, err := b.settledPartition(ctx, request.PartitionID)
+	p, err := b.readyPartition(ctx, request.PartitionID)
 	if err != nil {
 		return codec.TrimReply{}, err
 	}

@@ -93,22 +93,22 @@ func (b *Broker) partition(id codec.PartitionID) (*replica.Partition, error) {
 	return nil, errcode.Errorf(errcode.NotLeader, "broker %d has no replica of %s/%d; refresh the metadata", cluster.Self.ID, topic.Name, id.Index)
 }
 
-// settledPartition waits a little for a replica that is about to take its role,
+// readyPartition waits a little for a replica that is about to take its role,
 // which spares a client that came straight from the metadata a retry.
-func (b *Broker) settledPartition(ctx context.Context, id codec.PartitionID) (*replica.Partition, error) {
+func (b *Broker) readyPartition(ctx context.Context, id codec.PartitionID) (*replica.Partition, error) {
 	p, err := b.partition(id)
-	if err == nil && p.Settling() != nil {
+	if err == nil && p.RolePending() != nil {
 		ctx, cancel := context.WithTimeout(ctx, replica.TickInterval)
 		defer cancel()
-		awaitSettled(ctx, p)
+		awaitRole(ctx, p)
 	}
 	return p, err
 }
 
-func awaitSettled(ctx context.Context, p *replica.Partition) {
-	if settling := p.Settling(); settling != nil {
+func awaitRole(ctx context.Context, p *replica.Partition) {
+	if rolePending := p.RolePending(); rolePending != nil {
 		select {
-		case <-settling:
+		case <-rolePending:
 		case <-ctx.Done():
 		}
 	}

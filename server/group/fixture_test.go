@@ -112,7 +112,7 @@ func (f *fixture) start() {
 		Dir: f.dir, Store: store, Self: zkmeta.Broker{Member: codec.Member{ID: 1}, Addresses: []string{"127.0.0.1:9092"}},
 		JoinTimeout: testTimeout, MaxLag: testTimeout, Logger: quiet,
 		Memory: broker.Memory{TailBytes: shareBytes, FetchBytes: shareBytes, ReplicationBytes: shareBytes, CompactionBytes: shareBytes},
-		OnSync: func(time.Duration, int) {}, OnCommit: func(time.Duration) {}, OnCheckpoint: func(time.Duration, int) {},
+		OnSync: func(time.Duration, int) {}, OnCommit: func(time.Duration) {}, OnStoreWrite: func(time.Duration, int) {},
 	})
 	require.NoError(f.t, err)
 	f.faults = &faultyBroker{Broker: b}

@@ -30,8 +30,8 @@ type Metrics struct {
 	syncSeconds       prometheus.Histogram
 	syncBatches       prometheus.Histogram
 	commitSeconds     prometheus.Histogram
-	checkpointSeconds prometheus.Histogram
-	checkpointBytes   prometheus.Counter
+	storeWriteSeconds prometheus.Histogram
+	storeWriteBytes   prometheus.Counter
 }
 
 // New returns the metrics of a broker that has yet to start.
@@ -56,8 +56,8 @@ func New() *Metrics {
 		}),
 		commitSeconds: create.NewHistogram(
 			latency("echolog_commit_duration_seconds", "Time from a batch's write to its commit, for the oldest acks=all batch of each commit.")),
-		checkpointSeconds: create.NewHistogram(latency("echolog_checkpoint_duration_seconds", "Time of one write of the controller to its store.")),
-		checkpointBytes: create.NewCounter(
+		storeWriteSeconds: create.NewHistogram(latency("echolog_checkpoint_duration_seconds", "Time of one write of the controller to its store.")),
+		storeWriteBytes: create.NewCounter(
 			prometheus.CounterOpts{Name: "echolog_checkpoint_bytes_total", Help: "Bytes that the controller wrote to its store."}),
 	}
 }
@@ -92,8 +92,8 @@ func (m *Metrics) ObserveSync(took time.Duration, batches int) {
 // ObserveCommit records one commit.
 func (m *Metrics) ObserveCommit(took time.Duration) { m.commitSeconds.Observe(took.Seconds()) }
 
-// ObserveCheckpoint records one write of the controller.
-func (m *Metrics) ObserveCheckpoint(took time.Duration, bytes int) {
-	m.checkpointSeconds.Observe(took.Seconds())
-	m.checkpointBytes.Add(float64(bytes))
+// ObserveStoreWrite records one write of the controller.
+func (m *Metrics) ObserveStoreWrite(took time.Duration, bytes int) {
+	m.storeWriteSeconds.Observe(took.Seconds())
+	m.storeWriteBytes.Add(float64(bytes))
 }

@@ -126,8 +126,8 @@ func (c *Conn) advance(to phase) {
 	c.loop.touch(c)
 }
 
-// settle writes what is ready, and then closes or reads on if it is time to.
-func (c *Conn) settle() {
+// progress writes what is ready, and then closes or reads on if it is time to.
+func (c *Conn) progress() {
 	c.flush()
 	if c.out.broken {
 		c.cancel() // A parked connection learns in no other way that its peer is gone.

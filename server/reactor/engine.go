@@ -30,13 +30,13 @@ func startLoop(r *Reactor) (*loop, error) {
 	if err := l.engine.Start(); err != nil {
 		return nil, err
 	}
-	if err := l.hangBell(); err != nil {
+	if err := l.openWaker(); err != nil {
 		return nil, errors.Join(err, l.engine.Stop())
 	}
 	return l, nil
 }
 
-func (l *loop) hangBell() error {
+func (l *loop) openWaker() error {
 	// The lock keeps a child process from inheriting the pair.
 	syscall.ForkLock.RLock()
 	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
@@ -48,9 +48,9 @@ func (l *loop) hangBell() error {
 	if err != nil {
 		return os.NewSyscallError("socketpair", err)
 	}
-	l.bell = os.NewFile(uintptr(pair[0]), "bell")
-	if err := l.enroll(os.NewFile(uintptr(pair[1]), "bell"), nil); err != nil {
-		return errors.Join(err, l.bell.Close())
+	l.waker = os.NewFile(uintptr(pair[0]), "waker")
+	if err := l.enroll(os.NewFile(uintptr(pair[1]), "waker"), nil); err != nil {
+		return errors.Join(err, l.waker.Close())
 	}
 	return nil
 }
@@ -67,7 +67,7 @@ func (l *loop) adopt(socket net.Conn, listener int) error {
 	return nil
 }
 
-// enroll has gnet poll a socket for c, or as the bell if c is nil. It closes file.
+// enroll has gnet poll a socket for c, or as the waker if c is nil. It closes file.
 func (l *loop) enroll(file *os.File, c *Conn) error {
 	socket, err := net.FileConn(file)
 	_ = file.Close()
@@ -86,7 +86,7 @@ func (l *loop) enroll(file *os.File, c *Conn) error {
 func (l *loop) stop() error {
 	err := l.engine.Stop()
 	l.collect(sealed)
-	return errors.Join(err, l.bell.Close())
+	return errors.Join(err, l.waker.Close())
 }
 
 // events passes gnet's callbacks on.

@@ -214,8 +214,8 @@ func (c *Conn) park(backlog []byte) {
 	if c.in.claim.place != nil {
 		c.loop.wait(c)
 		// Memory freed just before the flag was up rang nobody, so look again.
-		if !c.loop.hungry.Swap(true) {
-			c.loop.ring()
+		if !c.loop.awaitsBudget.Swap(true) {
+			c.loop.wake()
 		}
 	}
 }
@@ -250,7 +250,7 @@ func (c *Conn) resume() bool {
 	if c.read() {
 		c.reattach()
 	} else if c.unattended() {
-		c.loop.ring()
+		c.loop.wake()
 	}
 	return true
 }

@@ -14,20 +14,20 @@ type loop struct {
 	reactor *Reactor
 	engine  *gnet.Client
 
-	// Other goroutines leave work in these, and ring.
+	// Other goroutines leave work in these, and wake.
 	finished  finishedStack
 	sweepDue  atomic.Bool
 	taskMutex sync.Mutex
 	tasks     []func() // at most a few for each connection
 
-	// bell is a socket whose other end the loop polls. Unlike gnet's own tasks,
+	// waker is a socket whose other end the loop polls. Unlike gnet's own tasks,
 	// it allocates nothing and takes its turn with the connections.
-	bell *os.File
-	rung atomic.Bool
+	waker       *os.File
+	wakePending atomic.Bool
 
-	// hungry says that a connection here waits for the shared budget.
-	hungry   atomic.Bool
-	inFlight atomic.Int64
+	// awaitsBudget says that a connection here waits for the shared budget.
+	awaitsBudget atomic.Bool
+	inFlight     atomic.Int64
 
 	conns map[*Conn]struct{}
 	// touched connections have replies to write or may have to close.
@@ -44,12 +44,12 @@ type loop struct {
 	pieces       [][]byte
 }
 
-var chime = []byte{0}
+var wakeByte = []byte{0}
 
-// ring makes the loop take a turn. Rings before that turn begins cost nothing.
-func (l *loop) ring() {
-	if !l.rung.Load() && l.rung.CompareAndSwap(false, true) {
-		_, _ = l.bell.Write(chime) // Fails only once the loop has stopped.
+// wake makes the loop take a turn. Calls before that turn begins cost nothing.
+func (l *loop) wake() {
+	if !l.wakePending.Load() && l.wakePending.CompareAndSwap(false, true) {
+		_, _ = l.waker.Write(wakeByte) // Fails only once the loop has stopped.
 	}
 }
 
@@ -58,12 +58,12 @@ func (l *loop) post(task func()) {
 	l.taskMutex.Lock()
 	l.tasks = append(l.tasks, task)
 	l.taskMutex.Unlock()
-	l.ring()
+	l.wake()
 }
 
-// turn answers the bell.
+// turn follows a wake-up.
 func (l *loop) turn() {
-	l.rung.Store(false)
+	l.wakePending.Store(false)
 	l.collect(nil)
 	if l.sweepDue.Swap(false) {
 		for c := range l.conns {
@@ -71,7 +71,7 @@ func (l *loop) turn() {
 		}
 	}
 	// Replies go first: they free the budget that waiting connections need.
-	l.settleTouched()
+	l.progressTouched()
 	l.resumeWaiting()
 }
 
@@ -97,11 +97,11 @@ func (l *loop) touch(c *Conn) {
 	}
 }
 
-func (l *loop) settleTouched() {
+func (l *loop) progressTouched() {
 	for i := 0; i < len(l.touched); i++ {
 		c := l.touched[i]
 		l.touched[i], c.touched = nil, false
-		c.settle()
+		c.progress()
 	}
 	l.touched = l.touched[:0]
 }
@@ -118,14 +118,14 @@ func (l *loop) wait(c *Conn) {
 func (l *loop) resumeWaiting() {
 	due := l.waiting
 	l.waiting = l.spareWaiting[:0]
-	served, hungry := due[:0], false
+	served, awaitsBudget := due[:0], false
 	for _, c := range due {
 		if c.resume() {
 			served = append(served, c)
 		} else {
 			l.waiting = append(l.waiting, c)
 		}
-		hungry = hungry || c.in.claim.place != nil
+		awaitsBudget = awaitsBudget || c.in.claim.place != nil
 	}
 	for _, c := range served {
 		c.waiting = false
@@ -135,19 +135,19 @@ func (l *loop) resumeWaiting() {
 	}
 	clear(due)
 	l.spareWaiting = due
-	l.hungry.Store(hungry)
+	l.awaitsBudget.Store(awaitsBudget)
 }
 
 // endEvent is the last step of every event.
 func (l *loop) endEvent() {
-	l.settleTouched()
+	l.progressTouched()
 	if !l.freed {
 		return
 	}
 	l.freed = false
 	for _, other := range l.reactor.loops {
-		if other.hungry.Load() {
-			other.ring()
+		if other.awaitsBudget.Load() {
+			other.wake()
 		}
 	}
 }

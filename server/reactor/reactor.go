@@ -164,7 +164,7 @@ func (r *Reactor) keepTime() {
 		case <-ticker.C:
 			for _, l := range r.loops {
 				l.sweepDue.Store(true)
-				l.ring()
+				l.wake()
 			}
 		}
 	}

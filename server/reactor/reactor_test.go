@@ -178,8 +178,8 @@ func TestStopGivesUpWithItsContextAndLateRequestsAreFreed(t *testing.T) {
 func TestALoopThatEndsUnaskedIsReported(t *testing.T) {
 	r, err := Listen(Config{Loops: 1})
 	require.NoError(t, err)
-	// gnet closes the bell with all other sockets when its loop dies.
-	require.NoError(t, syscall.Shutdown(int(r.loops[0].bell.Fd()), syscall.SHUT_WR))
+	// gnet closes the waker with all other sockets when its loop dies.
+	require.NoError(t, syscall.Shutdown(int(r.loops[0].waker.Fd()), syscall.SHUT_WR))
 	require.ErrorContains(t, <-r.Failed(), "ended unasked")
 	require.NoError(t, r.Stop(t.Context()))
 }

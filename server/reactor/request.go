@@ -60,7 +60,7 @@ func newRequest(c *Conn, frame *buffer.Buffer, received time.Time) *Request {
 func (r *Request) Finish() {
 	l := r.Conn.loop
 	if l.finished.push(r) {
-		l.ring()
+		l.wake()
 	} else {
 		r.recycle()
 	}

@@ -44,7 +44,7 @@ func TestLeaderWithOnlyOneOfItsLinksGivesNoFalseAck(t *testing.T) {
 				if killed {
 					require.NoError(t, leader.Start(ctx))
 				}
-				_, err = round.AwaitSettled(ctx)
+				_, err = round.AwaitCommitted(ctx)
 				return err
 			})
 			require.NoError(t, scenario.Run(t.Context(), drill.Local(cluster), t.Output()))

@@ -51,10 +51,10 @@ func (r *Round) Await(ctx context.Context, what string, condition func(context.C
 	return await(ctx, what, condition)
 }
 
-// AwaitSettled waits until the cluster is healthy and all is committed, and returns the end offsets.
-func (r *Round) AwaitSettled(ctx context.Context) ([]int64, error) {
+// AwaitCommitted waits until the cluster is healthy and all is committed, and returns the end offsets.
+func (r *Round) AwaitCommitted(ctx context.Context) ([]int64, error) {
 	if err := r.run.awaitHealthy(ctx); err != nil {
 		return nil, err
 	}
-	return r.run.awaitSettled(ctx)
+	return r.run.awaitCommitted(ctx)
 }

@@ -11,7 +11,7 @@ import (
 // verify reads the topic afresh through a consumer and from each replica's files,
 // and has the checker compare both with all that the clients saw. Writes must have ended.
 func (r *run) verify(ctx context.Context) error {
-	ends, err := r.awaitSettled(ctx)
+	ends, err := r.awaitCommitted(ctx)
 	if err != nil {
 		return err
 	}
@@ -45,8 +45,8 @@ func (r *run) verify(ctx context.Context) error {
 	return nil
 }
 
-// awaitSettled waits until every replica is in sync and all is committed, and returns the end offsets.
-func (r *run) awaitSettled(ctx context.Context) (ends []int64, err error) {
+// awaitCommitted waits until every replica is in sync and all is committed, and returns the end offsets.
+func (r *run) awaitCommitted(ctx context.Context) (ends []int64, err error) {
 	err = await(ctx, "the replicas to catch up", func(ctx context.Context) error {
 		topic, err := r.client.DescribeTopic(ctx, r.topic)
 		if err != nil {

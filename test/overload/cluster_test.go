@@ -37,13 +37,13 @@ func TestFloodedLeaderWithAPausedFollower(t *testing.T) {
 		}
 	}
 	var p client.Partition
-	settled := func() bool {
+	inSync := func() bool {
 		described, err := admin.DescribeTopic(t.Context(), flooded.name)
 		require.NoError(t, err)
 		p = described.Partitions[0]
 		return p.Err == nil && len(p.ISR) == 3 && p.HighWatermark == p.EndOffset
 	}
-	await("all replicas are in sync", settled)
+	await("all replicas are in sync", inSync)
 	status, err := admin.Cluster(t.Context())
 	require.NoError(t, err)
 	b.address, b.metricsAddr = cluster.Broker(p.Leader).Addr(), cluster.Broker(p.Leader).MetricsAddr()
@@ -70,7 +70,7 @@ func TestFloodedLeaderWithAPausedFollower(t *testing.T) {
 	cancel()
 	clients.Wait()
 
-	await("the follower has caught up", settled)
+	await("the follower has caught up", inSync)
 	for _, member := range cluster.Brokers {
 		b.metricsAddr = member.MetricsAddr()
 		await("the memory is given back", func() bool { return b.metrics().peak("echolog_memory_used_bytes") < 64<<10 })

@@ -25,7 +25,7 @@ import (
 	"github.com/echolog/echolog/zkmeta/tree"
 )
 
-// Controller is the state of one term of office. It is not safe for concurrent use.
+// Controller is the state of one controller epoch. It is not safe for concurrent use.
 type Controller struct {
 	defaultReplicas int32
 	live            []codec.Member           // by id
@@ -185,7 +185,7 @@ func (e BrokersChanged) applyTo(c *Controller) {
 			c.setISR(p, slices.DeleteFunc(slices.Clone(p.state.ISR), gone))
 		}
 		if leader := p.state.Leader; leader != codec.NoMember && gone(leader) {
-			c.unseat(p, fmt.Sprintf("electing a leader, since broker %d left", leader.ID))
+			c.revokeLeader(p, fmt.Sprintf("electing a leader, since broker %d left", leader.ID))
 		}
 	}
 }

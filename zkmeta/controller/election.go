@@ -56,8 +56,8 @@ func (v candidate) holds() bool { return v.result != nil && v.result.Holds && v.
 
 func (v candidate) awaited() bool { return v.member != codec.NoMember && v.result == nil }
 
-// unseat takes no more reports from the leader, and starts an election.
-func (c *Controller) unseat(p *partition, reason string) {
+// revokeLeader takes no more reports from the leader, and starts an election.
+func (c *Controller) revokeLeader(p *partition, reason string) {
 	p.state.Leader, p.state.Offline = codec.NoMember, reason
 	c.writes.touchState(p)
 	c.openElection(p)
@@ -177,7 +177,7 @@ func (c *Controller) electHolder(e *election) {
 			isr = append(isr, holder.Replica)
 		}
 	}
-	c.seat(p, holders[0].Replica, isr, e.highestEpoch())
+	c.installLeader(p, holders[0].Replica, isr, e.highestEpoch())
 }
 
 // unfitness orders holders: willing before reluctant, then those in the ISR first.
@@ -207,8 +207,8 @@ func (e *election) highestEpoch() int32 {
 	return max(e.partition.state.LeaderEpoch, highestEpoch(e.results()))
 }
 
-// seat ends the election, with a leader epoch above highestEpoch.
-func (c *Controller) seat(p *partition, leader codec.Member, isr []codec.Member, highestEpoch int32) {
+// installLeader ends the election, with a leader epoch above highestEpoch.
+func (c *Controller) installLeader(p *partition, leader codec.Member, isr []codec.Member, highestEpoch int32) {
 	p.election = nil
 	p.state.Leader, p.state.LeaderEpoch, p.state.Elected, p.state.Offline = leader, highestEpoch+1, p.checkpoint, ""
 	c.setISR(p, slices.DeleteFunc(c.liveReplicas(p.state.Replicas), func(m codec.Member) bool { return !slices.Contains(isr, m) }))

@@ -20,14 +20,14 @@ func TestTheLeaderDiesWithAReportInFlight(t *testing.T) {
 	s.kill(1)
 	refused := s.sendReport(late)
 	s.commit()
-	require.Empty(t, s.probes, "replicas were asked before the writes had settled")
+	require.Empty(t, s.probes, "replicas were asked before the writes had finished")
 
 	s.commit()
 	require.Equal(t, codec.NoMember, s.state().Leader)
 	require.Equal(t, []int32{2, 3}, s.isr())
 	require.Equal(t, codec.NoEpoch, s.answers[refused].Confirmations[0].LeaderEpoch)
 
-	s.settle()
+	s.drain()
 	require.Equal(t, s.live[3], s.state().Leader, "only broker 3 holds the last checkpoint")
 	require.EqualValues(t, 1, s.state().LeaderEpoch)
 	require.Equal(t, []int32{3}, s.isr())
@@ -38,7 +38,7 @@ func TestTheLeaderDiesWithAReportInFlight(t *testing.T) {
 func TestARestartedLeaderNeverResumesItsEpoch(t *testing.T) {
 	s := tenCommitted(t)
 	s.start(1, logOf(10, 0, 0))
-	s.settle()
+	s.drain()
 	require.Equal(t, s.live[2], s.state().Leader, "a member of the ISR comes first")
 	require.EqualValues(t, 1, s.state().LeaderEpoch)
 	require.Equal(t, []int32{1, 2, 3}, s.isr())
@@ -49,7 +49,7 @@ func TestWithNoHolderThePartitionWaitsAndSaysWhy(t *testing.T) {
 	s.logs[3] = logOf(10, 0, 0).damaged(3, 5)
 	s.kill(2)
 	s.start(1, logOf(0))
-	s.settle()
+	s.drain()
 	require.Equal(t, codec.NoMember, s.state().Leader)
 	for _, part := range []string{"offset 10", "broker 1 has an empty log", "broker 2 is down", "0.log at byte 77", "topic recover"} {
 		require.Contains(t, s.state().Offline, part)
@@ -70,7 +70,7 @@ func TestWithNoHolderThePartitionWaitsAndSaysWhy(t *testing.T) {
 func TestALongerLogOfAnOlderEpochDoesNotLead(t *testing.T) {
 	s := tenCommitted(t)
 	s.kill(1)
-	s.settle()
+	s.drain()
 	s.report(s.leaderReport(15))
 	s.kill(2, 3)
 	s.start(1, logOf(40, 0, 0))
@@ -78,7 +78,7 @@ func TestALongerLogOfAnOlderEpochDoesNotLead(t *testing.T) {
 	require.Equal(t, codec.NoMember, s.state().Leader)
 
 	s.start(3, logOf(15, 0, 0, 1, 10))
-	s.settle()
+	s.drain()
 	require.Equal(t, s.live[3], s.state().Leader)
 	require.Equal(t, []int32{3}, s.isr())
 }
@@ -100,7 +100,7 @@ func TestAnAnswerDoesNotOutliveItsBroker(t *testing.T) {
 	s.commit()
 	s.answerProbe()
 	s.start(2, logOf(0))
-	s.settle()
+	s.drain()
 	require.Equal(t, s.live[3], s.state().Leader)
 	require.Equal(t, []int32{3}, s.isr())
 }
@@ -141,7 +141,7 @@ func TestTheEpochRisesAboveLogsThatAreAheadOfTheStore(t *testing.T) {
 	s := tenCommitted(t)
 	s.logs[3] = logOf(30, 0, 0, 7, 20)
 	s.kill(1)
-	s.settle()
+	s.drain()
 	require.EqualValues(t, 8, s.state().LeaderEpoch)
 }
 
@@ -165,7 +165,7 @@ func TestADeathThatTouchesFiveThousandPartitionsIsOneWrite(t *testing.T) {
 	for _, state := range s.topic("orders").Partitions {
 		require.Len(t, state.ISR, 2)
 	}
-	s.settle()
+	s.drain()
 	leads := map[int32]int{}
 	for _, state := range s.topic("orders").Partitions {
 		leads[state.Leader.ID]++
@@ -179,7 +179,7 @@ func TestNoWritePassesZooKeepersLimit(t *testing.T) {
 	s.create("orders", tree.MaxTopicPartitions, 16)
 	require.Greater(t, len(s.writes), 1)
 	s.kill(1)
-	s.settle()
+	s.drain()
 	for _, write := range s.writes {
 		bytes := 0
 		for _, op := range write {

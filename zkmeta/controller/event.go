@@ -46,7 +46,7 @@ type Written struct{}
 
 // Deposed says that the Write in flight failed or has an unknown outcome, or
 // that the session ended. Everything that waits gets errcode.NotController, as
-// does everything later. To go on, raise the fence, which settles that write
+// does everything later. To go on, raise the fence, which decides that write
 // for good, and Load a new Controller.
 type Deposed struct{ Cause error }
 

@@ -62,7 +62,7 @@ func (c *Controller) register(stored tree.StoredPartition) {
 
 func (c *Controller) assignRebuilt(p *partition, replicas []int32) {
 	p.state.Replicas = replicas
-	c.unseat(p, rebuildReason)
+	c.revokeLeader(p, rebuildReason)
 }
 
 func plausible(stored tree.StoredPartition) bool {
@@ -83,7 +83,7 @@ func (c *Controller) freeName(stored tree.StoredPartition) string {
 	return name
 }
 
-// keepingMost settles a disagreement between disks, one of which missed a
+// keepingMost resolves a disagreement between disks, one of which missed a
 // change of settings, in the way that removes the least data.
 func keepingMost(a, b settings.Values) settings.Values {
 	a.MinISR = min(a.MinISR, b.MinISR)
@@ -139,7 +139,7 @@ func (c *Controller) electRebuilt(e *election) {
 			isr = append(isr, log.Replica)
 		}
 	}
-	c.seat(p, leader.Replica, isr, e.highestEpoch())
+	c.installLeader(p, leader.Replica, isr, e.highestEpoch())
 }
 
 // quorumEnd returns how much of a log is on at least quorum of the logs.

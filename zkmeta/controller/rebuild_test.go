@@ -24,7 +24,7 @@ func (s *story) handIn(partitions ...tree.StoredPartition) {
 	s.nodes[found.Path] = tree.Encode(found.Inventory)
 	s.step(found)
 	s.step(found)
-	s.settle()
+	s.drain()
 	require.NotContains(s.t, s.nodes, found.Path)
 }
 
@@ -41,7 +41,7 @@ func TestARebuildWaitsForEveryReplica(t *testing.T) {
 	require.Equal(t, codec.NoMember, s.state().Leader)
 
 	s.start(3, logOf(18, 0, 0, 4, 10))
-	s.settle()
+	s.drain()
 	require.Equal(t, s.live[2], s.state().Leader)
 	require.EqualValues(t, 5, s.state().LeaderEpoch)
 	require.Equal(t, codec.Checkpoint{Offset: 18, Epoch: 4}, s.checkpoint())

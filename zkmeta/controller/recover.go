@@ -143,10 +143,10 @@ func (c *Controller) finishRecovery(p *partition, log *codec.ProbeResult) {
 		checkpoint.StartOffset = min(max(checkpoint.StartOffset, p.checkpoint.StartOffset), checkpoint.Offset)
 		c.setCheckpoint(p, checkpoint)
 	}
-	// The answer must wait for the write that seats the leader.
+	// The answer must wait for the write that installs the leader.
 	c.writes.touchState(p)
 	c.answerRecovery(p, outcome, true)
-	c.seat(p, log.Replica, []codec.Member{log.Replica}, highest)
+	c.installLeader(p, log.Replica, []codec.Member{log.Replica}, highest)
 	c.notice("%s is recovered on broker %d, giving up the offset ranges %v", p, log.Replica.ID, outcome.lost)
 }
 

@@ -28,7 +28,7 @@ func (s *story) restartWith(logs map[int32]replicaLog) {
 			s.start(id, log)
 		}
 	}
-	s.settle()
+	s.drain()
 }
 
 func lost(from, until int64) []codec.OffsetRange {
@@ -70,7 +70,7 @@ func TestRecoveryKeepsTheReplicaThatLosesLeast(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := tenCommitted(t)
 			s.kill(1)
-			s.settle()
+			s.drain()
 			s.report(s.leaderReport(20))
 			s.restartWith(c.logs)
 			reply := s.recover(true)
@@ -87,7 +87,7 @@ func TestRecoveryAdmitsThatItCannotJudgeALogFromTwoElectionsAgo(t *testing.T) {
 	s := tenCommitted(t)
 	for leader := range int32(2) {
 		s.kill(leader + 1)
-		s.settle()
+		s.drain()
 		s.report(s.leaderReport(20 + int64(leader)))
 		s.logs[3] = logOf(20, 0, 0, 1, 10)
 	}
@@ -100,7 +100,7 @@ func TestRecoveryOfASingleBroker(t *testing.T) {
 	s := newStory(t, 1)
 	s.create("orders", 1, 1)
 	s.start(1, logOf(100, 0, 0).damaged(40, 45))
-	s.settle()
+	s.drain()
 	reply := s.recover(true)
 	require.Equal(t, lost(40, 45), reply.Lost)
 	require.Equal(t, "aside", reply.AsidePath)

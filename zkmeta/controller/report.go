@@ -31,7 +31,7 @@ func (c *Controller) takeReport(r codec.Report) codec.Confirmation {
 		}))
 	}
 	if r.Resign {
-		c.unseat(p, fmt.Sprintf("electing a leader, since broker %d is handing over", r.Leader.ID))
+		c.revokeLeader(p, fmt.Sprintf("electing a leader, since broker %d is handing over", r.Leader.ID))
 	}
 	return codec.Confirmation{
 		Partition:   p.id,

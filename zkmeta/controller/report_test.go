@@ -69,7 +69,7 @@ func TestABrokersFormerSelfIsNotAdmitted(t *testing.T) {
 	s := tenCommitted(t)
 	former := s.live[3]
 	s.start(3, logOf(0))
-	s.settle()
+	s.drain()
 	require.Equal(t, []int32{1, 2}, s.isr())
 
 	admit := s.leaderReport(10)

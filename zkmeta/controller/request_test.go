@@ -123,7 +123,7 @@ func TestTheNextControllerRemovesTheHalfOfACreate(t *testing.T) {
 	require.Greater(t, len(s.nodes), empty)
 	require.Nil(t, s.topic("orders"))
 	s.newController()
-	s.settle()
+	s.drain()
 	require.Len(t, s.nodes, empty)
 }
 

@@ -166,8 +166,8 @@ func (s *story) answerProbe() {
 	s.step(event)
 }
 
-// settle carries out writes and probes until there are none, with no time passing.
-func (s *story) settle() {
+// drain carries out writes and probes until there are none, with no time passing.
+func (s *story) drain() {
 	for len(s.write)+len(s.probes) > 0 {
 		if len(s.write) > 0 {
 			s.commit()
@@ -179,7 +179,7 @@ func (s *story) settle() {
 
 func (s *story) wait(span time.Duration) {
 	end := s.now.Add(span)
-	for s.settle(); !s.wakeAt.IsZero() && !s.wakeAt.After(end); s.settle() {
+	for s.drain(); !s.wakeAt.IsZero() && !s.wakeAt.After(end); s.drain() {
 		s.now = s.wakeAt
 		s.step(controller.Woke{})
 	}
@@ -193,7 +193,7 @@ func (s *story) send(request codec.ControlRequest) uint64 {
 }
 
 func (s *story) await(id uint64) controller.Answer {
-	s.settle()
+	s.drain()
 	require.Contains(s.t, s.answers, id)
 	return s.answers[id]
 }

@@ -33,7 +33,7 @@ func checkVersion(version int) error {
 //
 //	{"version": 1, "data": {...}}
 type Record interface {
-	Cluster | Registration | Office | ProducerIDs | Changes | TopicRecord | Inventory
+	Cluster | Registration | ControllerClaim | ProducerIDs | Changes | TopicRecord | Inventory
 }
 
 type envelope[T any] struct {
@@ -84,8 +84,8 @@ type Registration struct {
 	SessionMillis int64 `json:"session_ms"`
 }
 
-// Office is the controller's ephemeral node.
-type Office struct {
+// ControllerClaim is the controller's ephemeral node.
+type ControllerClaim struct {
 	Controller codec.Member `json:"controller"`
 }
 

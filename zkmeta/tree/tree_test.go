@@ -73,7 +73,7 @@ func TestTheStoredSampleOpens(t *testing.T) {
 	require.Equal(t, tree.EncodeCheckpoints(checkpoints), nodes[tree.CheckpointsPath(ordersID, 0)])
 
 	requireRecord(t, nodes, tree.ClusterPath, tree.Cluster{ID: "sample"})
-	requireRecord(t, nodes, tree.ControllerPath, tree.Office{Controller: first})
+	requireRecord(t, nodes, tree.ControllerPath, tree.ControllerClaim{Controller: first})
 	requireRecord(t, nodes, tree.ProducerIDsPath, tree.ProducerIDs{Next: 1800000000001000})
 	requireRecord(t, nodes, tree.ChangesPath, tree.Changes{Revision: 12, Recent: [][]string{{tree.TopicPath(deletedID)}}})
 	requireRecord(t, nodes, tree.BrokerPath(1), tree.Registration{ID: 1, Addresses: []string{"one:9092"}, PeerAddress: "one:9093", SessionMillis: 6000})

@@ -8,7 +8,7 @@
 //   - It sends no reply, unless Prompt, and shows no query's result, before
 //     all writes returned so far are committed, in their order.
 //   - A write that fails may yet commit. So after any failure it throws the
-//     Shard away, and restores a new one once the log's tail has settled.
+//     Shard away, and restores a new one once the log's tail is committed.
 package rules
 
 import (

@@ -9,14 +9,14 @@ import (
 	"github.com/echolog/echolog/replica"
 )
 
-const upkeepInterval = time.Second
+const maintenanceInterval = time.Second
 
-func (b *Broker) startUpkeep() {
+func (b *Broker) startMaintenance() {
 	ctx, stop := context.WithCancel(context.Background())
-	b.stopUpkeep = stop
-	b.upkeep.Go(func() { every(ctx, replica.TickInterval, b.tick) })
-	b.upkeep.Go(func() { every(ctx, upkeepInterval, b.compact) })
-	b.upkeep.Go(func() { b.removeDeletedTopics(ctx) })
+	b.stopMaintenance = stop
+	b.maintenance.Go(func() { every(ctx, replica.TickInterval, b.tick) })
+	b.maintenance.Go(func() { every(ctx, maintenanceInterval, b.compact) })
+	b.maintenance.Go(func() { b.removeDeletedTopics(ctx) })
 }
 
 func every(ctx context.Context, interval time.Duration, work func(context.Context)) {
@@ -52,7 +52,7 @@ func (b *Broker) removeDeletedTopics(ctx context.Context) {
 		cluster := b.Cluster()
 		var retry <-chan time.Time
 		if len(cluster.Deleted) > 0 {
-			retry = time.After(upkeepInterval)
+			retry = time.After(maintenanceInterval)
 			if err := b.removeTopics(ctx, cluster.Deleted); err != nil && ctx.Err() == nil {
 				b.config.Logger.Warn("removing a deleted topic failed, and will be tried again", "error", err)
 			}

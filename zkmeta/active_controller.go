@@ -19,10 +19,10 @@ const (
 	salvageTimeout = 30 * time.Minute
 )
 
-// office carries out the effects of the controller's rules, for one term.
+// activeController carries out the effects of the controller's rules, for one term.
 // Whoever has an event steps the rules under a lock, so a checkpoint changes
 // goroutine only once, to the one that waits for the store.
-type office struct {
+type activeController struct {
 	config  *Config
 	session session
 	fence   tree.Op
@@ -57,15 +57,15 @@ func (w waiter) tell(answer controller.Answer) {
 	}
 }
 
-func newOffice(config *Config, s session, rules *controller.Controller, epoch int32) *office {
-	return &office{
+func newActiveController(config *Config, s session, rules *controller.Controller, epoch int32) *activeController {
+	return &activeController{
 		config: config, session: s, rules: rules,
 		fence:  tree.Op{Kind: tree.CheckVersion, Path: tree.FencePath, Version: epoch},
 		writes: make(chan []tree.Op, 1), waiters: map[uint64]waiter{},
 	}
 }
 
-func (o *office) open(brokers map[int32]Broker) {
+func (o *activeController) open(brokers map[int32]Broker) {
 	o.life, o.end = context.WithCancel(context.Background())
 	o.timer = time.NewTimer(time.Hour)
 	o.timer.Stop()
@@ -74,18 +74,18 @@ func (o *office) open(brokers map[int32]Broker) {
 	o.setBrokers(brokers)
 }
 
-func (o *office) close() {
+func (o *activeController) close() {
 	o.depose(errors.New("its term has ended"))
 	o.tasks.Wait()
 }
 
-func (o *office) depose(cause error) {
+func (o *activeController) depose(cause error) {
 	o.step(controller.Deposed{Cause: cause})
 	o.end()
 }
 
 // follow tells the rules of a change in the brokers, and of the inventories that new ones brought.
-func (o *office) follow(brokers map[int32]Broker) error {
+func (o *activeController) follow(brokers map[int32]Broker) error {
 	if maps.EqualFunc(brokers, o.followed, func(a, b Broker) bool { return a.Member == b.Member }) {
 		return nil
 	}
@@ -106,7 +106,7 @@ func (o *office) follow(brokers map[int32]Broker) error {
 	return nil
 }
 
-func (o *office) setBrokers(brokers map[int32]Broker) {
+func (o *activeController) setBrokers(brokers map[int32]Broker) {
 	var event controller.BrokersChanged
 	for _, broker := range brokers {
 		event.Live = append(event.Live, broker.Member)
@@ -116,19 +116,19 @@ func (o *office) setBrokers(brokers map[int32]Broker) {
 	o.stepAndUnlock(event)
 }
 
-func (o *office) ask(id uint64, event controller.Event, w waiter) {
+func (o *activeController) ask(id uint64, event controller.Event, w waiter) {
 	o.mu.Lock()
 	o.waiters[id] = w
 	o.stepAndUnlock(event)
 }
 
-func (o *office) step(event controller.Event) {
+func (o *activeController) step(event controller.Event) {
 	o.mu.Lock()
 	o.stepAndUnlock(event)
 }
 
 // stepAndUnlock answers outside the lock, so that a waiter may report again at once.
-func (o *office) stepAndUnlock(event controller.Event) {
+func (o *activeController) stepAndUnlock(event controller.Event) {
 	effects := o.rules.Step(time.Now(), event)
 	if len(effects.Write) > 0 {
 		o.writes <- effects.Write
@@ -158,7 +158,7 @@ func (o *office) stepAndUnlock(event controller.Event) {
 	}
 }
 
-func (o *office) write() {
+func (o *activeController) write() {
 	for {
 		select {
 		case <-o.life.Done():
@@ -180,7 +180,7 @@ func (o *office) write() {
 	}
 }
 
-func (o *office) observe(took time.Duration, ops []tree.Op) {
+func (o *activeController) observe(took time.Duration, ops []tree.Op) {
 	if o.config.OnWrite == nil {
 		return
 	}
@@ -191,7 +191,7 @@ func (o *office) observe(took time.Duration, ops []tree.Op) {
 	o.config.OnWrite(took, bytes)
 }
 
-func (o *office) wake() {
+func (o *activeController) wake() {
 	for {
 		select {
 		case <-o.life.Done():
@@ -202,7 +202,7 @@ func (o *office) wake() {
 	}
 }
 
-func (o *office) probe(to Broker, request controller.ProbeRequest) {
+func (o *activeController) probe(to Broker, request controller.ProbeRequest) {
 	timeout := probeTimeout
 	if request.Probes[0].Salvage != codec.SalvageNone {
 		timeout = salvageTimeout

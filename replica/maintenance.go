@@ -54,8 +54,8 @@ func (p *Partition) Tick() {
 	p.post(maintainLog)
 }
 
-// doChores runs on the writer, while the log is synced.
-func (p *Partition) doChores(work chores) {
+// runTasks runs on the writer, while the log is synced.
+func (p *Partition) runTasks(work tasks) {
 	p.mu.Lock()
 	identity, usable := p.assignment.identity(p.id), p.log != nil && p.fault() == nil
 	p.mu.Unlock()
@@ -66,7 +66,7 @@ func (p *Partition) doChores(work chores) {
 		work |= beginRole
 		p.open(identity)
 	case usable:
-		err = p.tendLog(work, identity)
+		err = p.maintain(work, identity)
 	}
 
 	p.mu.Lock()
@@ -107,7 +107,7 @@ func (p *Partition) open(identity storage.Identity) {
 	}
 }
 
-func (p *Partition) tendLog(work chores, identity storage.Identity) error {
+func (p *Partition) maintain(work tasks, identity storage.Identity) error {
 	// Trimming comes first, for it frees the space that the rest may need.
 	if committed, _ := p.commitPoint(); committed.StartOffset > p.log.StartOffset() {
 		if err := p.log.Trim(committed.StartOffset); err != nil {

@@ -7,21 +7,23 @@ import (
 	"github.com/echolog/echolog/zkmeta/tree"
 )
 
-// unknownRevision is behind every list of changes, so it makes a mirror read everything.
+// unknownRevision is behind every list of changes, so it makes a topicCache read everything.
 const unknownRevision = -1
 
-// mirror is a broker's copy of the topics and partition states.
-type mirror struct {
+// topicCache is a broker's copy of the topics and partition states.
+type topicCache struct {
 	catalog  *tree.Catalog
 	revision int64
 }
 
-func newMirror() *mirror { return &mirror{catalog: tree.NewCatalog(), revision: unknownRevision} }
+func newTopicCache() *topicCache {
+	return &topicCache{catalog: tree.NewCatalog(), revision: unknownRevision}
+}
 
 // refresh reads the nodes that have changed. Reads are not atomic, so it goes
 // on until the revision stood still during a pass: the copy is then what the
 // store held at that revision, and only then is it decoded.
-func (m *mirror) refresh(s session) (changed bool, err error) {
+func (m *topicCache) refresh(s session) (changed bool, err error) {
 	for {
 		changes, _, err := read[tree.Changes](s, tree.ChangesPath)
 		if err != nil {
@@ -48,7 +50,7 @@ func (m *mirror) refresh(s session) (changed bool, err error) {
 }
 
 // allPaths includes those that only the copy has, so that they are found to be gone.
-func (m *mirror) allPaths(s session) ([]string, error) {
+func (m *topicCache) allPaths(s session) ([]string, error) {
 	paths, err := list(s, tree.TopicsDir, tree.StatesDir)
 	gone := m.catalog.Nodes()
 	for _, path := range paths {
@@ -83,11 +85,11 @@ func readBrokers(s session) (map[int32]Broker, error) {
 	return brokers, nil
 }
 
-// readController returns codec.NoMember while the office is vacant.
+// readController returns codec.NoMember while there is no controller.
 func readController(s session) (codec.Member, error) {
-	office, _, err := read[tree.Office](s, tree.ControllerPath)
+	claim, _, err := read[tree.ControllerClaim](s, tree.ControllerPath)
 	if errors.Is(err, errNoNode) {
 		return codec.NoMember, nil
 	}
-	return office.Controller, err
+	return claim.Controller, err
 }

@@ -1,0 +1,101 @@
+package storage
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+)
+
+// The bounds file is overwritten in place, so it works on a full disk. Each bound
+// has a sector to itself, and counts only in the era that it names.
+//
+//	0               512            1024
+//	+---------------+--------------+--------------------+
+//	| synced extent | start offset | start offset again |
+//	+---------------+--------------+--------------------+
+const (
+	boundsName  = "notes"
+	sectorBytes = 512
+	boundsBytes = 3 * sectorBytes
+
+	syncedBoundBytes = sealBytes + (2+extentFields)*fieldBytes
+)
+
+// bounds is what the bounds file adds to a manifest.
+type bounds struct {
+	synced      extent
+	startOffset int64
+	// latestEra is the highest era in any bound.
+	latestEra int64
+	// startsDiffer says that a trim was cut short, and may not be durable.
+	startsDiffer bool
+}
+
+func parseBounds(data []byte, m *manifest) bounds {
+	data = append(data, make([]byte, max(0, boundsBytes-len(data)))...)
+	n := bounds{synced: m.active.extent, startOffset: m.startOffset}
+	n.startsDiffer = !bytes.Equal(data[sectorBytes:2*sectorBytes], data[2*sectorBytes:boundsBytes])
+	in := unseal(data, kindSynced)
+	if era, number, synced := in.next(), in.next(), parseExtent(in); in.finish() == nil {
+		n.latestEra = era
+		if era == m.era && number == m.active.number && synced.sizeBytes > n.synced.sizeBytes {
+			n.synced = synced
+		}
+	}
+	for position := sectorBytes; position < boundsBytes; position += sectorBytes {
+		in := unseal(data[position:], kindStart)
+		if era, startOffset := in.next(), in.next(); in.finish() == nil {
+			n.latestEra = max(n.latestEra, era)
+			if era == m.era {
+				n.startOffset = max(n.startOffset, startOffset)
+			}
+		}
+	}
+	return n
+}
+
+func (l *Log) readBounds(m *manifest) (bounds, error) {
+	data, err := readFile(l.fs, l.pathOf(boundsName))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return bounds{}, err
+	}
+	return parseBounds(data, m), nil
+}
+
+// reserveBounds gives the file its blocks before the log holds anything.
+func (l *Log) reserveBounds() error {
+	sizeBytes, err := l.boundsFile.Size()
+	if err != nil || sizeBytes >= boundsBytes {
+		return err
+	}
+	return l.boundsFile.Allocate(sizeBytes, boundsBytes-sizeBytes)
+}
+
+// storeSyncedBound records that the active segment is synced. The bound is flushed
+// lazily: whichever one survives is a true lower bound.
+func (l *Log) storeSyncedBound(era, segmentNumber int64, synced extent) error {
+	bound := appendFields(beginSeal(l.boundScratch[:], kindSynced), era, segmentNumber)
+	_, err := l.boundsFile.WriteAt(finishSeal(synced.append(bound)), 0)
+	l.boundsDirty = true
+	return err
+}
+
+// storeStartBound makes a start offset durable. Only one copy is ever in flight.
+func (l *Log) storeStartBound(startOffset int64) error {
+	bound := make([]byte, sectorBytes)
+	finishSeal(appendFields(beginSeal(bound, kindStart), l.era, startOffset))
+	for position := int64(sectorBytes); position < boundsBytes; position += sectorBytes {
+		if _, err := l.boundsFile.WriteAt(bound, position); err != nil {
+			return l.failUnlessFull(err)
+		}
+		if err := l.flushBounds(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *Log) flushBounds() error {
+	l.boundsDirty = false
+	return l.fail(l.boundsFile.Sync())
+}

@@ -1,0 +1,67 @@
+package storage
+
+import "time"
+
+const (
+	recoveryPointName = "checkpoint"
+	// Recovery replays what was written since the last recovery point. Sync writes
+	// one after maxReplayBytes; Maintain and Close do after quietReplayBytes.
+	maxReplayBytes   = 32 << 20
+	quietReplayBytes = 1 << 20
+	// Maintain waits for a pause in the writes, but no longer than this.
+	busyRecoveryPointInterval = 10 * time.Second
+)
+
+// recoveryPoint is the state of a log at a synced position in its active segment.
+// It is a cache: without it, recovery replays the segment from its start.
+type recoveryPoint struct {
+	era, segmentNumber int64
+	extent             extent
+	epochs             Epochs
+	producers          producers
+}
+
+func (c *recoveryPoint) encode() []byte {
+	data := c.extent.append(appendFields(beginSeal(nil, kindRecoveryPoint), c.era, c.segmentNumber))
+	return finishSeal(c.producers.append(c.epochs.append(data)))
+}
+
+func parseRecoveryPoint(data []byte) (*recoveryPoint, error) {
+	in := unseal(data, kindRecoveryPoint)
+	c := &recoveryPoint{era: in.next(), segmentNumber: in.next(), extent: parseExtent(in), epochs: parseEpochs(in), producers: parseProducers(in)}
+	return c, in.finish()
+}
+
+// readRecoveryPoint returns the recovery point within s, or nil.
+func (l *Log) readRecoveryPoint(m *manifest, s *segment) *recoveryPoint {
+	data, err := readFile(l.fs, l.pathOf(recoveryPointName))
+	if err != nil {
+		return nil
+	}
+	c, err := parseRecoveryPoint(data)
+	if err != nil || c.era != m.era || c.segmentNumber != s.number {
+		return nil
+	}
+	return c
+}
+
+// saveRecoveryPointIfBehind writes a recovery point if the log is synced, and recovery would
+// have at least so much to replay.
+func (l *Log) saveRecoveryPointIfBehind(replayBytes int64) {
+	if l.unsynced || l.pending.begun || l.active.sizeBytes-l.recoveryPointBytes < max(1, replayBytes) {
+		return
+	}
+	flushed := l.active
+	l.flushIndex(&flushed)
+	l.mu.Lock()
+	l.active = flushed
+	c := recoveryPoint{l.era, flushed.number, flushed.extent, l.epochs, l.producers}
+	l.mu.Unlock()
+	// A recovery point that is not written costs only time at the next start.
+	_ = writeCached(l.fs, l.pathOf(recoveryPointName), c.encode(), 0)
+	l.recoveryPointBytes = flushed.sizeBytes
+}
+
+func (l *Log) saveRecoveryPointWhileQuiet() {
+	l.saveRecoveryPointIfBehind(min(quietReplayBytes, l.settings.SegmentBytes/4))
+}
