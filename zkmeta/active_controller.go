@@ -24,7 +24,7 @@ const (
 // goroutine only once, to the one that waits for the store.
 type activeController struct {
 	config  *Config
-	session session
+	session Session
 	fence   tree.Op
 	life    context.Context // ends with the term
 	end     context.CancelFunc
@@ -57,7 +57,7 @@ func (w waiter) tell(answer controller.Answer) {
 	}
 }
 
-func newActiveController(config *Config, s session, rules *controller.Controller, epoch int32) *activeController {
+func newActiveController(config *Config, s Session, rules *controller.Controller, epoch int32) *activeController {
 	return &activeController{
 		config: config, session: s, rules: rules,
 		fence:  tree.Op{Kind: tree.CheckVersion, Path: tree.FencePath, Version: epoch},
@@ -98,7 +98,7 @@ func (o *activeController) follow(brokers map[int32]Broker) error {
 		inventory, _, err := read[tree.Inventory](o.session, path)
 		if err == nil {
 			o.step(controller.InventoryFound{Path: path, Inventory: inventory})
-		} else if !errors.Is(err, errNoNode) {
+		} else if !errors.Is(err, ErrNoNode) {
 			return err
 		}
 	}
@@ -165,8 +165,8 @@ func (o *activeController) write() {
 			return
 		case ops := <-o.writes:
 			began := time.Now()
-			if err := o.session.commit(append(ops, o.fence)); err != nil {
-				if !isClosed(o.session.ended()) {
+			if err := o.session.Commit(append(ops, o.fence)); err != nil {
+				if !isClosed(o.session.Ended()) {
 					o.config.Logger.Warn("a write of the controller failed; it will load the state again", "error", err)
 				}
 				o.depose(err)

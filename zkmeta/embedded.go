@@ -33,7 +33,7 @@ type embedded struct {
 	db *bbolt.DB
 
 	mu          sync.RWMutex
-	ephemerals  map[string]entry // they cannot outlive the process, so they are not in the file
+	ephemerals  map[string]Entry // they cannot outlive the process, so they are not in the file
 	sessions    map[int64]*embeddedSession
 	lastSession int64
 }
@@ -47,7 +47,7 @@ func OpenEmbedded(file string) (Store, error) {
 	if err := prepare(db); err != nil {
 		return nil, errors.Join(fmt.Errorf("metadata file %q: %w", file, err), db.Close())
 	}
-	return &embedded{db: db, ephemerals: map[string]entry{}, sessions: map[int64]*embeddedSession{}}, nil
+	return &embedded{db: db, ephemerals: map[string]Entry{}, sessions: map[int64]*embeddedSession{}}, nil
 }
 
 func prepare(db *bbolt.DB) error {
@@ -88,7 +88,7 @@ func prepare(db *bbolt.DB) error {
 func (e *embedded) String() string { return fmt.Sprintf("the metadata file %q", e.db.Path()) }
 func (e *embedded) Close() error   { return e.db.Close() }
 
-func (e *embedded) open(context.Context) (session, error) {
+func (e *embedded) Open(context.Context) (Session, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.lastSession++
@@ -101,10 +101,10 @@ func (e *embedded) open(context.Context) (session, error) {
 func (e *embedded) notify(op tree.Op) {
 	for _, s := range e.sessions {
 		if op.Kind != tree.CheckVersion {
-			s.watches.fire(watched{path: op.Path})
+			s.watches.fire(Watched{Path: op.Path})
 		}
 		if op.Kind == tree.Create || op.Kind == tree.CreateEphemeral || op.Kind == tree.Delete {
-			s.watches.fire(watched{path: path.Dir(op.Path), children: true})
+			s.watches.fire(Watched{Path: path.Dir(op.Path), Children: true})
 		}
 	}
 }
@@ -120,13 +120,13 @@ type embeddedSession struct {
 func (s *embeddedSession) view(read func(*bbolt.Bucket) error) error {
 	s.store.mu.RLock()
 	defer s.store.mu.RUnlock()
-	if err := s.sync(); err != nil {
+	if err := s.Sync(); err != nil {
 		return err
 	}
 	return s.store.db.View(func(tx *bbolt.Tx) error { return read(tx.Bucket(nodesBucket)) })
 }
 
-func (s *embeddedSession) get(path string) (node entry, err error) {
+func (s *embeddedSession) Get(path string) (node Entry, err error) {
 	err = s.view(func(bucket *bbolt.Bucket) error {
 		if ephemeral, found := s.store.ephemerals[path]; found {
 			node = ephemeral
@@ -134,19 +134,19 @@ func (s *embeddedSession) get(path string) (node entry, err error) {
 		}
 		value := bucket.Get([]byte(path))
 		if len(value) < versionBytes {
-			return errNoNode
+			return ErrNoNode
 		}
-		node = entry{data: bytes.Clone(value[versionBytes:]), version: int32(binary.BigEndian.Uint32(value))}
+		node = Entry{Data: bytes.Clone(value[versionBytes:]), Version: int32(binary.BigEndian.Uint32(value))}
 		return nil
 	})
 	return node, err
 }
 
-// children relies on the tree having only two levels.
-func (s *embeddedSession) children(dir string) (names []string, err error) {
+// Children relies on the tree having only two levels.
+func (s *embeddedSession) Children(dir string) (names []string, err error) {
 	err = s.view(func(bucket *bbolt.Bucket) error {
 		if bucket.Get([]byte(dir)) == nil {
-			return errNoNode
+			return ErrNoNode
 		}
 		prefix, cursor := []byte(dir+"/"), bucket.Cursor()
 		for key, _ := cursor.Seek(prefix); bytes.HasPrefix(key, prefix); key, _ = cursor.Next() {
@@ -162,11 +162,11 @@ func (s *embeddedSession) children(dir string) (names []string, err error) {
 	return names, err
 }
 
-func (s *embeddedSession) commit(ops []tree.Op) error {
+func (s *embeddedSession) Commit(ops []tree.Op) error {
 	e := s.store
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if err := s.sync(); err != nil {
+	if err := s.Sync(); err != nil {
 		return err
 	}
 	// A write of only ephemeral nodes is committed too: that uses up the
@@ -186,7 +186,7 @@ func (s *embeddedSession) commit(ops []tree.Op) error {
 	}
 	for _, op := range ops {
 		if op.Kind == tree.CreateEphemeral {
-			e.ephemerals[op.Path] = entry{data: append([]byte{}, op.Data...), created: transaction, owner: s.number}
+			e.ephemerals[op.Path] = Entry{Data: append([]byte{}, op.Data...), Created: transaction, Owner: s.number}
 		}
 		e.notify(op)
 	}
@@ -222,24 +222,24 @@ func (e *embedded) apply(bucket *bbolt.Bucket, op tree.Op) error {
 	return bucket.Put(key, append(binary.BigEndian.AppendUint32(nil, version+1), op.Data...))
 }
 
-func (s *embeddedSession) watch(w watched) (<-chan struct{}, error) {
+func (s *embeddedSession) Watch(w Watched) (<-chan struct{}, error) {
 	fired, _ := s.watches.arm(w)
-	return fired, s.sync()
+	return fired, s.Sync()
 }
 
-func (s *embeddedSession) sync() error {
+func (s *embeddedSession) Sync() error {
 	if isClosed(s.done) {
-		return fmt.Errorf("%w: the session is closed", errUnavailable)
+		return fmt.Errorf("%w: the session is closed", ErrUnavailable)
 	}
 	return nil
 }
 
-func (s *embeddedSession) id() int64                 { return s.number }
-func (s *embeddedSession) timeout() time.Duration    { return 0 }
-func (s *embeddedSession) connectedSince() time.Time { return s.opened }
-func (s *embeddedSession) ended() <-chan struct{}    { return s.done }
+func (s *embeddedSession) ID() int64                 { return s.number }
+func (s *embeddedSession) Timeout() time.Duration    { return 0 }
+func (s *embeddedSession) ConnectedSince() time.Time { return s.opened }
+func (s *embeddedSession) Ended() <-chan struct{}    { return s.done }
 
-func (s *embeddedSession) close() {
+func (s *embeddedSession) Close() {
 	e := s.store
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -249,7 +249,7 @@ func (s *embeddedSession) close() {
 	close(s.done)
 	delete(e.sessions, s.number)
 	for path, node := range e.ephemerals {
-		if node.owner == s.number {
+		if node.Owner == s.number {
 			delete(e.ephemerals, path)
 			e.notify(tree.Op{Kind: tree.Delete, Path: path})
 		}

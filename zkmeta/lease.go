@@ -35,17 +35,17 @@ func (l *lease) drop() { l.until.Store(0) }
 
 // keep renews the lease until the session ends. It syncs, since a plain read
 // could be answered by a server that is cut off from its ensemble.
-func (l *lease) keep(s session) {
-	ticker := time.NewTicker(s.timeout() / 6)
+func (l *lease) keep(s Session) {
+	ticker := time.NewTicker(s.Timeout() / 6)
 	defer ticker.Stop()
 	for {
 		select {
-		case <-s.ended():
+		case <-s.Ended():
 			l.drop()
 			return
 		case <-ticker.C:
-			if sent := time.Now(); s.sync() == nil {
-				l.renew(sent, s.timeout())
+			if sent := time.Now(); s.Sync() == nil {
+				l.renew(sent, s.Timeout())
 			}
 		}
 	}

@@ -17,7 +17,7 @@ import (
 // watches into views, and drives the controller while it has that role.
 type membership struct {
 	node                  *Node
-	session               session
+	session               Session
 	sessionID, previousID int64
 	topicCache            *topicCache
 	inventoryParts        int
@@ -38,10 +38,10 @@ func (m *membership) run(ctx context.Context) error {
 	m.tasks.Go(func() {
 		select {
 		case <-ctx.Done():
-		case <-m.session.ended():
+		case <-m.session.Ended():
 		}
 		m.node.lease.drop()
-		m.session.close() // This also ends the calls in progress.
+		m.session.Close() // This also ends the calls in progress.
 	})
 	defer m.leave()
 
@@ -66,8 +66,8 @@ func (m *membership) run(ctx context.Context) error {
 		case <-m.watches[2]:
 		case <-m.node.syncWanted:
 		case <-deposed:
-		case <-m.session.ended():
-			return fmt.Errorf("%w: the session has ended", errUnavailable)
+		case <-m.session.Ended():
+			return fmt.Errorf("%w: the session has ended", ErrUnavailable)
 		}
 	}
 }
@@ -75,7 +75,7 @@ func (m *membership) run(ctx context.Context) error {
 func (m *membership) leave() {
 	m.node.lease.drop()
 	m.node.membership.Store(nil)
-	m.session.close()
+	m.session.Close()
 	m.resignController()
 	m.tasks.Wait()
 	m.node.lease.drop()
@@ -86,7 +86,7 @@ func (m *membership) persist(step func() error) error {
 	var retry backoff
 	for warned := false; ; {
 		err := step()
-		if err == nil || m.node.isFatal(err) || !retry.wait(m.session.ended()) {
+		if err == nil || m.node.isFatal(err) || !retry.wait(m.session.Ended()) {
 			return err
 		}
 		if !warned && !errors.Is(err, tree.ErrConflict) {
@@ -100,9 +100,9 @@ func (m *membership) persist(step func() error) error {
 func (m *membership) refresh() error {
 	began := time.Now()
 	// Watches are set before the reads, so that no change falls in between.
-	for i, w := range [...]watched{{path: tree.ChangesPath}, {path: tree.ControllerPath}, {path: tree.BrokersDir, children: true}} {
+	for i, w := range [...]Watched{{Path: tree.ChangesPath}, {Path: tree.ControllerPath}, {Path: tree.BrokersDir, Children: true}} {
 		var err error
-		if m.watches[i], err = m.session.watch(w); err != nil {
+		if m.watches[i], err = m.session.Watch(w); err != nil {
 			return err
 		}
 	}
@@ -111,7 +111,7 @@ func (m *membership) refresh() error {
 			m.retake = backoff{}
 		}
 		m.resignController()
-		m.retake.wait(m.session.ended())
+		m.retake.wait(m.session.Ended())
 	}
 	holder, err := readController(m.session)
 	if err != nil {
@@ -159,8 +159,8 @@ func (m *membership) publish(holder codec.Member, began time.Time) error {
 		return err
 	}
 	if brokers[m.self.ID].Member != m.self {
-		m.session.close()
-		return fmt.Errorf("%w: this broker's registration was deleted", errUnavailable)
+		m.session.Close()
+		return fmt.Errorf("%w: this broker's registration was deleted", ErrUnavailable)
 	}
 	last := m.view
 	sameMember := func(a, b Broker) bool { return a.Member == b.Member }
@@ -177,8 +177,8 @@ func (m *membership) publish(holder codec.Member, began time.Time) error {
 	m.node.config.OnView(m.view)
 	// The lease starts only now, when the broker has given up what it led under its last epoch.
 	if last == nil {
-		m.node.lease.renew(began, m.session.timeout())
-		if m.session.timeout() > 0 {
+		m.node.lease.renew(began, m.session.Timeout())
+		if m.session.Timeout() > 0 {
 			m.tasks.Go(func() { m.node.lease.keep(m.session) })
 		}
 	}
@@ -188,15 +188,15 @@ func (m *membership) publish(holder codec.Member, began time.Time) error {
 // becomeController raises the fence, and then loads the state, which no earlier write
 // can change any more. That also decides a write of our own whose reply was lost.
 func (m *membership) becomeController(vacant bool) (*activeController, error) {
-	fence, err := m.session.get(tree.FencePath)
+	fence, err := m.session.Get(tree.FencePath)
 	if err != nil {
 		return nil, err
 	}
-	claim := []tree.Op{{Kind: tree.SetIfVersion, Path: tree.FencePath, Version: fence.version}}
+	claim := []tree.Op{{Kind: tree.SetIfVersion, Path: tree.FencePath, Version: fence.Version}}
 	if vacant {
 		claim = append(claim, tree.Op{Kind: tree.CreateEphemeral, Path: tree.ControllerPath, Data: tree.Encode(tree.ControllerClaim{Controller: m.self})})
 	}
-	if err := m.session.commit(claim); err != nil {
+	if err := m.session.Commit(claim); err != nil {
 		return nil, err
 	}
 	if err := m.readTopics(); err != nil {
@@ -213,18 +213,18 @@ func (m *membership) becomeController(vacant bool) (*activeController, error) {
 	}
 	nodes := m.topicCache.catalog.Nodes()
 	for i, path := range paths {
-		nodes[path] = entries[i].data
+		nodes[path] = entries[i].Data
 	}
 	rules, err := controller.Load(nodes, m.node.config.DefaultReplicas)
 	if err != nil {
-		return nil, m.unlessFenced(fence.version+1, err)
+		return nil, m.unlessFenced(fence.Version+1, err)
 	}
-	return newActiveController(&m.node.config, m.session, rules, fence.version+1), nil
+	return newActiveController(&m.node.config, m.session, rules, fence.Version+1), nil
 }
 
 // unlessFenced keeps the state from being called unreadable if a successor was changing it.
 func (m *membership) unlessFenced(epoch int32, loadErr error) error {
-	if err := m.session.commit([]tree.Op{{Kind: tree.CheckVersion, Path: tree.FencePath, Version: epoch}}); err != nil {
+	if err := m.session.Commit([]tree.Op{{Kind: tree.CheckVersion, Path: tree.FencePath, Version: epoch}}); err != nil {
 		return err
 	}
 	return loadErr

@@ -99,9 +99,9 @@ func (n *Node) run(ctx context.Context) error {
 	var retry backoff
 	var previous int64
 	for {
-		s, err := n.config.Store.open(ctx)
+		s, err := n.config.Store.Open(ctx)
 		if err == nil {
-			member := &membership{node: n, session: s, sessionID: s.id(), previousID: previous, topicCache: m}
+			member := &membership{node: n, session: s, sessionID: s.ID(), previousID: previous, topicCache: m}
 			err = member.run(ctx)
 			if member.self != (codec.Member{}) {
 				previous, retry = member.sessionID, backoff{}
@@ -124,7 +124,7 @@ func (n *Node) Leased() bool { return n.lease.held() }
 // Connected reports whether there is a connection to the store.
 func (n *Node) Connected() bool {
 	m := n.membership.Load()
-	return m != nil && !m.session.connectedSince().IsZero()
+	return m != nil && !m.session.ConnectedSince().IsZero()
 }
 
 // Sync returns once OnView has seen all that the store held at the call.
@@ -151,7 +151,7 @@ func (n *Node) Sync(ctx context.Context) error {
 }
 
 // withSync calls refresh, and if that succeeds releases the calls of Sync that came before.
-func (n *Node) withSync(s session, refresh func() error) error {
+func (n *Node) withSync(s Session, refresh func() error) error {
 	n.syncMu.Lock()
 	synced := n.nextSync
 	n.nextSync = nil
@@ -160,7 +160,7 @@ func (n *Node) withSync(s session, refresh func() error) error {
 		n.unsynced = append(n.unsynced, synced)
 	}
 	if len(n.unsynced) > 0 {
-		if err := s.sync(); err != nil {
+		if err := s.Sync(); err != nil {
 			return err
 		}
 	}

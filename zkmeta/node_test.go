@@ -134,16 +134,16 @@ func TestTheControllerLeavesWithFiveThousandPartitions(t *testing.T) {
 
 // hookedSession runs a hook before each read.
 type hookedSession struct {
-	session
+	Session
 	beforeGet func(path string)
 }
 
-func (s hookedSession) get(path string) (entry, error) {
+func (s hookedSession) Get(path string) (Entry, error) {
 	s.beforeGet(path)
-	return s.session.get(path)
+	return s.Session.Get(path)
 }
 
-func TestAMirrorReadsOnlyChangesAndSurvivesWritesBetweenItsReads(t *testing.T) {
+func TestTheTopicCacheReadsOnlyChangesAndSurvivesWritesBetweenItsReads(t *testing.T) {
 	t.Parallel()
 	address := sharedZooKeeper.Addr() + newRoot()
 	open := func() Store { return zooKeeperStore(t, address, longSession) }

@@ -26,12 +26,12 @@ func (n *Node) isFatal(err error) bool {
 	if _, refused := errors.AsType[refusal](err); refused || errors.Is(err, tree.ErrUnreadable) {
 		return true
 	}
-	return !isClosed(n.joined) && !errors.Is(err, errUnavailable) && !errors.Is(err, tree.ErrConflict)
+	return !isClosed(n.joined) && !errors.Is(err, ErrUnavailable) && !errors.Is(err, tree.ErrConflict)
 }
 
 // enter makes the broker a member. It can be repeated after any failure.
 func (m *membership) enter() error {
-	if err := m.session.sync(); err != nil {
+	if err := m.session.Sync(); err != nil {
 		return err
 	}
 	if err := m.checkCluster(); err != nil {
@@ -46,7 +46,7 @@ func (m *membership) enter() error {
 func (m *membership) checkCluster() error {
 	config := &m.node.config
 	cluster, _, err := read[tree.Cluster](m.session, tree.ClusterPath)
-	if errors.Is(err, errNoNode) {
+	if errors.Is(err, ErrNoNode) {
 		cluster.ID, err = m.foundCluster()
 	}
 	switch {
@@ -75,7 +75,7 @@ func (m *membership) foundCluster() (id string, err error) {
 	default:
 		id = config.ClusterID
 	}
-	return id, m.session.commit(tree.Bootstrap(id))
+	return id, m.session.Commit(tree.Bootstrap(id))
 }
 
 // handInInventory comes before the registration, which makes the controller
@@ -92,7 +92,7 @@ func (m *membership) handInInventory() error {
 	for partitions := range slices.Chunk(lacking, inventoryPartitions) {
 		m.inventoryParts++
 		path := tree.InventoryPath(m.sessionID, m.inventoryParts)
-		if err := m.session.commit([]tree.Op{{Kind: tree.Create, Path: path, Data: tree.Encode(tree.Inventory{Partitions: partitions})}}); err != nil {
+		if err := m.session.Commit([]tree.Op{{Kind: tree.Create, Path: path, Data: tree.Encode(tree.Inventory{Partitions: partitions})}}); err != nil {
 			return err
 		}
 	}
@@ -104,19 +104,19 @@ func (m *membership) register() error {
 	broker := m.node.config.Broker
 	path := tree.BrokerPath(broker.ID)
 	for {
-		changed, err := m.session.watch(watched{path: path})
+		changed, err := m.session.Watch(Watched{Path: path})
 		if err != nil {
 			return err
 		}
 		holder, node, err := read[tree.Registration](m.session, path)
 		switch {
-		case errors.Is(err, errNoNode):
-			err = m.session.commit([]tree.Op{{Kind: tree.CreateEphemeral, Path: path, Data: tree.Encode(tree.Registration{
-				ID: broker.ID, Addresses: broker.Addresses, PeerAddress: broker.PeerAddress, SessionMillis: m.session.timeout().Milliseconds(),
+		case errors.Is(err, ErrNoNode):
+			err = m.session.Commit([]tree.Op{{Kind: tree.CreateEphemeral, Path: path, Data: tree.Encode(tree.Registration{
+				ID: broker.ID, Addresses: broker.Addresses, PeerAddress: broker.PeerAddress, SessionMillis: m.session.Timeout().Milliseconds(),
 			})}})
 		case err != nil:
-		case node.owner == m.sessionID:
-			m.self = codec.Member{ID: broker.ID, Epoch: node.created}
+		case node.Owner == m.sessionID:
+			m.self = codec.Member{ID: broker.ID, Epoch: node.Created}
 			return nil
 		default:
 			err = m.outwait(holder, node, changed)
@@ -129,23 +129,23 @@ func (m *membership) register() error {
 
 // outwait waits for another session's registration of this id to go. A dead
 // broker's goes within its timeout and one tick, which is at most half of that.
-func (m *membership) outwait(holder tree.Registration, node entry, changed <-chan struct{}) error {
+func (m *membership) outwait(holder tree.Registration, node Entry, changed <-chan struct{}) error {
 	config := &m.node.config
 	patience := time.Duration(holder.SessionMillis)*time.Millisecond*3/2 + time.Second
 	config.Logger.Info("waiting for an earlier registration of this broker id to expire", "broker", holder.ID, "at_most", patience)
-	connected := m.session.connectedSince()
+	connected := m.session.ConnectedSince()
 	select {
 	case <-changed:
 		return nil
-	case <-m.session.ended():
-		return fmt.Errorf("%w: the session ended while broker id %d was still registered to an earlier one", errUnavailable, holder.ID)
+	case <-m.session.Ended():
+		return fmt.Errorf("%w: the session ended while broker id %d was still registered to an earlier one", ErrUnavailable, holder.ID)
 	case <-time.After(patience):
 	}
-	if err := m.session.sync(); err != nil {
+	if err := m.session.Sync(); err != nil {
 		return err
 	}
 	// A server that restarts gives every session its full time again.
-	if isClosed(changed) || !m.session.connectedSince().Equal(connected) || node.owner == m.previousID {
+	if isClosed(changed) || !m.session.ConnectedSince().Equal(connected) || node.Owner == m.previousID {
 		return nil
 	}
 	return refuse("broker id %d is in use by a running broker at %q: stop that one, or give this one another --broker-id", holder.ID, holder.Addresses)

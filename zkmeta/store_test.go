@@ -15,10 +15,10 @@ import (
 	"github.com/echolog/echolog/zkmeta/tree"
 )
 
-func openSession(t *testing.T, store Store) session {
-	s, err := store.open(testContext(t))
+func openSession(t *testing.T, store Store) Session {
+	s, err := store.Open(testContext(t))
 	require.NoError(t, err)
-	t.Cleanup(s.close)
+	t.Cleanup(s.Close)
 	return s
 }
 
@@ -28,27 +28,27 @@ func openStore(t *testing.T, open func() Store) Store {
 	return store
 }
 
-func commit(s session, kind tree.OpKind, path, data string) error {
-	return s.commit([]tree.Op{{Kind: kind, Path: path, Data: []byte(data)}})
+func commit(s Session, kind tree.OpKind, path, data string) error {
+	return s.Commit([]tree.Op{{Kind: kind, Path: path, Data: []byte(data)}})
 }
 
 func TestStoreWritesAreAtomicAndLast(t *testing.T) {
 	onBothStores(t, func(t *testing.T, open func() Store) {
 		store := openStore(t, open)
 		s := openSession(t, store)
-		require.NoError(t, s.commit([]tree.Op{{Kind: tree.Create, Path: "/dir"}, {Kind: tree.Create, Path: "/dir/a", Data: []byte("one")}}))
+		require.NoError(t, s.Commit([]tree.Op{{Kind: tree.Create, Path: "/dir"}, {Kind: tree.Create, Path: "/dir/a", Data: []byte("one")}}))
 		require.NoError(t, commit(s, tree.Create, "/dir-too", ""))
 		require.NoError(t, commit(s, tree.SetIfVersion, "/dir/a", "two"))
 		for _, failing := range []tree.Op{
 			{Kind: tree.Create, Path: "/dir/a"}, {Kind: tree.Create, Path: "/none/a"}, {Kind: tree.Set, Path: "/none"}, {Kind: tree.Delete, Path: "/none"},
 			{Kind: tree.SetIfVersion, Path: "/dir/a", Version: 0}, {Kind: tree.CheckVersion, Path: "/dir/a", Version: 2},
 		} {
-			require.ErrorIs(t, s.commit([]tree.Op{{Kind: tree.Create, Path: "/dir/b"}, {Kind: tree.CreateEphemeral, Path: "/dir/c"}, failing}), tree.ErrConflict)
+			require.ErrorIs(t, s.Commit([]tree.Op{{Kind: tree.Create, Path: "/dir/b"}, {Kind: tree.CreateEphemeral, Path: "/dir/c"}, failing}), tree.ErrConflict)
 		}
-		require.NoError(t, s.commit([]tree.Op{
+		require.NoError(t, s.Commit([]tree.Op{
 			{Kind: tree.CheckVersion, Path: "/dir/a", Version: 1}, {Kind: tree.Delete, Path: "/dir-too"}, {Kind: tree.Create, Path: "/dir-too"},
 		}))
-		s.close()
+		s.Close()
 		require.NoError(t, store.Close())
 
 		s = openSession(t, openStore(t, open))
@@ -57,12 +57,12 @@ func TestStoreWritesAreAtomicAndLast(t *testing.T) {
 		require.Equal(t, []string{"/dir/a"}, paths)
 		nodes, err := getAll(s, []string{"/dir/a", "/dir", "/none"})
 		require.NoError(t, err)
-		require.Equal(t, "two", string(nodes[0].data))
-		require.EqualValues(t, 1, nodes[0].version)
-		require.NotNil(t, nodes[1].data)
-		require.Nil(t, nodes[2].data)
-		_, err = s.children("/none")
-		require.ErrorIs(t, err, errNoNode)
+		require.Equal(t, "two", string(nodes[0].Data))
+		require.EqualValues(t, 1, nodes[0].Version)
+		require.NotNil(t, nodes[1].Data)
+		require.Nil(t, nodes[2].Data)
+		_, err = s.Children("/none")
+		require.ErrorIs(t, err, ErrNoNode)
 	})
 }
 
@@ -72,38 +72,38 @@ func TestStoreEphemeralNodesEndWithTheirSession(t *testing.T) {
 		first, second := openSession(t, store), openSession(t, store)
 		require.NoError(t, commit(first, tree.CreateEphemeral, "/live", "first"))
 		require.ErrorIs(t, commit(second, tree.CreateEphemeral, "/live", "second"), tree.ErrConflict)
-		before, err := second.get("/live")
+		before, err := second.Get("/live")
 		require.NoError(t, err)
-		require.Equal(t, first.id(), before.owner)
-		gone, err := second.watch(watched{path: "/live"})
+		require.Equal(t, first.ID(), before.Owner)
+		gone, err := second.Watch(Watched{Path: "/live"})
 		require.NoError(t, err)
 
-		first.close()
+		first.Close()
 		<-gone
-		require.ErrorIs(t, commit(first, tree.Create, "/late", ""), errUnavailable)
+		require.ErrorIs(t, commit(first, tree.Create, "/late", ""), ErrUnavailable)
 		require.NoError(t, commit(second, tree.CreateEphemeral, "/live", "second"))
-		after, err := second.get("/live")
+		after, err := second.Get("/live")
 		require.NoError(t, err)
-		require.Greater(t, after.created, before.created)
+		require.Greater(t, after.Created, before.Created)
 	})
 }
 
 func TestStoreWatchesFireOnceForTheirOwnNode(t *testing.T) {
 	onBothStores(t, func(t *testing.T, open func() Store) {
 		s := openSession(t, openStore(t, open))
-		watch := func(w watched) <-chan struct{} {
-			fired, err := s.watch(w)
+		watch := func(w Watched) <-chan struct{} {
+			fired, err := s.Watch(w)
 			require.NoError(t, err)
 			return fired
 		}
 		require.NoError(t, commit(s, tree.Create, "/dir", ""))
-		node, children := watch(watched{path: "/dir/a"}), watch(watched{path: "/dir", children: true})
-		require.Equal(t, node, watch(watched{path: "/dir/a"}))
+		node, children := watch(Watched{Path: "/dir/a"}), watch(Watched{Path: "/dir", Children: true})
+		require.Equal(t, node, watch(Watched{Path: "/dir/a"}))
 		require.NoError(t, commit(s, tree.Create, "/dir/a", ""))
 		<-node
 		<-children
 
-		node, children = watch(watched{path: "/dir/a"}), watch(watched{path: "/dir", children: true})
+		node, children = watch(Watched{Path: "/dir/a"}), watch(Watched{Path: "/dir", Children: true})
 		require.NoError(t, commit(s, tree.CheckVersion, "/dir/a", ""))
 		require.False(t, isClosed(node))
 		require.NoError(t, commit(s, tree.Set, "/dir/a", "new"))
@@ -132,7 +132,7 @@ func TestHostsAreTriedInTurnAndLeftUnresolved(t *testing.T) {
 func TestTheSessionKnowsTheTimeoutThatWasGranted(t *testing.T) {
 	t.Parallel()
 	store := openStore(t, func() Store { return zooKeeperStore(t, harness.NewAddr(t)+","+sharedZooKeeper.Addr(), time.Hour) })
-	require.Equal(t, 2*time.Minute, openSession(t, store).timeout())
+	require.Equal(t, 2*time.Minute, openSession(t, store).Timeout())
 }
 
 func TestJoinNamesAZooKeeperThatItCannotReach(t *testing.T) {

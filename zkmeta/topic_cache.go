@@ -23,7 +23,7 @@ func newTopicCache() *topicCache {
 // refresh reads the nodes that have changed. Reads are not atomic, so it goes
 // on until the revision stood still during a pass: the copy is then what the
 // store held at that revision, and only then is it decoded.
-func (m *topicCache) refresh(s session) (changed bool, err error) {
+func (m *topicCache) refresh(s Session) (changed bool, err error) {
 	for {
 		changes, _, err := read[tree.Changes](s, tree.ChangesPath)
 		if err != nil {
@@ -43,14 +43,14 @@ func (m *topicCache) refresh(s session) (changed bool, err error) {
 			return false, err
 		}
 		for i, path := range paths {
-			m.catalog.Put(path, entries[i].data)
+			m.catalog.Put(path, entries[i].Data)
 		}
 		m.revision = changes.Revision
 	}
 }
 
 // allPaths includes those that only the copy has, so that they are found to be gone.
-func (m *topicCache) allPaths(s session) ([]string, error) {
+func (m *topicCache) allPaths(s Session) ([]string, error) {
 	paths, err := list(s, tree.TopicsDir, tree.StatesDir)
 	gone := m.catalog.Nodes()
 	for _, path := range paths {
@@ -62,7 +62,7 @@ func (m *topicCache) allPaths(s session) ([]string, error) {
 	return paths, err
 }
 
-func readBrokers(s session) (map[int32]Broker, error) {
+func readBrokers(s Session) (map[int32]Broker, error) {
 	paths, err := list(s, tree.BrokersDir)
 	if err != nil {
 		return nil, err
@@ -73,22 +73,22 @@ func readBrokers(s session) (map[int32]Broker, error) {
 	}
 	brokers := make(map[int32]Broker, len(paths))
 	for i, node := range entries {
-		if node.data == nil {
+		if node.Data == nil {
 			continue
 		}
-		r, err := tree.Decode[tree.Registration](paths[i], node.data)
+		r, err := tree.Decode[tree.Registration](paths[i], node.Data)
 		if err != nil {
 			return nil, err
 		}
-		brokers[r.ID] = Broker{Member: codec.Member{ID: r.ID, Epoch: node.created}, Addresses: r.Addresses, PeerAddress: r.PeerAddress}
+		brokers[r.ID] = Broker{Member: codec.Member{ID: r.ID, Epoch: node.Created}, Addresses: r.Addresses, PeerAddress: r.PeerAddress}
 	}
 	return brokers, nil
 }
 
 // readController returns codec.NoMember while there is no controller.
-func readController(s session) (codec.Member, error) {
+func readController(s Session) (codec.Member, error) {
 	claim, _, err := read[tree.ControllerClaim](s, tree.ControllerPath)
-	if errors.Is(err, errNoNode) {
+	if errors.Is(err, ErrNoNode) {
 		return codec.NoMember, nil
 	}
 	return claim.Controller, err

@@ -64,9 +64,9 @@ func (z *zooKeeper) Close() error {
 	return nil
 }
 
-// open gives each session a client of its own. Left alone, a client would
+// Open gives each session a client of its own. Left alone, a client would
 // replace an expired session and send the old one's queued requests on the new.
-func (z *zooKeeper) open(ctx context.Context) (session, error) {
+func (z *zooKeeper) Open(ctx context.Context) (Session, error) {
 	s := &zkSession{store: z, link: newLink(z.sessionTimeout)}
 	var err error
 	s.conn, s.events, err = zk.Connect(z.hosts, z.sessionTimeout,
@@ -79,10 +79,10 @@ func (z *zooKeeper) open(ctx context.Context) (session, error) {
 		err = s.createRoot()
 	}
 	if err != nil {
-		s.close()
+		s.Close()
 		return nil, err
 	}
-	if granted := s.timeout(); granted != z.sessionTimeout {
+	if granted := s.Timeout(); granted != z.sessionTimeout {
 		z.logger.Warn("ZooKeeper changed the session timeout: see its minSessionTimeout and maxSessionTimeout", "asked", z.sessionTimeout, "granted", granted)
 	}
 	return s, nil
@@ -104,7 +104,7 @@ func (s *zkSession) await(ctx context.Context) error {
 		select {
 		case <-s.link.established:
 			return nil
-		case <-s.ended():
+		case <-s.Ended():
 			return s.unreachable()
 		case <-ctx.Done():
 			return s.unreachable()
@@ -115,7 +115,7 @@ func (s *zkSession) await(ctx context.Context) error {
 }
 
 func (s *zkSession) unreachable() error {
-	return fmt.Errorf("%w: cannot reach %s (%w): check that it runs, and that --zookeeper names it", errUnavailable, s.store, s.link.lastFailure())
+	return fmt.Errorf("%w: cannot reach %s (%w): check that it runs, and that --zookeeper names it", ErrUnavailable, s.store, s.link.lastFailure())
 }
 
 func (s *zkSession) createRoot() error {
@@ -141,26 +141,26 @@ func (s *zkSession) onEvent(event zk.Event) {
 		return
 	}
 	path := strings.TrimPrefix(event.Path, s.store.root)
-	s.watches.fire(watched{path: path, children: event.Type == zk.EventNodeChildrenChanged})
+	s.watches.fire(Watched{Path: path, Children: event.Type == zk.EventNodeChildrenChanged})
 }
 
-func (s *zkSession) get(path string) (entry, error) {
+func (s *zkSession) Get(path string) (Entry, error) {
 	data, stat, err := s.conn.Get(s.store.root + path)
 	if err != nil {
-		return entry{}, translate(err)
+		return Entry{}, translate(err)
 	}
 	if data == nil {
 		data = []byte{}
 	}
-	return entry{data: data, version: stat.Version, created: stat.Czxid, owner: stat.EphemeralOwner}, nil
+	return Entry{Data: data, Version: stat.Version, Created: stat.Czxid, Owner: stat.EphemeralOwner}, nil
 }
 
-func (s *zkSession) children(dir string) ([]string, error) {
+func (s *zkSession) Children(dir string) ([]string, error) {
 	names, _, err := s.conn.Children(s.store.root + dir)
 	return names, translate(err)
 }
 
-func (s *zkSession) commit(ops []tree.Op) error {
+func (s *zkSession) Commit(ops []tree.Op) error {
 	const anyVersion = -1
 	requests := make([]any, len(ops))
 	for i, op := range ops {
@@ -186,16 +186,16 @@ func (s *zkSession) commit(ops []tree.Op) error {
 	return translate(err)
 }
 
-func (s *zkSession) watch(w watched) (<-chan struct{}, error) {
+func (s *zkSession) Watch(w Watched) (<-chan struct{}, error) {
 	fired, isNew := s.watches.arm(w)
 	if !isNew {
 		return fired, nil
 	}
 	var err error
-	if w.children {
-		_, _, _, err = s.conn.ChildrenW(s.store.root + w.path)
+	if w.Children {
+		_, _, _, err = s.conn.ChildrenW(s.store.root + w.Path)
 	} else {
-		_, _, _, err = s.conn.ExistsW(s.store.root + w.path)
+		_, _, _, err = s.conn.ExistsW(s.store.root + w.Path)
 	}
 	if err != nil {
 		s.watches.fire(w)
@@ -203,21 +203,21 @@ func (s *zkSession) watch(w watched) (<-chan struct{}, error) {
 	return fired, translate(err)
 }
 
-func (s *zkSession) sync() error {
+func (s *zkSession) Sync() error {
 	_, err := s.conn.Sync(s.store.root)
 	return translate(err)
 }
 
-func (s *zkSession) id() int64                 { return s.conn.SessionID() }
-func (s *zkSession) timeout() time.Duration    { return s.link.timeout() }
-func (s *zkSession) connectedSince() time.Time { return s.link.connectedSince() }
-func (s *zkSession) ended() <-chan struct{}    { return s.link.life.Done() }
+func (s *zkSession) ID() int64                 { return s.conn.SessionID() }
+func (s *zkSession) Timeout() time.Duration    { return s.link.timeout() }
+func (s *zkSession) ConnectedSince() time.Time { return s.link.connectedSince() }
+func (s *zkSession) Ended() <-chan struct{}    { return s.link.life.Done() }
 
-// close waits for the server only if there is a connection, since the client would take seconds to give up.
-func (s *zkSession) close() {
+// Close waits for the server only if there is a connection, since the client would take seconds to give up.
+func (s *zkSession) Close() {
 	s.closed.Do(func() {
 		s.link.end()
-		if !s.connectedSince().IsZero() {
+		if !s.ConnectedSince().IsZero() {
 			s.conn.Close()
 		}
 		s.link.hangUp()
@@ -235,10 +235,10 @@ func translate(err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, zk.ErrNoNode):
-		return errNoNode
+		return ErrNoNode
 	case errors.Is(err, zk.ErrNoAuth), errors.Is(err, zk.ErrInvalidACL):
 		return fmt.Errorf("%w: give world:anyone all rights on the path, or name another", err)
 	default:
-		return fmt.Errorf("%w: %w", errUnavailable, err)
+		return fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
 }
