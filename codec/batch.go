@@ -129,6 +129,9 @@ func (b Batch) CheckCRC() error {
 	return nil
 }
 
+// Envelope is the part of the batch that its CRC does not cover, and that CRC.
+func (b Batch) Envelope() []byte { return b[:attributesAt] }
+
 // Stamp sets the two fields that a leader assigns. The CRC covers neither.
 func (b Batch) Stamp(baseOffset int64, leaderEpoch int32) {
 	b.putInt64(baseOffsetAt, baseOffset)

@@ -1,10 +1,26 @@
 package codec
 
-// PeerHello is the first request on a peer connection. The reply is Empty.
+// The versions of the peer protocol. Two brokers use the highest that both speak.
+const (
+	// PeerVersionFirst is the framing of the greeting, whatever follows it.
+	PeerVersionFirst uint8 = 1
+	// PeerVersionChecked demands a checksum in every frame.
+	PeerVersionChecked uint8 = 2
+	PeerVersionLatest        = PeerVersionChecked
+)
+
+// PeerHello is the first request on a peer connection. A version of 0 means the first.
 type PeerHello struct {
-	ClusterID string `json:"cluster_id"`
-	From      int32  `json:"from"`
-	To        int32  `json:"to"`
+	ClusterID  string `json:"cluster_id"`
+	From       int32  `json:"from"`
+	To         int32  `json:"to"`
+	MinVersion uint8  `json:"min_version,omitempty"`
+	MaxVersion uint8  `json:"max_version,omitempty"`
+}
+
+// PeerWelcome answers a PeerHello with the version that the connection uses.
+type PeerWelcome struct {
+	Version uint8 `json:"version,omitempty"`
 }
 
 // LogEnd is where a log ends, and the leader epoch of its last record. Two

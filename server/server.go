@@ -127,8 +127,9 @@ func (s *Server) listen() (err error) {
 
 func (s *Server) startBroker(ctx context.Context, dir *storage.Dir) (err error) {
 	config := broker.Config{
-		Dir:  dir,
-		Self: zkmeta.Broker{Member: codec.Member{ID: s.config.BrokerID}, Addresses: s.addresses},
+		Dir:      dir,
+		Self:     zkmeta.Broker{Member: codec.Member{ID: s.config.BrokerID}, Addresses: s.addresses},
+		DialPeer: new(net.Dialer).DialContext,
 		// After a crash, the former session has to expire first.
 		JoinTimeout: 2*s.config.SessionTimeout + 15*time.Second,
 		MaxLag:      s.config.ReplicaLag, Memory: s.config.coreMemory(), Rebuild: s.config.RebuildMetadata, Logger: s.config.Logger,

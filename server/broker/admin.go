@@ -123,7 +123,7 @@ func (b *Broker) Recover(ctx context.Context, request codec.RecoverRequest) (cod
 
 // control returns once this broker's view shows the change.
 func (b *Broker) control(ctx context.Context, request codec.ControlRequest) (codec.ControlReply, error) {
-	reply, err := b.network.Control(ctx, request)
+	reply, err := b.callController(ctx, request)
 	if err == nil {
 		_ = b.SyncView(ctx) // The change is made, whether or not it shows yet.
 	}

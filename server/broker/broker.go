@@ -1,6 +1,7 @@
 // Package broker is a broker's core, free of any wire format. It keeps the
-// replicas that the cluster's view assigns here, and offers the calls that both
-// protocol adapters and the group coordinator make.
+// cluster's view and the replicas that it assigns here, carries their messages to
+// and from other brokers, and offers the calls that both protocol adapters and the
+// group coordinator make.
 //
 // This package is not a public Go API.
 package broker
@@ -37,13 +38,14 @@ type Memory struct {
 	TailBytes, FetchBytes, ReplicationBytes, CompactionBytes int64
 }
 
-// Config describes a broker. Start takes over Store and PeerListener.
+// Config describes a broker. Start takes over Store and, if it succeeds, PeerListener.
 type Config struct {
 	Dir   *storage.Dir
 	Store zkmeta.Store
 	Self  zkmeta.Broker
 	// PeerListener is nil on the single broker.
 	PeerListener net.Listener
+	DialPeer     peer.DialFunc
 	JoinTimeout  time.Duration
 	MaxLag       time.Duration
 	Memory       Memory
@@ -58,13 +60,13 @@ type Config struct {
 
 // Broker is a running core.
 type Broker struct {
-	config  Config
-	host    *replica.Host
-	network *peer.Network
+	config Config
+	host   *replica.Host
+	links  *links
 	// node is nil until the broker has joined.
 	node atomic.Pointer[zkmeta.Node]
-	// topicsByID belongs to the latest view.
-	topicsByID atomic.Pointer[map[codec.TopicID]*zkmeta.Topic]
+	// cluster is nil until the first view.
+	cluster atomic.Pointer[Cluster]
 
 	fetchBudget, replicationBudget *buffer.Budget
 	// requestBudget is for decoded requests, and as large as that for their replies.
@@ -88,23 +90,20 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 		producerIDs:       producerIDs{turn: make(chan struct{}, 1)},
 		writers:           make(map[codec.PartitionID]*writer),
 	}
-	b.network = peer.New(peer.Config{
-		BrokerID: config.Self.ID, Listener: config.PeerListener, Budget: b.replicationBudget,
-		Timeout: max(config.MaxLag, minLinkTimeout), Logger: config.Logger,
-	})
+	b.links = newLinks(b)
 	b.host = replica.NewHost(replica.Config{
-		Dir: config.Dir, Network: b.network, Logger: config.Logger, Now: time.Now, Leased: b.Leased,
+		Dir: config.Dir, Network: b.links, Logger: config.Logger, Now: time.Now, Leased: b.Leased,
 		MaxLag: config.MaxLag, Alone: b.alone(), TailBytes: config.Memory.TailBytes,
 		MaxSyncs: maxSyncs, MaxReads: maxReads, MaxInflations: min(runtime.NumCPU(), 4),
 		OnSync: config.OnSync, OnCommit: config.OnCommit,
 	})
 	node, err := b.join(ctx)
 	if err != nil {
-		b.network.Close()
+		b.links.close()
 		return nil, errors.Join(err, b.closeWriters(allWriters))
 	}
 	b.node.Store(node)
-	b.network.Start(node)
+	b.links.start(config.PeerListener)
 	b.startMaintenance()
 	b.awaitReplicas(ctx)
 	return b, nil
@@ -116,7 +115,7 @@ func (b *Broker) join(ctx context.Context) (*zkmeta.Node, error) {
 	config := zkmeta.Config{
 		Store: b.config.Store, Broker: b.config.Self, DefaultReplicas: clusterReplicas, Logger: b.config.Logger,
 		ClusterID: b.config.Dir.ClusterID(), AdoptClusterID: b.config.Dir.SetClusterID,
-		OnView: b.applyView, Probe: b.network.Probe, OnWrite: b.config.OnStoreWrite,
+		OnView: b.applyView, Probe: b.probe, OnWrite: b.config.OnStoreWrite,
 	}
 	if b.alone() {
 		config.DefaultReplicas = 1
@@ -183,7 +182,7 @@ func (b *Broker) Close() error {
 	b.stopMaintenance()
 	b.maintenance.Wait()
 	err := b.node.Load().Close()
-	b.network.Close()
+	b.links.close()
 	return errors.Join(err, b.closeWriters(allWriters))
 }
 
@@ -198,18 +197,6 @@ func (b *Broker) Leased() bool {
 
 // Connected reports whether the broker has a connection to its store.
 func (b *Broker) Connected() bool { return b.node.Load().Connected() }
-
-// Cluster is the latest view, with this broker's replicas in it.
-func (b *Broker) Cluster() *peer.Cluster { return b.network.Cluster() }
-
-// View is the latest view.
-func (b *Broker) View() *zkmeta.View { return b.Cluster().View }
-
-// ViewChanged is closed at the next view. Take it before View.
-func (b *Broker) ViewChanged() <-chan struct{} { return b.Cluster().Replaced }
-
-// SyncView waits, for a bounded time, until the view has all that the store holds now.
-func (b *Broker) SyncView(ctx context.Context) error { return b.network.SyncView(ctx) }
 
 // MemoryUsed is what is held of each share now. Compaction is not counted.
 func (b *Broker) MemoryUsed() Memory {

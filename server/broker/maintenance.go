@@ -73,6 +73,6 @@ func (b *Broker) removeTopics(ctx context.Context, topics []codec.TopicID) error
 	if err := errors.Join(errs...); err != nil {
 		return err
 	}
-	_, err := b.network.Control(ctx, codec.ControlRequest{Removed: &codec.RemovedTopics{Broker: b.config.Self.ID, Topics: topics}})
+	_, err := b.callController(ctx, codec.ControlRequest{Removed: &codec.RemovedTopics{Broker: b.config.Self.ID, Topics: topics}})
 	return err
 }

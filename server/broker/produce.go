@@ -51,7 +51,7 @@ func (b *Broker) InitProducer(ctx context.Context) (int64, error) {
 		return codec.NoProducer, ctx.Err()
 	}
 	if ids.next == ids.end || time.Since(ids.givenAt) > producerIDsTime {
-		block, err := b.network.Control(ctx, codec.ControlRequest{ProducerIDs: true})
+		block, err := b.callController(ctx, codec.ControlRequest{ProducerIDs: true})
 		if err != nil {
 			return codec.NoProducer, err
 		}

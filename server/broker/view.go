@@ -44,8 +44,7 @@ func (b *Broker) applyView(view *zkmeta.View) {
 	if err := b.closeWriters(func(id codec.PartitionID) bool { return partitions[id] == nil }); err != nil {
 		b.config.Logger.Warn("closing a log that is no longer assigned here", "error", err)
 	}
-	b.topicsByID.Store(&topicsByID)
-	b.network.Update(view, partitions)
+	b.publish(&Cluster{View: view, Partitions: partitions, topicsByID: topicsByID})
 }
 
 func (b *Broker) assign(id codec.PartitionID, assignment replica.Assignment) {
@@ -83,7 +82,7 @@ func (b *Broker) partition(id codec.PartitionID) (*replica.Partition, error) {
 	if p := cluster.Partitions[id]; p != nil {
 		return p, nil
 	}
-	topic := (*b.topicsByID.Load())[id.Topic]
+	topic := cluster.topicsByID[id.Topic]
 	if topic == nil {
 		return nil, errcode.Errorf(errcode.UnknownTopic, "broker %d knows no topic with the id %s; refresh the metadata", cluster.Self.ID, id.Topic)
 	}

@@ -4,28 +4,53 @@ import (
 	"context"
 	"errors"
 	"net"
+	"sync"
 	"time"
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
 )
 
-// maxConnections is well above the three that each other broker needs.
-const maxConnections = 256
+const (
+	// maxConnections is well above the three that each other broker needs.
+	maxConnections = 256
+	// acceptPause follows a failed accept: descriptors may come back.
+	acceptPause = 100 * time.Millisecond
+)
 
-func (n *Network) accept() {
+// Handler is the broker as its peers see it. Each ctx ends with the connection.
+type Handler interface {
+	// Lead takes over a follower's connection, whose first Pull has been read.
+	Lead(follower *Conn, first codec.Pull) error
+	Report(ctx context.Context, reports []codec.Report) ([]codec.Confirmation, error)
+	Probe(ctx context.Context, probes []codec.Probe) ([]codec.ProbeResult, error)
+	Control(ctx context.Context, request codec.ControlRequest) (codec.ControlReply, error)
+}
+
+// Serve answers other brokers until ctx ends. It then closes listener, and
+// returns once every connection has ended.
+func (t *Transport) Serve(ctx context.Context, listener net.Listener, handler Handler) {
+	var connections sync.WaitGroup
+	defer connections.Wait()
+	connections.Go(func() {
+		<-ctx.Done()
+		listener.Close()
+	})
 	slots := make(chan struct{}, maxConnections)
-	for n.ctx.Err() == nil {
-		socket, err := n.config.Listener.Accept()
+	for ctx.Err() == nil {
+		socket, err := listener.Accept()
 		if err != nil {
-			pause(n.ctx, n.Cluster()) // Descriptors may come back.
+			select {
+			case <-time.After(acceptPause):
+			case <-ctx.Done():
+			}
 			continue
 		}
 		select {
 		case slots <- struct{}{}:
-			n.tasks.Go(func() {
+			connections.Go(func() {
 				defer func() { <-slots }()
-				n.serve(socket)
+				t.serve(newConn(ctx, socket, t.Timeout), handler)
 			})
 		default:
 			socket.Close()
@@ -33,85 +58,55 @@ func (n *Network) accept() {
 	}
 }
 
-func (n *Network) serve(socket net.Conn) {
-	ctx, cancel := context.WithCancel(n.ctx)
-	c := n.newConn(ctx, cancel, socket)
+func (t *Transport) serve(c *Conn, handler Handler) {
 	defer c.Close()
-	from, err := n.greet(c)
-	if err == nil {
-		err = n.serveRequests(ctx, c, from)
+	err := t.greet(c)
+	for err == nil {
+		err = serveRequest(c, handler)
 	}
-	if _, refused := errors.AsType[*errcode.Error](err); refused {
-		n.config.Logger.Warn("refused a connection to the peer port", "remote", socket.RemoteAddr(), "error", err)
+	if _, refused := errors.AsType[*errcode.Error](err); refused || errors.Is(err, ErrChecksum) {
+		t.Logger.Warn("refused a connection to the peer port", "remote", c.socket.RemoteAddr(), "error", err)
 	}
 }
 
-func (n *Network) greet(c *conn) (from int32, err error) {
-	kind, body, err := c.read(maxHelloBytes, c.timeout)
+// serveRequest answers one request. A Pull gives the connection over to replication.
+func serveRequest(c *Conn, handler Handler) error {
+	kind, body, err := c.read(maxRequestBytes, 0)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	hello, refusal := codec.ParseJSON[codec.PeerHello](body)
-	if refusal == nil {
-		refusal = n.checkHello(kind, hello)
+	switch kind {
+	case codec.TypePull:
+		first, err := codec.ParsePull(body)
+		if err != nil {
+			return err
+		}
+		return errors.Join(handler.Lead(c, first), net.ErrClosed)
+	case codec.TypeReport:
+		reports, err := codec.ParseReports(body)
+		if err != nil {
+			return err
+		}
+		confirmations, err := handler.Report(c.ctx, reports)
+		return c.send(codec.AppendConfirmations(c.beginReply(kind, err), confirmations))
+	case codec.TypeProbe:
+		return serveJSON(c, kind, body, handler.Probe)
+	case codec.TypeControl:
+		return serveJSON(c, kind, body, handler.Control)
 	}
-	reply := codec.AppendJSON(codec.AppendStatus(codec.BeginFrame(nil, kind, 0), refusal), codec.Empty{})
-	return hello.From, errors.Join(refusal, c.send(reply))
+	return unexpected(kind)
 }
 
-func (n *Network) checkHello(kind codec.Type, hello codec.PeerHello) error {
-	switch clusterID := n.Cluster().ClusterID; {
-	case kind != codec.TypePeerHello:
-		return unexpected(kind)
-	case hello.ClusterID != clusterID || hello.To != n.config.BrokerID:
-		return errcode.Errorf(errcode.InvalidRequest, "this is broker %d of cluster %s, not broker %d of cluster %.64q; check --peer-advertise",
-			n.config.BrokerID, clusterID, hello.To, hello.ClusterID)
+// serveJSON answers one request with what handle makes of it.
+func serveJSON[Request, Reply any](c *Conn, kind codec.Type, body []byte, handle func(context.Context, Request) (Reply, error)) error {
+	var reply Reply
+	request, err := codec.ParseJSON[Request](body)
+	if err == nil {
+		reply, err = handle(c.ctx, request)
 	}
-	return nil
+	return c.send(codec.AppendJSON(c.beginReply(kind, err), reply))
 }
 
 func unexpected(kind codec.Type) error {
 	return errcode.Errorf(errcode.InvalidRequest, "message type %d does not belong here: this is the port between brokers, and clients use the --listen address", kind)
-}
-
-// serveRequests takes one request at a time, until the first Pull gives the
-// connection over to replication.
-func (n *Network) serveRequests(ctx context.Context, c *conn, from int32) error {
-	for {
-		kind, body, err := c.read(maxRequestBytes, 0)
-		if err != nil {
-			return err
-		}
-		switch kind {
-		case codec.TypePull:
-			return n.lead(ctx, c, from, body)
-		case codec.TypeReport:
-			err = n.serveReports(ctx, c, body)
-		case codec.TypeProbe:
-			err = serveJSON(c, kind, body, func(probes []codec.Probe) ([]codec.ProbeResult, error) {
-				return n.probeHere(ctx, probes), nil
-			})
-		case codec.TypeControl:
-			err = serveJSON(c, kind, body, func(request codec.ControlRequest) (codec.ControlReply, error) {
-				ctx, cancel := context.WithTimeout(ctx, controlTimeout(&request))
-				defer cancel()
-				return n.node.Control(ctx, request)
-			})
-		default:
-			err = unexpected(kind)
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-// SyncView waits, for a bounded time, until the view has all that the store holds now.
-func (n *Network) SyncView(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	if err := n.node.Sync(ctx); err != nil {
-		return errcode.Errorf(errcode.LeaderNotAvailable, "broker %d cannot read the cluster's state from ZooKeeper: %v", n.config.BrokerID, err)
-	}
-	return nil
 }

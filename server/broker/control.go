@@ -1,4 +1,4 @@
-package peer
+package broker
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/server/peer"
 )
 
 // controlTimeout outlasts a controller's failover. A recovery reads a whole log.
@@ -17,14 +18,14 @@ func controlTimeout(request *codec.ControlRequest) time.Duration {
 	return 20 * time.Second
 }
 
-// Control takes a request to whichever broker is the controller. It may arrive
+// callController takes a request to whichever broker is the controller. It may arrive
 // more than once.
-func (n *Network) Control(ctx context.Context, request codec.ControlRequest) (codec.ControlReply, error) {
+func (b *Broker) callController(ctx context.Context, request codec.ControlRequest) (codec.ControlReply, error) {
 	ctx, cancel := context.WithTimeout(ctx, controlTimeout(&request))
 	defer cancel()
 	for {
-		cluster := n.Cluster()
-		reply, err := n.controlOnce(ctx, cluster, request)
+		cluster := b.Cluster()
+		reply, err := b.controlOnce(ctx, cluster, request)
 		if refusal, answered := errors.AsType[*errcode.Error](err); err == nil || answered && refusal.Code != errcode.NotController {
 			return reply, err
 		}
@@ -34,22 +35,29 @@ func (n *Network) Control(ctx context.Context, request codec.ControlRequest) (co
 	}
 }
 
-func (n *Network) controlOnce(ctx context.Context, cluster *Cluster, request codec.ControlRequest) (codec.ControlReply, error) {
-	if cluster.Controller.ID == n.config.BrokerID {
-		return n.node.Control(ctx, request)
+func (b *Broker) controlOnce(ctx context.Context, cluster *Cluster, request codec.ControlRequest) (codec.ControlReply, error) {
+	if cluster.Controller.ID == b.config.Self.ID {
+		return b.node.Load().Control(ctx, request)
 	}
-	c, err := n.dialController(ctx, cluster)
+	c, err := b.dialController(ctx, cluster)
 	if err != nil {
 		return codec.ControlReply{}, err
 	}
 	defer c.Close()
-	return callJSON[codec.ControlReply](c, codec.TypeControl, request, 0)
+	return c.Control(request)
 }
 
-func (n *Network) dialController(ctx context.Context, cluster *Cluster) (*conn, error) {
+func (b *Broker) dialController(ctx context.Context, cluster *Cluster) (*peer.Conn, error) {
 	controller, live := cluster.Brokers[cluster.Controller.ID]
 	if !live {
 		return nil, errcode.Errorf(errcode.NotController, "no controller is elected")
 	}
-	return n.dial(ctx, controller)
+	return b.dial(ctx, controller)
+}
+
+// Control hands another broker's request to the controller on this one.
+func (h peerHandler) Control(ctx context.Context, request codec.ControlRequest) (codec.ControlReply, error) {
+	ctx, cancel := context.WithTimeout(ctx, controlTimeout(&request))
+	defer cancel()
+	return h.broker.node.Load().Control(ctx, request)
 }

@@ -1,4 +1,4 @@
-package peer
+package broker
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package peer
+package broker
 
 import (
 	"context"
@@ -15,27 +15,28 @@ const (
 	salvageTimeout = 30 * time.Minute
 )
 
-// Probe asks a broker, which may be this one, where its logs stand. It leaves
+// probe asks a broker, which may be this one, where its logs stand. It leaves
 // out those that the broker does not know yet, or that are slow to answer.
-func (n *Network) Probe(ctx context.Context, to zkmeta.Broker, probes []codec.Probe) ([]codec.ProbeResult, error) {
-	if n.Cluster() == nil {
+func (b *Broker) probe(ctx context.Context, to zkmeta.Broker, probes []codec.Probe) ([]codec.ProbeResult, error) {
+	if b.Cluster() == nil {
 		return nil, nil
 	}
-	if to.ID == n.config.BrokerID {
-		return n.probeHere(ctx, probes), nil
+	if to.ID == b.config.Self.ID {
+		return peerHandler{b}.Probe(ctx, probes)
 	}
-	c, err := n.dial(ctx, to)
+	c, err := b.dial(ctx, to)
 	if err != nil {
 		return nil, err
 	}
 	defer c.Close()
-	return callJSON[[]codec.ProbeResult](c, codec.TypeProbe, probes, 0)
+	return c.Probe(probes)
 }
 
-func (n *Network) probeHere(ctx context.Context, probes []codec.Probe) []codec.ProbeResult {
+// Probe asks this broker's replicas.
+func (h peerHandler) Probe(ctx context.Context, probes []codec.Probe) ([]codec.ProbeResult, error) {
 	arrivals := make(chan codec.ProbeResult, len(probes))
 	asked, timeout := 0, probeTimeout
-	partitions := n.Cluster().Partitions
+	partitions := h.broker.Cluster().Partitions
 	for _, probe := range probes {
 		if p := partitions[probe.Partition]; p != nil {
 			p.Probe(probe, func(result codec.ProbeResult) { arrivals <- result })
@@ -54,10 +55,10 @@ func (n *Network) probeHere(ctx context.Context, probes []codec.Probe) []codec.P
 			results = append(results, result)
 			patience.Reset(stragglerTime)
 		case <-patience.C:
-			return results
+			return results, nil
 		case <-ctx.Done():
-			return results
+			return results, nil
 		}
 	}
-	return results
+	return results, nil
 }

@@ -1,0 +1,71 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/echolog/echolog/replica"
+	"github.com/echolog/echolog/server/peer"
+)
+
+// follow keeps the one connection over which this broker pulls from leader, for
+// as long as it has anything to pull.
+func (b *Broker) follow(ctx context.Context, leader int32, pulls *readyQueue) {
+	logged := false
+	for ready := pulls.take(ctx, nil); ready != nil; ready = pulls.take(ctx, nil) {
+		cluster := b.Cluster()
+		if broker, live := cluster.Brokers[leader]; live {
+			c, err := b.dial(ctx, broker)
+			if err == nil {
+				logged, err = false, b.pullOver(c, pulls, ready)
+				c.Close()
+			}
+			// A link with no partition left falls silent, which is no news.
+			if !logged && ctx.Err() == nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+				logged = true
+				b.config.Logger.Warn("cannot pull from a broker; trying on", "from", leader, "error", err)
+			}
+		}
+		pause(ctx, cluster)
+		for _, p := range b.Cluster().Partitions {
+			p.Repull(leader)
+		}
+	}
+}
+
+func (b *Broker) pullOver(c *peer.Conn, pulls *readyQueue, ready []*replica.Partition) error {
+	group, ctx := errgroup.WithContext(c.Context())
+	context.AfterFunc(ctx, c.Close)
+	group.Go(func() error { return b.receiveAnswers(c) })
+	group.Go(func() error {
+		for ; ready != nil; ready = pulls.take(ctx, ready) {
+			for _, p := range ready {
+				if pull, follows := p.TakePull(c.Broker()); follows {
+					c.QueuePull(&pull)
+				}
+			}
+			if err := c.Flush(); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return group.Wait()
+}
+
+func (b *Broker) receiveAnswers(c *peer.Conn) error {
+	for {
+		answer, release, err := c.ReceiveAnswer(b.replicationBudget)
+		if err != nil {
+			return err
+		}
+		if p := b.Cluster().Partitions[answer.Partition]; p == nil {
+			release()
+		} else if err := p.Pulled(answer, release); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,144 @@
+package broker
+
+import (
+	"context"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/echolog/echolog/replica"
+	"github.com/echolog/echolog/server/peer"
+	"github.com/echolog/echolog/zkmeta"
+)
+
+// retryPause spaces the tries to reach a broker. A new view cuts it short.
+const retryPause = 100 * time.Millisecond
+
+// links is the replica.Network: it queues the partitions that have a message
+// for another broker, and owns the goroutines that carry those.
+type links struct {
+	broker  *Broker
+	reports readyQueue
+	// started is closed once the broker has joined. Messages collect until then.
+	started chan struct{}
+
+	ctx   context.Context
+	stop  context.CancelFunc
+	tasks sync.WaitGroup
+
+	mu       sync.Mutex
+	byBroker map[int32]*link
+}
+
+// link is what this broker has ready for another.
+type link struct {
+	pulls, answers readyQueue
+	// stopAnswering ends the connection that takes the answers. links.mu guards it.
+	stopAnswering context.CancelFunc
+}
+
+func newLinks(b *Broker) *links {
+	l := &links{broker: b, started: make(chan struct{}), byBroker: make(map[int32]*link)}
+	l.reports.init()
+	l.ctx, l.stop = context.WithCancel(context.Background())
+	return l
+}
+
+// start begins to send, and to serve if there is a listener.
+func (l *links) start(listener net.Listener) {
+	b := l.broker
+	close(l.started)
+	l.tasks.Go(func() { b.sendReports(l.ctx, &l.reports) })
+	if listener != nil {
+		l.tasks.Go(func() { b.transport().Serve(l.ctx, listener, peerHandler{b}) })
+	}
+}
+
+// close ends every connection, and waits for their goroutines.
+func (l *links) close() {
+	l.mu.Lock()
+	l.stop()
+	l.mu.Unlock()
+	l.tasks.Wait()
+}
+
+func (l *links) ReportReady(p *replica.Partition)                 { l.reports.add(p) }
+func (l *links) PullReady(p *replica.Partition, leader int32)     { l.to(leader).pulls.add(p) }
+func (l *links) AnswerReady(p *replica.Partition, follower int32) { l.to(follower).answers.add(p) }
+
+func (l *links) to(broker int32) *link {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	found := l.byBroker[broker]
+	if found == nil {
+		found = new(link)
+		found.pulls.init()
+		found.answers.init()
+		l.byBroker[broker] = found
+		if l.ctx.Err() == nil {
+			l.tasks.Go(func() {
+				select {
+				case <-l.started:
+					l.broker.follow(l.ctx, broker, &found.pulls)
+				case <-l.ctx.Done():
+				}
+			})
+		}
+	}
+	return found
+}
+
+// answerOver makes c the connection that takes a follower's answers.
+func (l *links) answerOver(c *peer.Conn) *readyQueue {
+	follower := l.to(c.Broker())
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if follower.stopAnswering != nil {
+		follower.stopAnswering() // The follower has given up on its earlier connection.
+	}
+	follower.stopAnswering = c.Close
+	return &follower.answers
+}
+
+// peerHandler serves what other brokers ask of this one.
+type peerHandler struct{ broker *Broker }
+
+// transport is for after the first view, which has the cluster's id.
+func (b *Broker) transport() *peer.Transport {
+	return &peer.Transport{
+		ClusterID: b.View().ClusterID, BrokerID: b.config.Self.ID, DialFunc: b.config.DialPeer,
+		Timeout: max(b.config.MaxLag, minLinkTimeout), Logger: b.config.Logger,
+	}
+}
+
+// dial returns a connection that lasts no longer than ctx or the registration of to.
+// A paused or cut-off broker closes no socket, so only the view tells of it.
+func (b *Broker) dial(ctx context.Context, to zkmeta.Broker) (*peer.Conn, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		defer cancel()
+		for cluster := b.Cluster(); cluster.Brokers[to.ID].Member == to.Member; cluster = b.Cluster() {
+			select {
+			case <-cluster.Replaced:
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	c, err := b.transport().Dial(ctx, to.ID, to.PeerAddress)
+	if err != nil {
+		cancel()
+		return nil, err
+	}
+	context.AfterFunc(c.Context(), cancel)
+	return c, nil
+}
+
+// pause waits before the next try with what is then the latest view.
+func pause(ctx context.Context, tried *Cluster) {
+	select {
+	case <-tried.Replaced:
+	case <-time.After(retryPause):
+	case <-ctx.Done():
+	}
+}

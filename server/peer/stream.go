@@ -1,0 +1,64 @@
+package peer
+
+import (
+	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/buffer"
+)
+
+// A connection that has carried a Pull is a stream from then on: pulls go one
+// way and answers the other, and neither waits for the other.
+
+// QueuePull adds a Pull to the next Flush.
+func (c *Conn) QueuePull(pull *codec.Pull) { c.queue(pull.Append(c.begin(codec.TypePull)), nil) }
+
+// ReceivePull waits for the follower's next Pull.
+func (c *Conn) ReceivePull() (codec.Pull, error) {
+	kind, body, err := c.read(maxSmallBytes, 0)
+	if err != nil {
+		return codec.Pull{}, err
+	}
+	if kind != codec.TypePull {
+		return codec.Pull{}, unexpected(kind)
+	}
+	return codec.ParsePull(body)
+}
+
+// QueueAnswer adds an answer to the next Flush. Each piece of batches holds
+// whole batches, and must stay as it is until then.
+func (c *Conn) QueueAnswer(answer *codec.Pulled, batches [][]byte) {
+	c.queue(answer.AppendHead(c.begin(codec.TypePulled)), batches)
+}
+
+// QueuedBytes is what waits for Flush, not counting batches.
+func (c *Conn) QueuedBytes() int { return len(c.frames) }
+
+// ReceiveAnswer waits for the leader's next answer, whose bytes last until release.
+// It reads only within budget, so TCP holds the leader back when the follower's disk is the slower.
+func (c *Conn) ReceiveAnswer(budget *buffer.Budget) (answer codec.Pulled, release func(), err error) {
+	kind, bodyBytes, err := c.readHead(codec.MaxFrameBytes, c.timeout)
+	if err != nil {
+		return answer, nil, err
+	}
+	if kind != codec.TypePulled {
+		return answer, nil, unexpected(kind)
+	}
+	if err := budget.Acquire(c.ctx, int64(bodyBytes)); err != nil {
+		return answer, nil, err
+	}
+	body := buffer.Get(bodyBytes)
+	release = func() {
+		body.Release()
+		budget.Add(-int64(bodyBytes))
+	}
+	if err = c.readFull(body.B, c.timeout); err == nil {
+		answer, err = codec.ParsePulled(body.B)
+	}
+	if err == nil {
+		err = c.verify(body.B[:bodyBytes-len(answer.Batches)], answer.Batches)
+	}
+	if err != nil {
+		release()
+		return codec.Pulled{}, nil, err
+	}
+	return answer, release, nil
+}
