@@ -9,6 +9,7 @@
 package peer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,9 +62,9 @@ func (t *Transport) Dial(ctx context.Context, broker int32, address string) (*Co
 
 // greet answers the first frame of a connection that another broker opened.
 func (t *Transport) greet(c *Conn) error {
+	// A client on the wrong port has no checksum, and is still told of its mistake.
 	kind, body, err := c.read(maxSmallBytes, c.timeout)
-	// A client has its correlation id where the checksum belongs, and is told of its mistake.
-	if fromClient := errors.Is(err, ErrChecksum) && kind != codec.TypePeerHello; err != nil && !fromClient {
+	if err != nil && !errors.Is(err, ErrChecksum) {
 		return err
 	}
 	var welcome codec.PeerWelcome
@@ -73,6 +74,7 @@ func (t *Transport) greet(c *Conn) error {
 	} else if refusal == nil {
 		welcome.Version, refusal = t.agree(hello)
 	}
+	refusal = cmp.Or(refusal, err)
 	err = c.send(codec.AppendJSON(c.beginReply(kind, refusal), welcome))
 	c.broker, c.version = hello.From, welcome.Version
 	return errors.Join(refusal, err)
