@@ -17,7 +17,7 @@ import (
 // BrokerOptions configures one broker. The zero value is a single broker.
 type BrokerOptions struct {
 	ID          int32    // 1 if 0
-	ZooKeeper   string   // HOST:PORT[/PATH] of the cluster to join
+	ZooKeeper   string   // HOST:PORT,...[/PATH] of the cluster to join
 	Flags       []string // added to echolog serve
 	Environment []string // KEY=VALUE, added to this process's own
 	Dir         string   // kept after Close; a temporary directory if empty
@@ -85,8 +85,8 @@ func (b *Broker) takeAddresses(port, metricsPort int) (err error) {
 	if b.PeerProxy, err = startProxy(b.peerAddr); err != nil {
 		return err
 	}
-	host, _, _ := strings.Cut(b.options.ZooKeeper, "/")
-	b.ZooKeeperProxy, err = startProxy(host)
+	hosts, _, _ := strings.Cut(b.options.ZooKeeper, "/")
+	b.ZooKeeperProxy, err = startProxy(hosts)
 	return err
 }
 

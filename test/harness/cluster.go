@@ -27,6 +27,8 @@ type ClusterOptions struct {
 	// cluster starts its own with ZooKeeperOptions.
 	ZooKeeper        *ZooKeeper
 	ZooKeeperOptions ZooKeeperOptions
+	// Ensemble is a running ensemble to use, under a fresh path, in place of a single server.
+	Ensemble *Ensemble
 	// Ports and MetricsPorts fix those of the first brokers.
 	Ports, MetricsPorts []int
 	// The rest apply to each broker, as in BrokerOptions.
@@ -34,9 +36,10 @@ type ClusterOptions struct {
 	Proxied, Race      bool
 }
 
-// Cluster is a ZooKeeper server and its brokers.
+// Cluster is ZooKeeper and its brokers.
 type Cluster struct {
-	ZooKeeper *ZooKeeper
+	ZooKeeper *ZooKeeper // nil with an Ensemble
+	Ensemble  *Ensemble
 	Brokers   []*Broker // broker n is at index n-1
 
 	options ClusterOptions
@@ -55,7 +58,7 @@ func StartCluster(ctx context.Context, options ClusterOptions) (*Cluster, error)
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{ZooKeeper: options.ZooKeeper, options: options, dir: dir, path: "/echolog"}
+	c := &Cluster{ZooKeeper: options.ZooKeeper, Ensemble: options.Ensemble, options: options, dir: dir, path: "/echolog"}
 	if err := c.populate(ctx); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
@@ -63,7 +66,7 @@ func StartCluster(ctx context.Context, options ClusterOptions) (*Cluster, error)
 }
 
 func (c *Cluster) populate(ctx context.Context) (err error) {
-	if c.ZooKeeper != nil {
+	if c.ZooKeeper != nil || c.Ensemble != nil {
 		c.path = fmt.Sprintf("/echolog-%d", sharedPaths.Add(1))
 	} else {
 		own := c.options.ZooKeeperOptions
@@ -95,12 +98,19 @@ func (c *Cluster) BrokerOptions(id int32) BrokerOptions {
 	timing := []string{"--session-timeout", c.options.SessionTimeout.String(), "--replica-lag", c.options.ReplicaLag.String()}
 	return BrokerOptions{
 		ID:          id,
-		ZooKeeper:   c.ZooKeeper.Addr() + c.path,
+		ZooKeeper:   c.zooKeeperAddr() + c.path,
 		Flags:       slices.Concat(timing, c.options.Flags),
 		Environment: c.options.Environment,
 		Proxied:     c.options.Proxied,
 		Race:        c.options.Race,
 	}
+}
+
+func (c *Cluster) zooKeeperAddr() string {
+	if c.Ensemble != nil {
+		return c.Ensemble.Addr()
+	}
+	return c.ZooKeeper.Addr()
 }
 
 // StartBrokers starts all stopped brokers at once, and waits until every broker is ready.

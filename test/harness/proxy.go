@@ -3,14 +3,16 @@ package harness
 import (
 	"context"
 	"net"
+	"strings"
 	"sync"
 )
 
-// Proxy forwards loopback TCP connections to one target, until it is cut.
+// Proxy forwards loopback TCP connections to one target, until it is cut. Given the
+// servers of an ensemble, with commas between, it has a port for each and cuts them together.
 type Proxy struct {
-	target   string
-	listener net.Listener
-	tasks    sync.WaitGroup
+	target    string
+	listeners []net.Listener
+	tasks     sync.WaitGroup
 
 	mu sync.Mutex
 	// era ends at each Heal, and the connections accepted in it with it.
@@ -22,18 +24,28 @@ type Proxy struct {
 
 // startProxy starts a proxy to target, which need not be listening yet.
 func startProxy(target string) (*Proxy, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, err
-	}
-	p := &Proxy{target: target, listener: listener}
+	p := &Proxy{target: target}
 	p.era, p.endEra = context.WithCancel(context.Background())
-	p.tasks.Go(p.accept)
+	for addr := range strings.SplitSeq(target, ",") {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			p.Close()
+			return nil, err
+		}
+		p.listeners = append(p.listeners, listener)
+		p.tasks.Go(func() { p.accept(listener, addr) })
+	}
 	return p, nil
 }
 
-// Addr returns the HOST:PORT to dial in place of the target.
-func (p *Proxy) Addr() string { return p.listener.Addr().String() }
+// Addr returns the HOST:PORT,... to dial in place of the target.
+func (p *Proxy) Addr() string {
+	addrs := make([]string, len(p.listeners))
+	for i, listener := range p.listeners {
+		addrs[i] = listener.Addr().String()
+	}
+	return strings.Join(addrs, ",")
+}
 
 // Cut drops every byte in both directions and tells neither end, not even of the
 // other's close, as a broken network does. New connections are accepted into the same silence.
@@ -55,7 +67,9 @@ func (p *Proxy) Heal() {
 
 // Close stops the proxy and waits for its goroutines.
 func (p *Proxy) Close() {
-	p.listener.Close()
+	for _, listener := range p.listeners {
+		listener.Close()
+	}
 	p.mu.Lock()
 	p.closed = true
 	p.endEra()
@@ -76,26 +90,26 @@ func (p *Proxy) passes(era context.Context) bool {
 	return !p.cut && era.Err() == nil
 }
 
-func (p *Proxy) accept() {
+func (p *Proxy) accept(listener net.Listener, target string) {
 	for {
-		near, err := p.listener.Accept()
+		near, err := listener.Accept()
 		if err != nil {
 			return
 		}
 		p.mu.Lock()
 		era := p.era
 		p.mu.Unlock()
-		p.tasks.Go(func() { p.serve(era, near) })
+		p.tasks.Go(func() { p.serve(era, near, target) })
 	}
 }
 
-func (p *Proxy) serve(era context.Context, near net.Conn) {
+func (p *Proxy) serve(era context.Context, near net.Conn, target string) {
 	defer near.Close()
 	if !p.passes(era) {
 		<-era.Done()
 		return
 	}
-	far, err := new(net.Dialer).DialContext(era, "tcp", p.target)
+	far, err := new(net.Dialer).DialContext(era, "tcp", target)
 	if err != nil {
 		return
 	}

@@ -13,6 +13,17 @@ func NewZooKeeper(tb testing.TB, options ZooKeeperOptions) *ZooKeeper {
 	return z
 }
 
+// NewEnsemble starts three ZooKeeper servers for the length of a test.
+func NewEnsemble(tb testing.TB, options ZooKeeperOptions) *Ensemble {
+	tb.Helper()
+	e, err := StartEnsemble(tb.Context(), options)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	closeAfter(tb, e.LogTails, e.Close)
+	return e
+}
+
 // NewBroker starts a broker for the length of a test, which fails if the broker crashes.
 func NewBroker(tb testing.TB, options BrokerOptions) *Broker {
 	tb.Helper()

@@ -29,13 +29,16 @@ type ZooKeeperOptions struct {
 	FullJIT bool
 }
 
-// ZooKeeper is a standalone server. It keeps its address and data across restarts.
+// ZooKeeper is a server, standalone or of an Ensemble. It keeps its address and data across restarts.
 type ZooKeeper struct {
 	process
 	options ZooKeeperOptions
 	dir     workDir
 	ports   portSet
 	addr    string
+	// id and members, the server.ID lines of the configuration, are set only in an ensemble.
+	id      int
+	members string
 }
 
 var zooKeeperClassPath = sync.OnceValues(func() (string, error) {
@@ -55,6 +58,17 @@ var zooKeeperClassPath = sync.OnceValues(func() (string, error) {
 
 // StartZooKeeper starts a server and returns once it serves.
 func StartZooKeeper(ctx context.Context, options ZooKeeperOptions) (*ZooKeeper, error) {
+	z, err := prepareZooKeeper(options)
+	if err != nil {
+		return nil, err
+	}
+	if err := z.Start(ctx); err != nil {
+		return nil, errors.Join(err, z.Close())
+	}
+	return z, nil
+}
+
+func prepareZooKeeper(options ZooKeeperOptions) (*ZooKeeper, error) {
 	options.Tick = cmp.Or(options.Tick, defaultTick)
 	dir, err := newWorkDir(options.Dir)
 	if err != nil {
@@ -62,10 +76,7 @@ func StartZooKeeper(ctx context.Context, options ZooKeeperOptions) (*ZooKeeper, 
 	}
 	z := &ZooKeeper{options: options, dir: dir}
 	z.name, z.logPath = "ZooKeeper", dir.join("zookeeper.log")
-	if z.addr, err = z.ports.take(options.Port); err == nil {
-		err = z.Start(ctx)
-	}
-	if err != nil {
+	if z.addr, err = z.ports.take(options.Port); err != nil {
 		return nil, errors.Join(err, z.Close())
 	}
 	return z, nil
@@ -82,6 +93,14 @@ func (z *ZooKeeper) DataDir() string { return z.dir.join("zookeeper-data") }
 
 // Start starts a stopped server again and returns once it serves.
 func (z *ZooKeeper) Start(ctx context.Context) error {
+	if err := z.Launch(); err != nil {
+		return err
+	}
+	return z.AwaitReady(ctx)
+}
+
+// Launch starts a stopped server without waiting for it.
+func (z *ZooKeeper) Launch() error {
 	classPath, err := zooKeeperClassPath()
 	if err != nil {
 		return err
@@ -94,10 +113,18 @@ func (z *ZooKeeper) Start(ctx context.Context) error {
 	if !z.options.FullJIT {
 		args = append(args, "-XX:TieredStopAtLevel=1")
 	}
-	args = append(args, "-cp", classPath, "org.apache.zookeeper.server.ZooKeeperServerMain", configPath)
-	if err := z.launch("java", args, nil); err != nil {
-		return err
+	mainClass := "org.apache.zookeeper.server.ZooKeeperServerMain"
+	if z.members != "" {
+		mainClass = "org.apache.zookeeper.server.quorum.QuorumPeerMain"
+		if err := z.writeID(); err != nil {
+			return err
+		}
 	}
+	return z.launch("java", append(args, "-cp", classPath, mainClass, configPath), nil)
+}
+
+// AwaitReady waits until the server serves. In an ensemble, that takes a quorum.
+func (z *ZooKeeper) AwaitReady(ctx context.Context) error {
 	return z.await(ctx, func(ctx context.Context) error {
 		status, err := z.Ask(ctx, "srvr")
 		if err == nil && !strings.Contains(status, "Mode: ") {
@@ -105,6 +132,13 @@ func (z *ZooKeeper) Start(ctx context.Context) error {
 		}
 		return err
 	})
+}
+
+func (z *ZooKeeper) writeID() error {
+	if err := os.MkdirAll(z.DataDir(), 0o750); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(z.DataDir(), "myid"), fmt.Appendln(nil, z.id), 0o600)
 }
 
 func (z *ZooKeeper) writeConfig() (path string, err error) {
@@ -116,16 +150,20 @@ func (z *ZooKeeper) writeConfig() (path string, err error) {
 clientPortAddress=%s
 clientPort=%s
 tickTime=%d
+initLimit=%d
+syncLimit=%d
 maxSessionTimeout=120000
 maxClientCnxns=0
 preAllocSize=4096
 autopurge.purgeInterval=1
 admin.enableServer=false
 4lw.commands.whitelist=*
-`, z.DataDir(), host, port, z.options.Tick.Milliseconds())
+%s`, z.DataDir(), host, port, z.Tick().Milliseconds(), z.ticks(initLimit), z.ticks(syncLimit), z.members)
 	path = z.dir.join("zoo.cfg")
 	return path, os.WriteFile(path, []byte(config), 0o600)
 }
+
+func (z *ZooKeeper) ticks(limit time.Duration) int { return max(2, int(limit/z.Tick())) }
 
 // Wipe kills the server and deletes all that it stored.
 func (z *ZooKeeper) Wipe() error {
