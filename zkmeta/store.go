@@ -34,6 +34,7 @@ type Session interface {
 	// Commit applies all of ops or none. After any error but tree.ErrConflict, it is unknown which.
 	Commit(ops []tree.Op) error
 	// Watch returns a channel that is closed at the next change, the same one until then.
+	// It is also closed when a lost connection is back, since a change may have been missed.
 	Watch(w Watched) (<-chan struct{}, error)
 	// Sync makes later reads see every write that was committed before the call.
 	Sync() error
@@ -94,6 +95,15 @@ func (s *watchSet) fire(w Watched) {
 		close(fired)
 		delete(s.armed, w)
 	}
+}
+
+func (s *watchSet) fireAll() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, fired := range s.armed {
+		close(fired)
+	}
+	clear(s.armed)
 }
 
 // parallelReads share a connection, so that many nodes cost few round trips.

@@ -138,6 +138,11 @@ func (s *zkSession) createRoot() error {
 func (s *zkSession) onEvent(event zk.Event) {
 	if event.Type == zk.EventSession {
 		s.link.onState(event.State)
+		if event.State == zk.StateHasSession {
+			// The client asks for the changes since the last reply that it saw. If a reply
+			// overtakes that request and the connection breaks again, a change is never told.
+			s.watches.fireAll()
+		}
 		return
 	}
 	path := strings.TrimPrefix(event.Path, s.store.root)
