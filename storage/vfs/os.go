@@ -69,8 +69,13 @@ func (osFS) Space(dir string) (freeBytes, totalBytes int64, err error) {
 	if err := unix.Statfs(dir, &volume); err != nil {
 		return 0, 0, pathError("statfs", dir, err)
 	}
-	blockBytes := uint64(volume.Bsize)
-	return int64(volume.Bavail * blockBytes), int64(volume.Blocks * blockBytes), nil
+	freeBytes, totalBytes = spaceOf(&volume)
+	return freeBytes, totalBytes, nil
+}
+
+func spaceOf(volume *unix.Statfs_t) (freeBytes, totalBytes int64) {
+	unitBytes := blockCountUnit(volume)
+	return int64(volume.Bavail * unitBytes), int64(volume.Blocks * unitBytes)
 }
 
 func (f *osFile) Size() (int64, error) {

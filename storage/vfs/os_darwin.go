@@ -1,5 +1,10 @@
 package vfs
 
+import "golang.org/x/sys/unix"
+
+// blockCountUnit is f_bsize, which on macOS means what f_frsize does elsewhere.
+func blockCountUnit(volume *unix.Statfs_t) uint64 { return uint64(volume.Bsize) }
+
 func (f *osFile) WriteVectorAt(parts [][]byte, position int64) error {
 	for _, part := range parts {
 		if _, err := f.WriteAt(part, position); err != nil {

@@ -8,6 +8,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// blockCountUnit is f_frsize. f_bsize is the best size for a transfer, which on
+// network and FUSE volumes can be hundreds of times as large.
+func blockCountUnit(volume *unix.Statfs_t) uint64 { return uint64(volume.Frsize) }
+
 // maxVectorParts is IOV_MAX.
 const maxVectorParts = 1024
 
