@@ -37,12 +37,13 @@ type FS struct {
 	failNextSync             bool
 	usedBytes, capacityBytes int64
 	counts                   Counts
+	planned                  plannedFailure
 }
 
 // Counts says how much work the file system was given.
 type Counts struct {
 	Opens, Reads, Writes, Syncs int
-	ReadBytes                   int64
+	ReadBytes, WrittenBytes     int64
 	// OpenFiles is how many files are open now.
 	OpenFiles int
 }
@@ -112,6 +113,9 @@ func (f *FS) open(name string) (*file, error) {
 func (f *FS) Open(name string) (vfs.File, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if err := f.planned.strike("open", name); err != nil {
+		return nil, err
+	}
 	opened, err := f.open(name)
 	if err != nil {
 		return nil, err
@@ -124,6 +128,9 @@ func (f *FS) Open(name string) (vfs.File, error) {
 func (f *FS) OpenWritable(name string) (vfs.File, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if err := f.planned.strike("open", name); err != nil {
+		return nil, err
+	}
 	if f.find(name) == nil {
 		parent, err := f.parentToChange(name)
 		if err != nil {
@@ -144,6 +151,9 @@ func (f *FS) OpenWritable(name string) (vfs.File, error) {
 func (f *FS) Map(name string) (vfs.Mapping, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if err := f.planned.strike("mmap", name); err != nil {
+		return nil, err
+	}
 	opened, err := f.open(name)
 	if err != nil {
 		return nil, err
@@ -155,6 +165,9 @@ func (f *FS) Map(name string) (vfs.Mapping, error) {
 func (f *FS) Rename(from, to string) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if err := f.planned.strike("rename", from); err != nil {
+		return err
+	}
 	parent, err := f.parentToChange(from)
 	if err != nil {
 		return err
@@ -175,6 +188,9 @@ func (f *FS) Rename(from, to string) error {
 func (f *FS) RemoveAll(name string) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if err := f.planned.strike("remove", name); err != nil {
+		return err
+	}
 	if err := f.change(); err != nil {
 		return err
 	}
@@ -200,6 +216,9 @@ func (f *FS) release(removed *node) {
 func (f *FS) MkdirAll(name string) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if err := f.planned.strike("mkdir", name); err != nil {
+		return err
+	}
 	if err := f.change(); err != nil {
 		return err
 	}
@@ -220,6 +239,9 @@ func (f *FS) MkdirAll(name string) error {
 func (f *FS) List(dir string) ([]string, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if err := f.planned.strike("list", dir); err != nil {
+		return nil, err
+	}
 	found, err := f.existing(dir)
 	if err != nil {
 		return nil, err
@@ -243,11 +265,14 @@ func (f *FS) sync(n *node, name string) error {
 		return err
 	}
 	f.counts.Syncs++
+	err := f.planned.strike("sync", name)
 	if f.failNextSync {
-		f.failNextSync = false
+		f.failNextSync, err = false, &fs.PathError{Op: "sync", Path: name, Err: syscall.EIO}
+	}
+	if err != nil {
 		// As on Linux, the pages stay readable but count as clean: no later sync writes them.
 		n.edits = slices.DeleteFunc(n.edits, func(e edit) bool { return e.data != nil })
-		return &fs.PathError{Op: "sync", Path: name, Err: syscall.EIO}
+		return err
 	}
 	n.persist()
 	return nil
@@ -282,8 +307,11 @@ func (f *FS) Lock(dir string) (io.Closer, error) {
 }
 
 // Space implements vfs.FS.
-func (f *FS) Space(string) (freeBytes, totalBytes int64, err error) {
+func (f *FS) Space(dir string) (freeBytes, totalBytes int64, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if err := f.planned.strike("statfs", dir); err != nil {
+		return 0, 0, err
+	}
 	return max(0, f.capacityBytes-f.usedBytes), f.capacityBytes, nil
 }

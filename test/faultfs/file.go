@@ -28,6 +28,9 @@ func (f *file) usable() error {
 func (f *file) ReadAt(dst []byte, position int64) (int, error) {
 	f.fs.mu.Lock()
 	defer f.fs.mu.Unlock()
+	if err := f.fs.planned.strike("read", f.name); err != nil {
+		return 0, err
+	}
 	if err := f.usable(); err != nil {
 		return 0, err
 	}
@@ -44,6 +47,9 @@ func (f *file) ReadAt(dst []byte, position int64) (int, error) {
 func (f *file) edit(e edit) error {
 	f.fs.mu.Lock()
 	defer f.fs.mu.Unlock()
+	if err := f.fs.planned.strike("write", f.name); err != nil {
+		return err
+	}
 	if err := f.usable(); err != nil {
 		return err
 	}
@@ -63,6 +69,7 @@ func (f *file) edit(e edit) error {
 		}
 		e.data = e.data[:limit-e.position]
 	}
+	f.fs.counts.WrittenBytes += int64(len(e.data))
 	f.node.data = e.apply(f.node.data)
 	f.node.edits = append(f.node.edits, e)
 	if !f.node.unlinked {
@@ -108,6 +115,9 @@ func (f *file) Sync() error {
 func (f *file) Size() (int64, error) {
 	f.fs.mu.Lock()
 	defer f.fs.mu.Unlock()
+	if err := f.fs.planned.strike("stat", f.name); err != nil {
+		return 0, err
+	}
 	return int64(len(f.node.data)), f.usable()
 }
 
