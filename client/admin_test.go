@@ -128,6 +128,8 @@ func TestAdminCallsSurviveTheLossOfTheirReplies(t *testing.T) {
 	b.onReply(codec.TypeDeleteTopic, onNth(1, verdict{cut: true}))
 	createTopic(t, c, client.TopicSpec{Name: "u"})
 	require.NoError(t, c.DeleteTopic(testContext(t), "u"))
+	_, err := c.DescribeTopic(testContext(t), "u")
+	require.ErrorIs(t, err, client.ErrUnknownTopic)
 }
 
 func TestDescribeIsUsefulWithoutTheLeader(t *testing.T) {
@@ -143,9 +145,11 @@ func TestDescribeIsUsefulWithoutTheLeader(t *testing.T) {
 func TestSilentConnectionIsReplaced(t *testing.T) {
 	b, c := startTopic(t, 1, nil)
 	b.onRequest(codec.TypeMetadata, always(verdict{drop: true}))
-	b.onRequest(codec.TypeHello, func([]byte) verdict {
-		delete(b.requests, codec.TypeMetadata)
-		return verdict{}
+	b.locked(func() { // Only a new connection ends the silence.
+		b.requests[codec.TypeHello] = func([]byte) verdict {
+			delete(b.requests, codec.TypeMetadata)
+			return verdict{}
+		}
 	})
 	_, err := c.Topics(testContext(t))
 	require.NoError(t, err)

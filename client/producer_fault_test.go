@@ -126,6 +126,7 @@ func TestNothingIsStoredPastAFailureUntilFlushReportsIt(t *testing.T) {
 			outcomes = append(outcomes, err)
 		}))
 	}
+	b.awaitFaults(t)
 	b.onRequest(codec.TypeProduce, func(body []byte) verdict {
 		request, _ := codec.ParseProduceRequest(body)
 		if batch := codec.Batch(request.Batch); batch.BaseSequence() == 2 && batch.ProducerEpoch() == 0 {

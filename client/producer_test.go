@@ -222,6 +222,7 @@ func TestFullBufferBlocksSendUntilItsContextEnds(t *testing.T) {
 		accepted = append(accepted, value)
 	}
 	require.Less(t, len(accepted)*len(accepted[0]), bufferBytes)
+	b.awaitFaults(t)
 	require.ErrorIs(t, p.Flush(ended), context.Canceled)
 	require.Zero(t, p.Stored())
 
@@ -237,6 +238,7 @@ func TestClosingFailsWhatIsUnacknowledged(t *testing.T) {
 	b.onRequest(codec.TypeProduce, always(verdict{drop: true}))
 	var outcome error
 	require.NoError(t, p.Send(ctx, valueRecord("v"), func(_ client.Ack, err error) { outcome = err }))
+	b.awaitFaults(t)
 	c.Close()
 	require.ErrorIs(t, outcome, client.ErrClosed)
 	require.ErrorIs(t, p.Send(ctx, valueRecord("v"), nil), client.ErrClosed)

@@ -1,10 +1,14 @@
 package client_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
+	"fmt"
 	"io"
 	"net"
+	"path/filepath"
+	"runtime"
 	"sync"
 	"testing"
 
@@ -15,12 +19,13 @@ import (
 )
 
 // faultProxy passes native frames between clients and a real broker, and lets a
-// test lose, change or answer them.
+// test lose, change or answer them. The test fails if one of its faults never fired.
 type faultProxy struct {
 	listener net.Listener
 
 	mu                sync.Mutex
 	requests, replies map[codec.Type]fault
+	unfired           map[string]bool // by the line of the test that set the fault
 }
 
 // fault is called for one frame at a time. It may change body in place.
@@ -52,7 +57,7 @@ func always(v verdict) fault { return func([]byte) verdict { return v } }
 func startFaultProxy(t *testing.T, target string) *faultProxy {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	p := &faultProxy{listener: listener, requests: map[codec.Type]fault{}, replies: map[codec.Type]fault{}}
+	p := &faultProxy{listener: listener, requests: map[codec.Type]fault{}, replies: map[codec.Type]fault{}, unfired: map[string]bool{}}
 	ctx, cancel := context.WithCancel(context.Background())
 	var tasks sync.WaitGroup
 	tasks.Go(func() {
@@ -68,6 +73,7 @@ func startFaultProxy(t *testing.T, target string) *faultProxy {
 		cancel()
 		_ = listener.Close()
 		tasks.Wait()
+		require.Empty(t, p.unfired, "these faults touched no frame")
 	})
 	return p
 }
@@ -75,8 +81,36 @@ func startFaultProxy(t *testing.T, target string) *faultProxy {
 func (p *faultProxy) Addr() string { return p.listener.Addr().String() }
 
 // onRequest and onReply replace the fault for one type of frame; nil heals it.
-func (p *faultProxy) onRequest(kind codec.Type, f fault) { p.locked(func() { p.requests[kind] = f }) }
-func (p *faultProxy) onReply(kind codec.Type, f fault)   { p.locked(func() { p.replies[kind] = f }) }
+func (p *faultProxy) onRequest(kind codec.Type, f fault) { p.set(p.requests, kind, f) }
+func (p *faultProxy) onReply(kind codec.Type, f fault)   { p.set(p.replies, kind, f) }
+
+func (p *faultProxy) set(faults map[codec.Type]fault, kind codec.Type, f fault) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if f == nil {
+		delete(faults, kind)
+		return
+	}
+	_, file, line, _ := runtime.Caller(2)
+	origin := fmt.Sprintf("%s:%d, frame type %d", filepath.Base(file), line, kind)
+	p.unfired[origin] = true
+	faults[kind] = func(body []byte) verdict {
+		before := bytes.Clone(body)
+		v := f(body)
+		if v.drop || v.cut || v.answer != nil || !bytes.Equal(body, before) {
+			delete(p.unfired, origin)
+		}
+		return v
+	}
+}
+
+// awaitFaults waits until every fault set so far has fired.
+func (p *faultProxy) awaitFaults(t *testing.T) {
+	eventually(t, func() (fired bool) {
+		p.locked(func() { fired = len(p.unfired) == 0 })
+		return fired
+	})
+}
 
 // locked runs f while no fault does.
 func (p *faultProxy) locked(f func()) {

@@ -46,6 +46,7 @@ func TestATopicIsRemovedWholeOrNotAtAll(t *testing.T) {
 		err := f.dir.RemoveTopic(f.id.Partition.Topic)
 		crashed = f.disk.Crashed()
 		require.Equal(t, crashed, err != nil)
+		require.True(t, crashed || changes > 0, "the crash never struck")
 		f.disk.PowerLoss()
 
 		dir, err := OpenDir(f.disk, dataPath, 1)
