@@ -19,12 +19,30 @@ func TestDrillScenarios(t *testing.T) {
 	cluster := drill.Local(harness.NewCluster(t, harness.ClusterOptions{Proxied: true, Race: true}))
 	for _, scenario := range drill.Scenarios() {
 		passed := t.Run(scenario.Name, func(t *testing.T) {
-			require.NoError(t, scenario.Run(t.Context(), cluster, t.Output()))
+			watched := &cutWatcher{Cluster: cluster}
+			require.NoError(t, scenario.Run(t.Context(), watched, t.Output()))
+			require.Equal(t, watched.cut, scenario.CutsNetwork, "CI chooses the scenarios for network namespaces by this field")
 		})
 		if !passed {
 			return
 		}
 	}
+}
+
+// cutWatcher notes whether a scenario took a broker's link or address away.
+type cutWatcher struct {
+	drill.Cluster
+	cut bool
+}
+
+func (w *cutWatcher) Isolate(ctx context.Context, id int32) error {
+	w.cut = true
+	return w.Cluster.Isolate(ctx, id)
+}
+
+func (w *cutWatcher) Replace(ctx context.Context, id int32) (string, error) {
+	w.cut = true
+	return w.Cluster.Replace(ctx, id)
 }
 
 func TestDrillFailsWhenAReplicaDiffers(t *testing.T) {

@@ -33,3 +33,10 @@ func await(ctx context.Context, what string, condition func(context.Context) err
 		}
 	}
 }
+
+func awaitReady(ctx context.Context, id int32, metricsAddr string) error {
+	return await(ctx, fmt.Sprintf("broker %d to be ready", id), func(ctx context.Context) error {
+		_, err := harness.Get(ctx, "http://"+metricsAddr+"/readyz")
+		return err
+	})
+}

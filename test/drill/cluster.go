@@ -1,5 +1,7 @@
 // Package drill breaks a real three-broker cluster in named ways, while clients use
 // it, and has package check judge what they saw against the replicas' files.
+//
+// This package is not a public Go API.
 package drill
 
 import (
@@ -10,7 +12,19 @@ import (
 // brokerIDs are the brokers of every Cluster.
 var brokerIDs = []int32{1, 2, 3}
 
-// Cluster is the seam between the scenarios and what they break: local processes or containers.
+// Where brokers have IP addresses of their own, a broker's address on the network of its
+// peers ends in homeHost plus its id, or in spareHost plus its id after a move.
+const homeHost, spareHost = 10, 110
+
+func otherHost(id, host int32) int32 {
+	if host == homeHost+id {
+		return spareHost + id
+	}
+	return homeHost + id
+}
+
+// Cluster is the seam between the scenarios and what they break: processes on loopback,
+// processes in network namespaces, or containers.
 type Cluster interface {
 	// Addrs returns the brokers' present client addresses.
 	Addrs() []string

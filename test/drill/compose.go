@@ -14,15 +14,12 @@ import (
 	"github.com/echolog/echolog/test/harness"
 )
 
-// These mirror compose.yaml.
+// These mirror docker-compose.yml.
 const (
 	zooKeeperContainer    = "echolog-zookeeper"
 	clusterNetwork        = "echolog-cluster"
 	containerDataDir      = "/data"
 	composeSessionTimeout = 6 * time.Second
-	// A broker's address in clusterNetwork ends in homeHost plus its id, or in
-	// spareHost plus its id after a move.
-	homeHost, spareHost = 10, 110
 )
 
 func brokerContainer(id int32) string { return fmt.Sprintf("echolog-broker-%d", id) }
@@ -35,7 +32,7 @@ func brokerContainers(ids []int32) []string {
 	return names
 }
 
-// compose is the Cluster of compose.yaml. It reaches the containers by their published
+// compose is the Cluster of docker-compose.yml. It reaches the containers by their published
 // loopback ports, and breaks them with the docker command.
 type compose struct {
 	subnet netip.Prefix
@@ -47,7 +44,7 @@ type compose struct {
 // exist it builds and starts them, and writes Compose's output to progress.
 func Compose(ctx context.Context, progress io.Writer) (Cluster, error) {
 	if _, err := docker(ctx, "version"); err != nil {
-		return nil, fmt.Errorf("%w\nStart Docker, or use --local to run on local processes", err)
+		return nil, fmt.Errorf("%w\nStart Docker, or use --local or --namespaces to run on local processes", err)
 	}
 	if _, err := docker(ctx, append([]string{"container", "inspect", zooKeeperContainer}, brokerContainers(brokerIDs)...)...); err != nil {
 		if err := composeUp(ctx, progress); err != nil {
@@ -119,11 +116,7 @@ func (c *compose) Start(ctx context.Context, ids ...int32) error {
 		return err
 	}
 	for _, id := range ids {
-		err := await(ctx, fmt.Sprintf("broker %d to be ready", id), func(ctx context.Context) error {
-			_, err := harness.Get(ctx, fmt.Sprintf("http://127.0.0.1:%d9404/readyz", id))
-			return err
-		})
-		if err != nil {
+		if err := awaitReady(ctx, id, fmt.Sprintf("127.0.0.1:%d9404", id)); err != nil {
 			return err
 		}
 	}
@@ -147,7 +140,7 @@ func (c *compose) Isolate(ctx context.Context, id int32) error {
 
 func (c *compose) Reconnect(ctx context.Context, id int32) error {
 	_, err := docker(ctx, "network", "connect", "--ip", c.address(c.hosts[id]),
-		"--alias", fmt.Sprintf("broker-%d-peer", id), clusterNetwork, brokerContainer(id))
+		"--alias", peerName(id), clusterNetwork, brokerContainer(id))
 	return err
 }
 
@@ -159,11 +152,7 @@ func (c *compose) Replace(ctx context.Context, id int32) (string, error) {
 	if err := c.Isolate(ctx, id); err != nil {
 		return "", err
 	}
-	if c.hosts[id] == homeHost+id {
-		c.hosts[id] = spareHost + id
-	} else {
-		c.hosts[id] = homeHost + id
-	}
+	c.hosts[id] = otherHost(id, c.hosts[id])
 	return c.address(c.hosts[id]), c.Reconnect(ctx, id)
 }
 

@@ -2,8 +2,6 @@ package drill
 
 import (
 	"context"
-	"fmt"
-	"os/exec"
 	"path/filepath"
 
 	"github.com/echolog/echolog/test/harness"
@@ -78,11 +76,7 @@ func (l local) KillZooKeeper(context.Context) error {
 func (l local) StartZooKeeper(ctx context.Context) error { return l.ZooKeeper.Start(ctx) }
 
 func (l local) CopyData(ctx context.Context, id int32, name, to string) error {
-	output, err := exec.CommandContext(ctx, "cp", "-R", filepath.Join(l.Broker(id).DataDir(), name), to).CombinedOutput()
-	if err != nil {
-		return fmt.Errorf("%w: %s", err, output)
-	}
-	return nil
+	return runCommand(ctx, "cp", "-R", filepath.Join(l.Broker(id).DataDir(), name), to)
 }
 
 func (l local) Logs(context.Context) string { return l.LogTails() }

@@ -16,23 +16,25 @@ epoch advanced, stale epoch rejected, and restarted follower caught up.`
 // Scenario is one way to break a cluster.
 type Scenario struct {
 	Name, Summary string
-	play          func(*run, context.Context) error
-	proof         string // the last words of a run that passed, if it has its own
+	// CutsNetwork is set if the scenario takes a broker's link or address away.
+	CutsNetwork bool
+	play        func(*run, context.Context) error
+	proof       string // the last words of a run that passed, if it has its own
 }
 
 // Scenarios returns every scenario, the default one first.
 func Scenarios() []Scenario {
 	return []Scenario{
-		{"failover", "kill a leader between writes, and prove each step of the failover", failover(false), failoverProof},
-		{"controller-failover", "the same, with a leader that is also the controller", failover(true), failoverProof},
-		{"controller-killed", "kill -9 the controller under load", underLoad((*run).killController), ""},
-		{"leader-paused", "freeze a leader past its session under load, then let it go on", underLoad((*run).pauseLeader), ""},
-		{"leader-cut-off", "cut a leader off from ZooKeeper and its followers under load", underLoad((*run).isolateLeader), ""},
-		{"zookeeper-restarted", "kill -9 ZooKeeper under load, for longer than a session", underLoad((*run).restartZooKeeper), ""},
-		{"all-killed", "kill -9 every broker at once under load", underLoad((*run).killAll), ""},
-		{"disk-wiped", "bring a leader back under load with an empty disk, at a new address", underLoad((*run).wipeLeader), ""},
-		{"uncommitted-tail", "bring a leader back under load with records that no other replica has", underLoad((*run).strandTail), ""},
-		{"rolling-restart", "restart each broker in turn with SIGTERM under load", underLoad((*run).rollingRestart), ""},
+		{Name: "failover", Summary: "kill a leader between writes, and prove each step of the failover", play: failover(false), proof: failoverProof},
+		{Name: "controller-failover", Summary: "the same, with a leader that is also the controller", play: failover(true), proof: failoverProof},
+		{Name: "controller-killed", Summary: "kill -9 the controller under load", play: underLoad((*run).killController)},
+		{Name: "leader-paused", Summary: "freeze a leader past its session under load, then let it go on", play: underLoad((*run).pauseLeader)},
+		{Name: "leader-cut-off", Summary: "cut a leader off from ZooKeeper and its followers under load", play: underLoad((*run).isolateLeader), CutsNetwork: true},
+		{Name: "zookeeper-restarted", Summary: "kill -9 ZooKeeper under load, for longer than a session", play: underLoad((*run).restartZooKeeper)},
+		{Name: "all-killed", Summary: "kill -9 every broker at once under load", play: underLoad((*run).killAll)},
+		{Name: "disk-wiped", Summary: "bring a leader back under load with an empty disk, at a new address", play: underLoad((*run).wipeLeader), CutsNetwork: true},
+		{Name: "uncommitted-tail", Summary: "bring a leader back under load with records that no other replica has", play: underLoad((*run).strandTail)},
+		{Name: "rolling-restart", Summary: "restart each broker in turn with SIGTERM under load", play: underLoad((*run).rollingRestart)},
 	}
 }
 

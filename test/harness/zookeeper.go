@@ -23,6 +23,7 @@ const defaultTick = 100 * time.Millisecond
 // ZooKeeperOptions configures a ZooKeeper server. The zero value suits tests.
 type ZooKeeperOptions struct {
 	Tick time.Duration // defaultTick if 0. Sessions may last from two ticks to two minutes
+	Host string        // for clients; loopback if empty
 	Port int           // any free one if 0
 	Dir  string        // kept after Close; a temporary directory if empty
 	// FullJIT trades a slower start for the speed of a production server: for benchmarks.
@@ -78,6 +79,9 @@ func prepareZooKeeper(options ZooKeeperOptions) (*ZooKeeper, error) {
 	z.name, z.logPath = "ZooKeeper", dir.join("zookeeper.log")
 	if z.addr, err = z.ports.take(options.Port); err != nil {
 		return nil, errors.Join(err, z.Close())
+	}
+	if options.Host != "" {
+		z.addr = options.Host + strings.TrimPrefix(z.addr, "127.0.0.1")
 	}
 	return z, nil
 }

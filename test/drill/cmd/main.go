@@ -20,6 +20,7 @@ func main() {
 	flags := pflag.NewFlagSet("fault-drill", pflag.ContinueOnError)
 	flags.Usage = printUsage
 	local := flags.Bool("local", false, "")
+	namespaces := flags.Bool("namespaces", false, "")
 	err := flags.Parse(os.Args[1:])
 	if errors.Is(err, pflag.ErrHelp) {
 		return
@@ -27,7 +28,10 @@ func main() {
 	exitOn(err, 2)
 	scenarios, err := choose(flags.Args())
 	exitOn(err, 2)
-	exitOn(run(*local, scenarios), 1)
+	if *local && *namespaces {
+		exitOn(errors.New("give --local or --namespaces, not both"), 2)
+	}
+	exitOn(run(*local, *namespaces, scenarios), 1)
 }
 
 func exitOn(err error, status int) {
@@ -38,12 +42,15 @@ func exitOn(err error, status int) {
 }
 
 func printUsage() {
-	fmt.Print(`Usage: scripts/fault-drill.sh [--local] [SCENARIO... | all]
+	fmt.Print(`Usage: scripts/fault-drill.sh [--local | --namespaces] [SCENARIO... | cuts | all]
 
 Breaks the compose cluster, which is started if needed and left running, and checks
-that nothing acknowledged is lost. With --local, uses local processes and removes them.
+that nothing acknowledged is lost.
 
-Scenarios (the first is the default):
+  --local        use local processes on loopback, and remove them afterwards
+  --namespaces   the same, with each broker in a network namespace; needs root
+
+Scenarios (the first is the default, and "cuts" is those that cut the network):
 `)
 	for _, s := range drill.Scenarios() {
 		fmt.Printf("  %-20s %s\n", s.Name, s.Summary)
@@ -57,24 +64,29 @@ func choose(names []string) ([]drill.Scenario, error) {
 	}
 	var chosen []drill.Scenario
 	for _, name := range names {
-		if name == "all" {
-			chosen = append(chosen, all...)
-			continue
-		}
-		i := slices.IndexFunc(all, func(s drill.Scenario) bool { return s.Name == name })
-		if i < 0 {
+		named := slices.DeleteFunc(slices.Clone(all), func(s drill.Scenario) bool {
+			return name != s.Name && name != "all" && (name != "cuts" || !s.CutsNetwork)
+		})
+		if len(named) == 0 {
 			return nil, fmt.Errorf("there is no scenario %q: --help lists them", name)
 		}
-		chosen = append(chosen, all[i])
+		chosen = append(chosen, named...)
 	}
 	return chosen, nil
 }
 
-func run(local bool, scenarios []drill.Scenario) error {
+func run(local, namespaces bool, scenarios []drill.Scenario) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal does not wait for the clean-up
 
+	if namespaces {
+		cluster, err := drill.StartNamespaces(ctx)
+		if err != nil {
+			return err
+		}
+		return errors.Join(play(ctx, cluster, scenarios), cluster.Close())
+	}
 	if !local {
 		cluster, err := drill.Compose(ctx, os.Stderr)
 		if err != nil {
