@@ -11,7 +11,7 @@ LINT_VERSION := v2.15.0
 LINT := $(CURDIR)/.cache/golangci-lint-$(LINT_VERSION)/golangci-lint
 
 .DEFAULT_GOAL := build
-.PHONY: build test lint demo sim mutants cluster drill chaos compat observability overload soak bench fuzz up compose-drill down stand-ins zookeeper clean help
+.PHONY: build test lint demo sim mutants cluster drill netns-drill chaos compat observability overload soak bench fuzz compose-check up compose-drill down stand-ins zookeeper clean help
 
 build: ## Build bin/echolog
 	CGO_ENABLED=0 go build -trimpath -o bin/echolog ./cmd/echolog
@@ -39,6 +39,9 @@ cluster: zookeeper ## Run ZooKeeper and three brokers as local processes, until 
 drill: zookeeper ## Run the fault drill on local processes; SCENARIOS=all runs every scenario
 	scripts/fault-drill.sh --local $(SCENARIOS)
 
+netns-drill: zookeeper ## As root: run the drill's network cuts, or SCENARIOS, in network namespaces
+	scripts/fault-drill.sh --namespaces $(or $(SCENARIOS),cuts)
+
 # In a mount namespace of its own, the small disks go away even if it is killed.
 chaos: zookeeper ## As root: break local processes at random for CHAOS, with faults chosen by SEED
 	@test "$$(id -u)" = 0 || { echo 'make chaos needs root, to mount a small disk for each broker' >&2; exit 1; }
@@ -62,6 +65,9 @@ bench: zookeeper ## Run the benchmarks
 
 fuzz: ## Run each fuzz target for FUZZTIME
 	scripts/fuzz.sh $(FUZZTIME)
+
+compose-check: ## Check docker-compose.yml; needs docker-compose, and no Docker engine
+	scripts/compose-check.sh
 
 up: ## Build and start the compose cluster in the background
 	scripts/compose.sh start

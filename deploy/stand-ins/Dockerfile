@@ -1,5 +1,5 @@
 # Stand-ins for the official images, built by scripts/stand-in-images.sh.
-# Each has the paths, user and settings of its original that compose.yaml relies on.
+# Each has the paths, user and settings of its original that docker-compose.yml relies on.
 
 FROM echolog-stand-in/debian AS tools
 RUN apt-get update -qq && apt-get install -y -qq --no-install-recommends busybox-static

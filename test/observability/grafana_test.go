@@ -156,7 +156,7 @@ func TestProvisioningAgreesWithComposeAndTheDashboard(t *testing.T) {
 	require.Len(t, providers.Providers, 1)
 	source, dashboards := sources.Datasources[0], providers.Providers[0].Options.Path
 
-	services := decodeYAML[struct{ Services map[string]yaml.Node }](t, root+"compose.yaml", false).Services
+	services := decodeYAML[struct{ Services map[string]yaml.Node }](t, root+"docker-compose.yml", false).Services
 	require.Contains(t, services, "prometheus")
 	require.Equal(t, "http://prometheus:9090", source.URL)
 	var grafana struct {

@@ -21,6 +21,9 @@ services:
     environment:
       # Sessions expire on a tick, so a short one shortens failover.
       ZOO_TICK_TIME: "500"
+      # In ticks, and used only by an ensemble: 20 s to join the leader, and 2 s to answer it.
+      ZOO_INIT_LIMIT: "40"
+      ZOO_SYNC_LIMIT: "4"
       ZOO_CFG_EXTRA: maxSessionTimeout=60000
       # The image's default never purges the transaction log, which checkpoints fill.
       ZOO_AUTOPURGE_PURGEINTERVAL: "1"
