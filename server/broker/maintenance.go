@@ -17,6 +17,7 @@ func (b *Broker) startMaintenance() {
 	b.maintenance.Go(func() { every(ctx, replica.TickInterval, b.tick) })
 	b.maintenance.Go(func() { every(ctx, maintenanceInterval, b.compact) })
 	b.maintenance.Go(func() { b.removeDeletedTopics(ctx) })
+	b.maintenance.Go(func() { b.removeReassignedLogs(ctx) })
 }
 
 func every(ctx context.Context, interval time.Duration, work func(context.Context)) {

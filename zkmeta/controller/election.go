@@ -101,9 +101,11 @@ func (c *Controller) runElection(e *election, filling map[int32]int) {
 			e.candidates[i] = candidate{member: member}
 		}
 	}
-	if tree.Rebuilding(p.state) {
+	switch {
+	case !c.epochDue(e):
+	case tree.Rebuilding(p.state):
 		c.electRebuilt(e)
-	} else {
+	default:
 		c.electHolder(e)
 	}
 	if e.over() {
@@ -200,11 +202,6 @@ func (e *election) results() []*codec.ProbeResult {
 		}
 	}
 	return results
-}
-
-// highestEpoch looks at the logs too, since a store restored from a backup is behind them.
-func (e *election) highestEpoch() int32 {
-	return max(e.partition.state.LeaderEpoch, highestEpoch(e.results()))
 }
 
 // installLeader ends the election, with a leader epoch above highestEpoch.

@@ -19,6 +19,11 @@ func storedOrders() tree.StoredPartition {
 }
 
 func (s *story) handIn(partitions ...tree.StoredPartition) {
+	s.offer(partitions...)
+	s.wait(time.Second) // for the clock to reach the new epoch
+}
+
+func (s *story) offer(partitions ...tree.StoredPartition) {
 	s.last++
 	found := controller.InventoryFound{Path: tree.InventoryPath(int64(s.last), 1), Inventory: tree.Inventory{Partitions: partitions}}
 	s.nodes[found.Path] = tree.Encode(found.Inventory)
@@ -43,7 +48,7 @@ func TestARebuildWaitsForEveryReplica(t *testing.T) {
 	s.start(3, logOf(18, 0, 0, 4, 10))
 	s.drain()
 	require.Equal(t, s.live[2], s.state().Leader)
-	require.EqualValues(t, 5, s.state().LeaderEpoch)
+	require.Greater(t, s.state().LeaderEpoch, int32(4))
 	require.Equal(t, codec.Checkpoint{Offset: 18, Epoch: 4}, s.checkpoint())
 	require.Equal(t, []int32{2, 3}, s.isr())
 }
@@ -51,19 +56,25 @@ func TestARebuildWaitsForEveryReplica(t *testing.T) {
 func TestWhoLeadsAfterARebuild(t *testing.T) {
 	trimmed := logOf(90, 6, 70)
 	trimmed.start = 80
+	unreadable := replicaLog{unreadable: true}
 	for name, c := range map[string]struct {
 		logs       [3]replicaLog
 		minISR     int32
 		leader     int32
 		checkpoint int64
 	}{
-		"not the longest, of an old epoch":  {[3]replicaLog{logOf(99, 0, 0), logOf(20, 0, 0, 1, 10), logOf(20, 0, 0, 1, 10)}, 2, 2, 20},
-		"not the latest, lacking a commit":  {[3]replicaLog{logOf(12, 0, 0, 3, 10), logOf(20, 0, 0), logOf(25, 0, 0)}, 2, 3, 20},
-		"the latest of those that have all": {[3]replicaLog{logOf(30, 0, 0), logOf(12, 0, 0, 3, 10), logOf(10, 0, 0)}, 2, 2, 10},
-		"not a damaged one":                 {[3]replicaLog{logOf(30, 0, 0).damaged(1, 2), logOf(20, 0, 0), logOf(0)}, 2, 2, 20},
-		"the one disk that is left":         {[3]replicaLog{logOf(0), logOf(0), logOf(20, 2, 0)}, 2, 3, 0},
-		"one that trimmed past the others":  {[3]replicaLog{logOf(20, 0, 0), logOf(20, 0, 0), trimmed}, 2, 3, 80},
-		"nobody, if either may be right":    {[3]replicaLog{logOf(30, 0, 0), logOf(12, 0, 0, 3, 10), logOf(10, 0, 0)}, 1, codec.NoBroker, 0},
+		"not the longest, of an old epoch":     {[3]replicaLog{logOf(99, 0, 0), logOf(20, 0, 0, 1, 10), logOf(20, 0, 0, 1, 10)}, 2, 2, 20},
+		"not the latest, lacking a commit":     {[3]replicaLog{logOf(12, 0, 0, 3, 10), logOf(20, 0, 0), logOf(25, 0, 0)}, 2, 3, 20},
+		"the latest of those that have all":    {[3]replicaLog{logOf(30, 0, 0), logOf(12, 0, 0, 3, 10), logOf(10, 0, 0)}, 2, 2, 10},
+		"not a damaged one":                    {[3]replicaLog{logOf(30, 0, 0).damaged(1, 2), logOf(20, 0, 0), logOf(5, 0, 0)}, 2, 2, 20},
+		"the one disk that is left":            {[3]replicaLog{logOf(0), logOf(0), logOf(20, 2, 0)}, 2, 3, 20},
+		"all that an unreadable one may have":  {[3]replicaLog{logOf(20, 0, 0), logOf(10, 0, 0), unreadable}, 2, 1, 20},
+		"nobody, if an unreadable one decides": {[3]replicaLog{logOf(20, 0, 0), logOf(12, 0, 0, 3, 10), unreadable}, 2, codec.NoBroker, 0},
+		"nobody, if a wiped one decides":       {[3]replicaLog{logOf(20, 0, 0), logOf(12, 0, 0, 3, 10), logOf(0)}, 2, codec.NoBroker, 0},
+		"nobody, beside two unreadable ones":   {[3]replicaLog{logOf(20, 0, 0), unreadable, unreadable}, 2, codec.NoBroker, 0},
+		"nobody, beside unreadable and wiped":  {[3]replicaLog{logOf(20, 0, 0), unreadable, logOf(0)}, 2, codec.NoBroker, 0},
+		"one that trimmed past the others":     {[3]replicaLog{logOf(20, 0, 0), logOf(20, 0, 0), trimmed}, 2, 3, 80},
+		"nobody, if either may be right":       {[3]replicaLog{logOf(30, 0, 0), logOf(12, 0, 0, 3, 10), logOf(10, 0, 0)}, 1, codec.NoBroker, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newStory(t, 0)
@@ -116,18 +127,40 @@ func TestRecoveryEndsARebuildThatCannotFinish(t *testing.T) {
 	}
 	_, err := s.ask(codec.ControlRequest{Recover: &codec.RecoverRequest{Topic: "orders", Partition: 1, AcceptDataLoss: true}})
 	require.NoError(t, err)
+	s.wait(time.Second)
 	require.Len(t, s.topic("orders").Partitions[1].ISR, 3)
+	require.Equal(t, []int32{1}, s.topic("orders").Reassigned)
 }
 
-func TestReplicasThatAreEachRecoveredAloneGetDifferentEpochs(t *testing.T) {
-	var epochs []int32
-	for _, survivor := range storedOrders().Replicas {
-		s := newStory(t, 0)
-		s.start(survivor, logOf(30, 0, 0))
-		s.handIn(storedOrders())
-		s.recover(true)
-		require.NotContains(t, epochs, s.state().LeaderEpoch)
-		epochs = append(epochs, s.state().LeaderEpoch)
+func TestARebuildKeepsTrims(t *testing.T) {
+	trimmed := func(log replicaLog, start int64) replicaLog {
+		log.start = start
+		return log
+	}
+	whole, recovered := logOf(50, 0, 0), logOf(50, 0, 0, 9, 12)
+	for name, c := range map[string]struct {
+		logs  []replicaLog
+		start int64
+	}{
+		"that the leader missed":          {[]replicaLog{whole, trimmed(whole, 40), trimmed(whole, 40)}, 40},
+		"the furthest of several":         {[]replicaLog{trimmed(whole, 10), whole, trimmed(whole, 40)}, 40},
+		"that only a damaged replica has": {[]replicaLog{whole, whole, trimmed(whole.damaged(45, 46), 40)}, 40},
+		"in a recovery":                   {[]replicaLog{whole, trimmed(logOf(45, 0, 0), 40)}, 40},
+		"but not of offsets used again":   {[]replicaLog{recovered, recovered, trimmed(whole, 40)}, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newStory(t, 0)
+			for i, log := range c.logs {
+				s.start(int32(i+1), log)
+			}
+			s.handIn(storedOrders())
+			if len(c.logs) < 3 {
+				s.recover(true)
+			}
+			require.Equal(t, s.live[1], s.state().Leader)
+			require.Equal(t, c.start, s.checkpoint().StartOffset)
+			require.EqualValues(t, 50, s.checkpoint().Offset)
+		})
 	}
 }
 

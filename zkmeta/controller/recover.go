@@ -8,9 +8,6 @@ import (
 	"github.com/echolog/echolog/zkmeta/tree"
 )
 
-// epochBlock is the number of epochs that an absent replica is taken to be ahead by, at most.
-const epochBlock = 1 << 16
-
 // recovery is an operator's request to bring back an offline partition. It asks
 // the live replicas what a salvage would leave, and then salvages the best one.
 // Until that last step the election goes on, and a holder ends the recovery.
@@ -40,7 +37,7 @@ func (c *Controller) startRecovery(id uint64, request codec.RecoverRequest) erro
 		return errcode.Errorf(errcode.UnknownPartition, "topic %q has partitions 0 to %d, and no partition %d", request.Topic, len(t.partitions)-1, request.Partition)
 	case p.election == nil:
 		return errNotOffline(p)
-	case p.recovery != nil || p.election.round > c.writes.finished:
+	case p.recovery != nil || p.election.round > c.writes.finished || !c.epochDue(p.election):
 		return errcode.Errorf(errcode.LeaderNotAvailable, "an election or another recovery of %s is under way: try again", p)
 	case len(p.state.Replicas) == 0:
 		return c.recoverUnassigned(id, p, request.AcceptDataLoss)
@@ -57,7 +54,8 @@ func (c *Controller) startRecovery(id uint64, request codec.RecoverRequest) erro
 }
 
 // recoverUnassigned gives new replicas to a partition that a rebuild found on
-// no disk. Nobody knows its offsets, so none can be named as lost.
+// no disk. Nobody knows its offsets, so none can be named as lost. A broker that
+// turns out to have the log removes it.
 func (c *Controller) recoverUnassigned(id uint64, p *partition, accepted bool) error {
 	replicas := p.topic.replicaCount()
 	if err := c.checkReplicas(replicas); err != nil {
@@ -66,6 +64,8 @@ func (c *Controller) recoverUnassigned(id uint64, p *partition, accepted bool) e
 	assigned := c.newPlacer(p.topic).place(replicas)
 	reply := codec.RecoverReply{Offline: p.state.Offline, Broker: assigned[0], Incomplete: true, Applied: accepted}
 	if accepted {
+		p.topic.record.Reassigned = append(slices.Clip(p.topic.record.Reassigned), p.id.Index)
+		c.writes.touchTopic(p.topic)
 		c.assignRebuilt(p, assigned)
 	}
 	c.answer(Answer{ID: id, Reply: codec.ControlReply{Recover: reply}})
@@ -135,12 +135,12 @@ func (c *Controller) finishRecovery(p *partition, log *codec.ProbeResult) {
 	r, outcome := p.recovery, assess(p, log)
 	highest := max(p.election.highestEpoch(), highestEpoch(r.plans))
 	rebuilding := tree.Rebuilding(p.state)
-	if rebuilding && len(r.plans) < len(p.state.Replicas) {
-		highest = skipUnseenEpochs(highest, slices.Index(p.state.Replicas, log.Replica.ID), len(p.state.Replicas))
-	}
 	if rebuilding || !log.Holds {
 		checkpoint := log.Log
 		checkpoint.StartOffset = min(max(checkpoint.StartOffset, p.checkpoint.StartOffset), checkpoint.Offset)
+		if rebuilding {
+			checkpoint.StartOffset = trimmedStart(log, r.plans)
+		}
 		c.setCheckpoint(p, checkpoint)
 	}
 	// The answer must wait for the write that installs the leader.
@@ -148,17 +148,6 @@ func (c *Controller) finishRecovery(p *partition, log *codec.ProbeResult) {
 	c.answerRecovery(p, outcome, true)
 	c.installLeader(p, log.Replica, []codec.Member{log.Replica}, highest)
 	c.notice("%s is recovered on broker %d, giving up the offset ranges %v", p, log.Replica.ID, outcome.lost)
-}
-
-// skipUnseenEpochs is for a rebuild that goes on without some replicas: no epoch in
-// their logs may be given to a second leader. The blocks belong to the replicas in
-// turn, since an absent one may have been recovered alone before.
-func skipUnseenEpochs(highest int32, replica, replicas int) int32 {
-	block := int(highest)/epochBlock + 2
-	for block%replicas != replica {
-		block++
-	}
-	return int32(block * epochBlock)
 }
 
 func (c *Controller) answerRecovery(p *partition, s salvage, applied bool) {

@@ -75,7 +75,7 @@ func (c *Controller) createTopic(r codec.CreateTopicRequest) (codec.TopicMetadat
 	if err != nil {
 		return codec.TopicMetadata{}, err
 	}
-	created := &tree.Topic{Name: r.Name, ID: r.ID, Settings: values, Partitions: c.newStates(nil, partitions, replicas)}
+	created := &tree.Topic{Name: r.Name, ID: r.ID, Settings: values, Partitions: c.newStates(nil, partitions, replicas, 0)}
 	if !r.ValidateOnly {
 		t := c.addTopic(tree.TopicRecord{ID: r.ID, Name: r.Name, Settings: values})
 		for _, state := range created.Partitions {
@@ -121,13 +121,13 @@ func (c *Controller) checkReplicas(replicas int32) error {
 }
 
 // newStates places new partitions. They need no election, since every log holds an empty checkpoint.
-func (c *Controller) newStates(t *topic, count, replicas int32) []tree.PartitionState {
+func (c *Controller) newStates(t *topic, count, replicas, leaderEpoch int32) []tree.PartitionState {
 	placer := c.newPlacer(t)
 	states := make([]tree.PartitionState, count)
 	for i := range states {
 		assigned := placer.place(replicas)
 		isr := c.liveReplicas(assigned)
-		states[i] = tree.PartitionState{Replicas: assigned, Leader: isr[0], ISR: isr, Elected: emptyLog}
+		states[i] = tree.PartitionState{Replicas: assigned, Leader: isr[0], LeaderEpoch: leaderEpoch, ISR: isr, Elected: emptyLog}
 	}
 	return states
 }
@@ -146,10 +146,11 @@ func (c *Controller) alterTopic(r codec.AlterTopicRequest) (codec.TopicMetadata,
 		return codec.TopicMetadata{}, errcode.Errorf(errcode.InvalidTopic, "groups would lose their offsets if the partition count or cleanup of %s changed", r.Name)
 	}
 	if wanted != current {
-		if err := cmp.Or(c.checkPartitions(r.Name, current, wanted), c.checkReplicas(replicas)); err != nil {
+		leaderEpoch, err := t.firstEpoch()
+		if err := cmp.Or(c.checkPartitions(r.Name, current, wanted), err, c.checkReplicas(replicas)); err != nil {
 			return codec.TopicMetadata{}, err
 		}
-		altered.Partitions = append(altered.Partitions, c.newStates(t, wanted-current, replicas)...)
+		altered.Partitions = append(altered.Partitions, c.newStates(t, wanted-current, replicas, leaderEpoch)...)
 	}
 	if r.ValidateOnly {
 		return altered.Metadata(), nil

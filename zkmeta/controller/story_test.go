@@ -40,6 +40,7 @@ type replicaLog struct {
 	epochs     []codec.EpochStart
 	damage     []codec.OffsetRange
 	reluctant  bool
+	unreadable bool
 }
 
 // logOf takes pairs of epoch and first offset.
@@ -67,6 +68,9 @@ func (l replicaLog) epochBefore(offset int64) int32 {
 }
 
 func (l replicaLog) answer(self codec.Member, probe codec.Probe) codec.ProbeResult {
+	if l.unreadable {
+		return codec.ProbeResult{Partition: probe.Partition, Replica: self, Checkpoint: probe.Checkpoint, Fault: "input/output error"}
+	}
 	result := codec.ProbeResult{
 		Partition: probe.Partition, Replica: self, Checkpoint: probe.Checkpoint, Epochs: l.epochs, Reluctant: l.reluctant,
 		Holds: l.end >= probe.Checkpoint.Offset && l.epochBefore(probe.Checkpoint.Offset) == probe.Checkpoint.Epoch,

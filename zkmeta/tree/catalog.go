@@ -81,7 +81,7 @@ func (c *Catalog) decodeTopic(id codec.TopicID) error {
 	if err != nil {
 		return err
 	}
-	c.live[id] = &Topic{Name: record.Name, ID: id, Settings: record.Settings, Partitions: states}
+	c.live[id] = &Topic{Name: record.Name, ID: id, Settings: record.Settings, Partitions: states, Reassigned: record.Reassigned}
 	return nil
 }
 

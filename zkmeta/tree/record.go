@@ -102,6 +102,9 @@ type TopicRecord struct {
 	Name       string          `json:"name"`
 	Partitions int32           `json:"partitions"`
 	Settings   settings.Values `json:"settings"`
+	// Reassigned are the partitions that a rebuild found on no disk, and that the operator
+	// then gave up. They have new replicas, and any other broker removes its log of them.
+	Reassigned []int32 `json:"reassigned,omitempty"`
 	// RemoveFrom, unless empty, says that the topic is deleted, and which brokers may still have its files.
 	RemoveFrom []int32 `json:"remove_from,omitempty"`
 }

@@ -27,6 +27,8 @@ type Topic struct {
 	ID         codec.TopicID
 	Settings   settings.Values
 	Partitions []PartitionState
+	// Reassigned is as in TopicRecord.
+	Reassigned []int32
 }
 
 // Metadata returns the topic as clients are told of it.
