@@ -44,7 +44,9 @@ linters:
           list-mode: lax
           files: ["${base-path}/codec/*.go", "${base-path}/codec/**/*.go", "!$test"]
           allow:
+            - github.com/echolog/echolog/internal/decode
             - github.com/echolog/echolog/internal/errcode
+            - github.com/echolog/echolog/internal/feature
           deny:
             - pkg: github.com/echolog/echolog
               desc: codec keeps to bytes

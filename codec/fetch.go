@@ -38,15 +38,15 @@ func (m *FetchRequest) Append(dst []byte) []byte {
 
 // ParseFetchRequest reads a request's body.
 func ParseFetchRequest(body []byte) (FetchRequest, error) {
-	in := reader{rest: body}
-	m := FetchRequest{MaxWaitMillis: in.int32(), MinBytes: in.int32(), MaxBytes: in.int32()}
+	in := newReader(body)
+	m := FetchRequest{MaxWaitMillis: in.Int32(), MinBytes: in.Int32(), MaxBytes: in.Int32()}
 	count := in.count(partitionIDBytes + 4 + 8 + 4)
 	if count > MaxFetchPartitions {
 		return m, errcode.Errorf(errcode.TooLarge, "a fetch names %d partitions and the limit is %d; split it", count, MaxFetchPartitions)
 	}
 	m.Partitions = make([]FetchPartition, count)
 	for i := range m.Partitions {
-		m.Partitions[i] = FetchPartition{Partition: in.partitionID(), LeaderEpoch: in.int32(), Offset: in.int64(), MaxBytes: in.int32()}
+		m.Partitions[i] = FetchPartition{Partition: in.partitionID(), LeaderEpoch: in.Int32(), Offset: in.Int64(), MaxBytes: in.Int32()}
 	}
 	return m, in.finish("fetch request")
 }
@@ -88,16 +88,16 @@ func AppendFetchReplyHead(dst []byte, partitions []Fetched) []byte {
 // ParseFetchReply reads what follows a reply's status. Each Batches is empty
 // or one view of body.
 func ParseFetchReply(body []byte) ([]Fetched, error) {
-	in := reader{rest: body}
+	in := newReader(body)
 	partitions := make([]Fetched, in.count(partitionIDBytes+4+8+8+4))
 	batchBytes := make([]int, len(partitions))
 	for i := range partitions {
-		partitions[i] = Fetched{Partition: in.partitionID(), Err: in.status(), StartOffset: in.int64(), HighWatermark: in.int64()}
+		partitions[i] = Fetched{Partition: in.partitionID(), Err: in.status(), StartOffset: in.Int64(), HighWatermark: in.Int64()}
 		batchBytes[i] = in.count(1)
 	}
 	for i, size := range batchBytes {
 		if size > 0 {
-			partitions[i].Batches = [][]byte{in.take(size)}
+			partitions[i].Batches = [][]byte{in.Take(size)}
 		}
 	}
 	return partitions, in.finish("fetch reply")

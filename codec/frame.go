@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/feature"
 )
 
 // A frame, in either direction. Integers are big-endian.
@@ -17,7 +18,7 @@ const (
 	// Magic has its high bit set. A Kafka request has the high byte of a small
 	// API key in that place, so one port serves both protocols.
 	Magic byte = 0xEC
-	// Version is the one version of the native protocol so far.
+	// Version is the newest version of the native protocol.
 	Version uint8 = 1
 
 	LengthBytes = 4
@@ -28,6 +29,9 @@ const (
 	// MaxJSONRequestBytes bounds the body of a client's JSON request.
 	MaxJSONRequestBytes = 1 << 20
 )
+
+// NativeProtocol is the range of versions that a broker serves.
+var NativeProtocol = feature.Protocol{Name: "native protocol", Oldest: 1, Newest: Version}
 
 // Type says which message a frame holds.
 type Type uint16
@@ -115,12 +119,12 @@ func AppendStatus(dst []byte, err error) []byte {
 
 // ParseStatus returns the rest of a reply's body, and its status as an error.
 func ParseStatus(body []byte) ([]byte, error) {
-	in := reader{rest: body}
+	in := newReader(body)
 	status := in.status()
-	if in.short {
+	if in.Failed() {
 		return nil, in.finish("status")
 	}
-	return in.rest, status
+	return in.Rest(), status
 }
 
 // AppendJSON appends one of this package's JSON messages.

@@ -1,5 +1,7 @@
 package codec
 
+import "github.com/echolog/echolog/internal/feature"
+
 // The versions of the peer protocol. Two brokers use the highest that both speak.
 const (
 	// PeerVersionFirst is the framing of the greeting, whatever follows it.
@@ -8,6 +10,9 @@ const (
 	PeerVersionChecked uint8 = 2
 	PeerVersionLatest        = PeerVersionChecked
 )
+
+// PeerProtocol is the range of versions that a broker speaks with another.
+var PeerProtocol = feature.Protocol{Name: "peer protocol", Oldest: PeerVersionFirst, Newest: PeerVersionLatest}
 
 // PeerHello is the first request on a peer connection. A version of 0 means the first.
 type PeerHello struct {
@@ -84,11 +89,11 @@ func (m *Pull) Append(dst []byte) []byte {
 
 // ParsePull reads a Pull's body.
 func ParsePull(body []byte) (Pull, error) {
-	in := reader{rest: body}
+	in := newReader(body)
 	m := Pull{
-		Partition: in.partitionID(), Follower: in.member(), LeaderEpoch: in.int32(),
-		Sequence: in.int64(), Round: in.int64(), From: in.logEnd(),
-		SyncedOffset: in.int64(), CopyMark: in.int64(),
+		Partition: in.partitionID(), Follower: in.member(), LeaderEpoch: in.Int32(),
+		Sequence: in.Int64(), Round: in.Int64(), From: in.logEnd(),
+		SyncedOffset: in.Int64(), CopyMark: in.Int64(),
 	}
 	return m, in.finish("pull")
 }
@@ -102,11 +107,11 @@ func (m *Pulled) AppendHead(dst []byte) []byte {
 
 // ParsePulled returns a Pulled whose slices are views of body.
 func ParsePulled(body []byte) (Pulled, error) {
-	in := reader{rest: body}
+	in := newReader(body)
 	m := Pulled{
-		Partition: in.partitionID(), LeaderEpoch: in.int32(), From: in.logEnd(),
-		Verdict: Verdict(in.int8()), At: in.logEnd(), Committed: in.checkpoint(),
-		PurgedOffset: in.int64(), Producers: in.bytes(), Batches: in.remainder(),
+		Partition: in.partitionID(), LeaderEpoch: in.Int32(), From: in.logEnd(),
+		Verdict: Verdict(in.Int8()), At: in.logEnd(), Committed: in.checkpoint(),
+		PurgedOffset: in.Int64(), Producers: in.bytes(), Batches: in.Rest(),
 	}
 	return m, in.finish("pull answer")
 }
@@ -130,12 +135,12 @@ func AppendReports(dst []byte, reports []Report) []byte {
 
 // ParseReports reads the body of a report request.
 func ParseReports(body []byte) ([]Report, error) {
-	in := reader{rest: body}
+	in := newReader(body)
 	reports := make([]Report, in.count(partitionIDBytes+memberBytes+4+checkpointBytes+4+4+1))
 	for i := range reports {
 		reports[i] = Report{
-			Partition: in.partitionID(), Leader: in.member(), LeaderEpoch: in.int32(),
-			Watermark: in.checkpoint(), ProposedISR: in.members(), ISRVersion: in.int32(), Resign: in.bool(),
+			Partition: in.partitionID(), Leader: in.member(), LeaderEpoch: in.Int32(),
+			Watermark: in.checkpoint(), ProposedISR: in.members(), ISRVersion: in.Int32(), Resign: in.Bool(),
 		}
 	}
 	return reports, in.finish("report")
@@ -154,22 +159,22 @@ func AppendConfirmations(dst []byte, confirmations []Confirmation) []byte {
 
 // ParseConfirmations reads what follows the status of a report's reply.
 func ParseConfirmations(body []byte) ([]Confirmation, error) {
-	in := reader{rest: body}
+	in := newReader(body)
 	confirmations := make([]Confirmation, in.count(partitionIDBytes+4+checkpointBytes+4+4))
 	for i := range confirmations {
 		confirmations[i] = Confirmation{
-			Partition: in.partitionID(), LeaderEpoch: in.int32(), Checkpoint: in.checkpoint(),
-			ISR: in.members(), ISRVersion: in.int32(),
+			Partition: in.partitionID(), LeaderEpoch: in.Int32(), Checkpoint: in.checkpoint(),
+			ISR: in.members(), ISRVersion: in.Int32(),
 		}
 	}
 	return confirmations, in.finish("confirmation")
 }
 
-func (r *reader) member() Member { return Member{ID: r.int32(), Epoch: r.int64()} }
-func (r *reader) logEnd() LogEnd { return LogEnd{Offset: r.int64(), Epoch: r.int32()} }
+func (r *reader) member() Member { return Member{ID: r.Int32(), Epoch: r.Int64()} }
+func (r *reader) logEnd() LogEnd { return LogEnd{Offset: r.Int64(), Epoch: r.Int32()} }
 
 func (r *reader) checkpoint() Checkpoint {
-	return Checkpoint{Offset: r.int64(), Epoch: r.int32(), StartOffset: r.int64()}
+	return Checkpoint{Offset: r.Int64(), Epoch: r.Int32(), StartOffset: r.Int64()}
 }
 
 func (r *reader) members() []Member {

@@ -39,8 +39,8 @@ func (m *ProduceRequest) AppendHead(dst []byte) []byte {
 
 // ParseProduceRequest returns a request whose Batch is a view of body.
 func ParseProduceRequest(body []byte) (ProduceRequest, error) {
-	in := reader{rest: body}
-	m := ProduceRequest{Partition: in.partitionID(), LeaderEpoch: in.int32(), Acks: Acks(in.int8()), Batch: in.remainder()}
+	in := newReader(body)
+	m := ProduceRequest{Partition: in.partitionID(), LeaderEpoch: in.Int32(), Acks: Acks(in.Int8()), Batch: in.Rest()}
 	return m, in.finish("produce request")
 }
 
@@ -55,11 +55,11 @@ func AppendProduceReply(dst []byte, baseOffset int64, err error) []byte {
 
 // ParseProduceReply reads a whole reply body, status included.
 func ParseProduceReply(body []byte) (baseOffset int64, err error) {
-	in := reader{rest: body}
+	in := newReader(body)
 	if err := in.status(); err != nil {
 		return NoOffset, err
 	}
-	baseOffset = in.int64()
+	baseOffset = in.Int64()
 	if err := in.finish("produce reply"); err != nil {
 		return NoOffset, err
 	}

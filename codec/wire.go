@@ -4,54 +4,29 @@ import (
 	"encoding/binary"
 	"math"
 
+	"github.com/echolog/echolog/internal/decode"
 	"github.com/echolog/echolog/internal/errcode"
 )
 
-// reader takes fields off a binary message. Reading past the end yields zeros
-// and is reported once, by finish, so that parsers need no check per field.
-type reader struct {
-	rest  []byte
-	short bool
-}
+// reader adds the fields that messages share to those of a decode.Reader.
+type reader struct{ decode.Reader }
 
-var zeros [len(TopicID{})]byte
+func newReader(body []byte) reader { return reader{decode.NewReader(body)} }
 
-func (r *reader) take(size int) []byte {
-	if size > len(r.rest) {
-		r.rest, r.short = nil, true
-		return zeros[:min(size, len(zeros))]
+func (r *reader) string() string { return string(r.Take(int(uint16(r.Int16())))) }
+func (r *reader) bytes() []byte  { return r.Take(int(r.Int32())) }
+
+func (r *reader) count(minItemBytes int) int { return r.Count(int64(r.Int32()), minItemBytes) }
+
+func (r *reader) partitionID() (id PartitionID) {
+	if field := r.Take(partitionIDBytes); field != nil {
+		id = PartitionID{Topic: TopicID(field), Index: int32(binary.BigEndian.Uint32(field[len(TopicID{}):]))}
 	}
-	field := r.rest[:size:size]
-	r.rest = r.rest[size:]
-	return field
-}
-
-func (r *reader) int8() int8     { return int8(r.take(1)[0]) }
-func (r *reader) bool() bool     { return r.int8() != 0 }
-func (r *reader) int16() int16   { return int16(binary.BigEndian.Uint16(r.take(2))) }
-func (r *reader) int32() int32   { return int32(binary.BigEndian.Uint32(r.take(4))) }
-func (r *reader) int64() int64   { return int64(binary.BigEndian.Uint64(r.take(8))) }
-func (r *reader) string() string { return string(r.take(int(uint16(r.int16())))) }
-func (r *reader) bytes() []byte  { return r.take(r.count(1)) }
-
-func (r *reader) remainder() []byte { return r.take(len(r.rest)) }
-
-// count reads a number of items, and refuses one that the bytes left cannot hold.
-func (r *reader) count(minItemBytes int) int {
-	count := int(r.int32())
-	if count < 0 || count > len(r.rest)/minItemBytes {
-		r.rest, r.short = nil, true
-		return 0
-	}
-	return count
-}
-
-func (r *reader) partitionID() PartitionID {
-	return PartitionID{Topic: TopicID(r.take(len(TopicID{}))), Index: r.int32()}
+	return id
 }
 
 func (r *reader) status() error {
-	code, message := errcode.Code(r.int16()), r.string()
+	code, message := errcode.Code(r.Int16()), r.string()
 	if code == errcode.OK {
 		return nil
 	}
@@ -59,11 +34,11 @@ func (r *reader) status() error {
 }
 
 func (r *reader) finish(message string) error {
-	if r.short {
+	if r.Failed() {
 		return errcode.Errorf(errcode.InvalidRequest, "a %s is shorter than its fields and counts claim", message)
 	}
-	if len(r.rest) > 0 {
-		return errcode.Errorf(errcode.InvalidRequest, "a %s has %d bytes after its last field", message, len(r.rest))
+	if r.Len() > 0 {
+		return errcode.Errorf(errcode.InvalidRequest, "a %s has %d bytes after its last field", message, r.Len())
 	}
 	return nil
 }

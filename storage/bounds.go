@@ -2,6 +2,7 @@ package storage
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io/fs"
 )
@@ -31,11 +32,13 @@ type bounds struct {
 	startsDiffer bool
 }
 
-func parseBounds(data []byte, m *manifest) bounds {
+// parseBounds passes over a damaged bound, and fails only at a newer one.
+func parseBounds(data []byte, m *manifest) (bounds, error) {
 	data = append(data, make([]byte, max(0, boundsBytes-len(data)))...)
 	n := bounds{synced: m.active.extent, startOffset: m.startOffset}
 	n.startsDiffer = !bytes.Equal(data[sectorBytes:2*sectorBytes], data[2*sectorBytes:boundsBytes])
 	in := unseal(data, kindSynced)
+	newer := in.newer
 	if era, number, synced := in.next(), in.next(), parseExtent(in); in.finish() == nil {
 		n.latestEra = era
 		if era == m.era && number == m.active.number && synced.sizeBytes > n.synced.sizeBytes {
@@ -44,6 +47,7 @@ func parseBounds(data []byte, m *manifest) bounds {
 	}
 	for position := sectorBytes; position < boundsBytes; position += sectorBytes {
 		in := unseal(data[position:], kindStart)
+		newer = cmp.Or(newer, in.newer)
 		if era, startOffset := in.next(), in.next(); in.finish() == nil {
 			n.latestEra = max(n.latestEra, era)
 			if era == m.era {
@@ -51,7 +55,7 @@ func parseBounds(data []byte, m *manifest) bounds {
 			}
 		}
 	}
-	return n
+	return n, newer
 }
 
 func (l *Log) readBounds(m *manifest) (bounds, error) {
@@ -59,7 +63,7 @@ func (l *Log) readBounds(m *manifest) (bounds, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return bounds{}, err
 	}
-	return parseBounds(data, m), nil
+	return parseBounds(data, m)
 }
 
 // reserveBounds gives the file its blocks before the log holds anything.
@@ -74,7 +78,7 @@ func (l *Log) reserveBounds() error {
 // storeSyncedBound records that the active segment is synced. The bound is flushed
 // lazily: whichever one survives is a true lower bound.
 func (l *Log) storeSyncedBound(era, segmentNumber int64, synced extent) error {
-	bound := appendFields(beginSeal(l.boundScratch[:], kindSynced), era, segmentNumber)
+	bound := appendFields(beginSeal(l.boundScratch[:], kindSynced, 1), era, segmentNumber)
 	_, err := l.boundsFile.WriteAt(finishSeal(synced.append(bound)), 0)
 	l.boundsDirty = true
 	return err
@@ -83,7 +87,7 @@ func (l *Log) storeSyncedBound(era, segmentNumber int64, synced extent) error {
 // storeStartBound makes a start offset durable. Only one copy is ever in flight.
 func (l *Log) storeStartBound(startOffset int64) error {
 	bound := make([]byte, sectorBytes)
-	finishSeal(appendFields(beginSeal(bound, kindStart), l.era, startOffset))
+	finishSeal(appendFields(beginSeal(bound, kindStart, 1), l.era, startOffset))
 	for position := int64(sectorBytes); position < boundsBytes; position += sectorBytes {
 		if _, err := l.boundsFile.WriteAt(bound, position); err != nil {
 			return l.failUnlessFull(err)

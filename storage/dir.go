@@ -3,7 +3,6 @@ package storage
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/storage/vfs"
@@ -25,13 +25,6 @@ const (
 	deletedSuffix = ".deleted"
 )
 
-// label says whose a data directory is.
-type label struct {
-	Version   int    `json:"version"`
-	BrokerID  int32  `json:"broker_id"`
-	ClusterID string `json:"cluster_id"`
-}
-
 // Dir is a locked data directory. It is safe for concurrent use.
 type Dir struct {
 	fs   vfs.FS
@@ -40,6 +33,8 @@ type Dir struct {
 
 	mu    sync.Mutex
 	label label
+	// level repeats the label's, so that no writer waits for mu to learn it.
+	level atomic.Int32
 }
 
 // OpenDir creates or opens a data directory. It changes nothing in one that is
@@ -99,57 +94,7 @@ func (d *Dir) format(brokerID int32) error {
 			return err
 		}
 	}
-	return d.writeLabel(label{Version: formatVersion, BrokerID: brokerID})
-}
-
-func (d *Dir) readLabel() error {
-	path := filepath.Join(d.path, labelName)
-	data, err := readFile(d.fs, path)
-	if err != nil {
-		return err
-	}
-	// The version is read alone, since another format may give other fields other types.
-	var format struct {
-		Version int `json:"version"`
-	}
-	if json.Unmarshal(data, &format) == nil && format.Version != formatVersion {
-		return fmt.Errorf("the data directory %q has format version %d, and this release reads version %d: run the release that wrote it", d.path, format.Version, formatVersion)
-	}
-	if err := json.Unmarshal(data, &d.label); err != nil {
-		return fmt.Errorf("%q is not valid JSON, so restore it from a backup: %w", path, err)
-	}
-	return nil
-}
-
-func (d *Dir) writeLabel(next label) error {
-	data, err := json.Marshal(next)
-	if err != nil {
-		return err
-	}
-	if err := replaceFile(d.fs, filepath.Join(d.path, labelName), append(data, '\n')); err != nil {
-		return withCode(err)
-	}
-	d.label = next
-	return nil
-}
-
-// ClusterID is empty until SetClusterID.
-func (d *Dir) ClusterID() string {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.label.ClusterID
-}
-
-// SetClusterID ties the directory to a cluster for good.
-func (d *Dir) SetClusterID(id string) error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	next := d.label
-	if next.ClusterID != "" && next.ClusterID != id {
-		return fmt.Errorf("the data directory %q belongs to cluster %q, not %q: join that cluster, or use another directory", d.path, next.ClusterID, id)
-	}
-	next.ClusterID = id
-	return d.writeLabel(next)
+	return d.writeLabel(label{BrokerID: brokerID})
 }
 
 // DiskSpace describes the volume that holds the directory.

@@ -30,8 +30,8 @@ func TestADirectoryIsRefusedWithItsCause(t *testing.T) {
 	refused(1, "in use by another process")
 	require.NoError(t, dir.Close())
 	refused(2, "belongs to broker 1")
-	require.NoError(t, os.WriteFile(labelPath, []byte(`{"version":2,"broker_id":"one"}`), 0o600))
-	refused(1, "format version 2")
+	require.NoError(t, os.WriteFile(labelPath, []byte(`{"version":9,"broker_id":"one"}`), 0o600))
+	refused(1, "format version 9")
 	require.NoError(t, errors.Join(os.Remove(labelPath), os.Mkdir(filepath.Join(path, topicsName, "some"), 0o700)))
 	refused(1, "has topics but no")
 }

@@ -63,7 +63,7 @@ func parseEpochs(in *fields) Epochs {
 	var e Epochs
 	for i := range in.count(2) {
 		start := codec.EpochStart{Epoch: int32(in.next()), Offset: in.next()}
-		in.require(start.Epoch > e.last() && (i == 0 || start.Offset > e[i-1].Offset))
+		in.Require(start.Epoch > e.last() && (i == 0 || start.Offset > e[i-1].Offset))
 		e = append(e, start)
 	}
 	return e

@@ -77,11 +77,11 @@ func FuzzMetadata(f *testing.F) {
 		data, err := readFile(sample.disk, path)
 		require.NoError(f, err)
 		if !strings.HasSuffix(path, segmentSuffix) && !strings.HasSuffix(path, indexSuffix) {
-			f.Add(unseal(data, kind(data[4])).rest)
+			f.Add(unseal(data, kind(data[4])).Rest())
 		}
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
-		sealed := func(k kind) []byte { return finishSeal(append(beginSeal(nil, k), body...)) }
+		sealed := func(k kind) []byte { return finishSeal(append(beginSeal(nil, k, 1), body...)) }
 		if m, err := parseManifest(sealed(kindManifest)); err == nil {
 			again, err := parseManifest(m.encode())
 			require.NoError(t, err)
@@ -93,8 +93,10 @@ func FuzzMetadata(f *testing.F) {
 			require.NoError(t, err)
 			require.Equal(t, c, again)
 		}
-		require.GreaterOrEqual(t, parseBounds(sealed(kindSynced), newManifest()).synced.sizeBytes, int64(0))
-		require.GreaterOrEqual(t, parseBounds(slices.Concat(make([]byte, sectorBytes), sealed(kindStart)), newManifest()).startOffset, int64(0))
+		n, err := parseBounds(sealed(kindSynced), newManifest())
+		require.True(t, isNewer(err) || n.synced.sizeBytes >= 0)
+		n, err = parseBounds(slices.Concat(make([]byte, sectorBytes), sealed(kindStart)), newManifest())
+		require.True(t, isNewer(err) || n.startOffset >= 0)
 		_, _ = parseIdentity(sealed(kindIdentity))
 		_, _ = parseManifest(body)
 	})
@@ -105,7 +107,7 @@ func FuzzSnapshot(f *testing.F) {
 	f.Add(sample.producers.append(nil))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		log := newFixture(t, 100)
-		if err := log.Reset(Base{Offset: 1, Producers: finishSeal(append(beginSeal(nil, kindProducers), body...))}); err != nil {
+		if err := log.Reset(Base{Offset: 1, Producers: finishSeal(append(beginSeal(nil, kindProducers, 1), body...))}); err != nil {
 			require.ErrorIs(t, err, errcode.InvalidRequest)
 			return
 		}

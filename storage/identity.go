@@ -32,8 +32,9 @@ func (id *Identity) equal(other *Identity) bool {
 func parseIdentity(data []byte) (Identity, error) {
 	var id Identity
 	body := unseal(data, kindIdentity)
-	if body.failed || json.Unmarshal(body.rest, &id) != nil {
-		return Identity{}, errMalformed
+	body.Require(json.Unmarshal(body.Rest(), &id) == nil)
+	if err := body.finish(); err != nil {
+		return Identity{}, err
 	}
 	return id, nil
 }
@@ -94,7 +95,7 @@ func (l *Log) storeIdentity(id Identity) error {
 	if err != nil {
 		return err
 	}
-	sealed := finishSeal(append(beginSeal(nil, kindIdentity), body...))
+	sealed := finishSeal(append(beginSeal(nil, kindIdentity, 1), body...))
 	stored, err := readFile(l.fs, l.pathOf(identityName))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):

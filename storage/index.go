@@ -5,6 +5,8 @@ import (
 	"math"
 	"sync"
 
+	"github.com/echolog/echolog/internal/decode"
+	"github.com/echolog/echolog/internal/feature"
 	"github.com/echolog/echolog/storage/vfs"
 )
 
@@ -30,13 +32,26 @@ type indexEntry struct {
 	earlierMaxMillis int64
 }
 
+// An index has no header. Its version is the seed of each entry's checksum.
+var indexFormat = feature.NewFormat("index", feature.Level1)
+
 // checksum also covers the entry's place, so that none is valid elsewhere.
-func (e indexEntry) checksum(s *segment, slot int64) int64 {
-	sum := uint64(formatVersion)
+func (e indexEntry) checksum(s *segment, slot int64, version int64) int64 {
+	sum := uint64(version)
 	for _, value := range [...]int64{s.baseOffset, s.number, slot, e.offset, e.position, e.earlierMaxMillis} {
 		sum = mix(sum, value)
 	}
 	return int64(sum)
+}
+
+// check returns errMismatch unless some version gives the entry this checksum.
+func (e indexEntry) check(s *segment, slot int64, checksum int64) error {
+	for version := int64(1); version <= math.MaxUint8; version++ {
+		if e.checksum(s, slot, version) == checksum {
+			return indexFormat.Check(version)
+		}
+	}
+	return errMismatch
 }
 
 // index is a file of entries, followed by recent ones that are not yet in it.
@@ -109,14 +124,12 @@ func (r *indexReader) entry(slot int64) indexEntry {
 	case slot >= s.storedEntries():
 		return s.index.recent[slot-s.storedEntries()]
 	}
-	entry, valid := r.load(slot)
-	if !valid {
-		r.err = errMismatch
-	}
+	var entry indexEntry
+	entry, r.err = r.load(slot)
 	return entry
 }
 
-func (r *indexReader) load(slot int64) (entry indexEntry, valid bool) {
+func (r *indexReader) load(slot int64) (entry indexEntry, err error) {
 	f := r.segment.index.file
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -125,26 +138,26 @@ func (r *indexReader) load(slot int64) (entry indexEntry, valid bool) {
 		r.log.indexesInUse.Store(true)
 	}
 	if slot < int64(len(f.rebuilt)) {
-		return f.rebuilt[slot], true
+		return f.rebuilt[slot], nil
 	}
 	if f.mapping == nil || !f.mapping.Load(f.scratch[:], slot*indexEntryBytes) {
 		// The file may have grown since it was mapped.
 		f.unmap()
 		if f.retired {
-			return entry, false
+			return entry, errMismatch
 		}
 		mapping, err := r.log.fs.Map(r.log.pathOf(r.segment.indexName()))
 		if err != nil {
-			return entry, false
+			return entry, errMismatch
 		}
 		f.mapping = mapping
 		if !mapping.Load(f.scratch[:], slot*indexEntryBytes) {
-			return entry, false
+			return entry, errMismatch
 		}
 	}
-	in := fields{rest: f.scratch[:]}
-	entry = indexEntry{in.next(), in.next(), in.next()}
-	return entry, in.next() == entry.checksum(r.segment, slot)
+	in := decode.NewReader(f.scratch[:])
+	entry = indexEntry{in.Int64(), in.Int64(), in.Int64()}
+	return entry, entry.check(r.segment, slot, in.Int64())
 }
 
 // lastWhere returns the last slot whose entry passes a test that holds for a
@@ -171,7 +184,7 @@ func (l *Log) writeIndex(s *segment, firstSlot int64, entries []indexEntry) erro
 	}
 	data := make([]byte, 0, len(entries)*indexEntryBytes)
 	for i, e := range entries {
-		data = appendFields(data, e.offset, e.position, e.earlierMaxMillis, e.checksum(s, firstSlot+int64(i)))
+		data = appendFields(data, e.offset, e.position, e.earlierMaxMillis, e.checksum(s, firstSlot+int64(i), 1))
 	}
 	return writeCached(l.fs, l.pathOf(s.indexName()), data, firstSlot*indexEntryBytes)
 }

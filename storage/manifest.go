@@ -105,7 +105,7 @@ func (m *manifest) cutTo(closed []segment, active segment, epochs Epochs) *manif
 
 // encode gives two copies, so that one bad sector does not cost the whole log.
 func (m *manifest) encode() []byte {
-	data := appendFields(beginSeal(nil, kindManifest), m.era, m.nextNumber, m.startOffset, m.purgedOffset, m.cleanedOffset, int64(len(m.tombstones)))
+	data := appendFields(beginSeal(nil, kindManifest, 1), m.era, m.nextNumber, m.startOffset, m.purgedOffset, m.cleanedOffset, int64(len(m.tombstones)))
 	for _, mark := range m.tombstones {
 		data = appendFields(data, mark.untilOffset, mark.cleanedMillis)
 	}
@@ -118,7 +118,7 @@ func (m *manifest) encode() []byte {
 
 func parseManifest(data []byte) (*manifest, error) {
 	in := unseal(data, kindManifest)
-	if in.failed {
+	if in.Failed() && in.newer == nil {
 		in = unseal(data[len(data)/2:], kindManifest)
 	}
 	m := &manifest{era: in.next(), nextNumber: in.next(), startOffset: in.next(), purgedOffset: in.next(), cleanedOffset: in.next()}
@@ -132,10 +132,10 @@ func parseManifest(data []byte) (*manifest, error) {
 	}
 	previous := segment{baseOffset: -1}
 	for s := range m.segments() {
-		in.require(s.baseOffset > previous.baseOffset && s.baseOffset >= previous.endOffset)
+		in.Require(s.baseOffset > previous.baseOffset && s.baseOffset >= previous.endOffset)
 		previous = *s
 	}
-	in.require(m.startOffset >= m.first().baseOffset)
+	in.Require(m.startOffset >= m.first().baseOffset)
 	return m, in.finish()
 }
 

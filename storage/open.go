@@ -45,6 +45,11 @@ func (l *Log) open(id Identity) error {
 	if err != nil {
 		return err
 	}
+	if slices.Contains(names, identityName) {
+		if _, err := l.dir.readIdentity(id.Partition); isNewer(err) {
+			return err
+		}
+	}
 	synced, err := l.load(names)
 	if err != nil {
 		return err
@@ -171,7 +176,10 @@ func (l *Log) replay(m *manifest, s *segment, x *expectation, untilOffset int64)
 	}
 	defer sc.close()
 	end := tail{era: m.era, active: s.emptied(), allocatedBytes: sc.sizeBytes}
-	c := l.readRecoveryPoint(m, s)
+	c, err := l.readRecoveryPoint(m, s)
+	if err != nil {
+		return tail{}, err
+	}
 	if c != nil && c.extent.sizeBytes > x.synced.sizeBytes {
 		x.synced = c.extent
 	}

@@ -178,13 +178,13 @@ func (ps *producers) append(dst []byte) []byte {
 func parseProducers(in *fields) producers {
 	ps := producers{forgottenID: in.next()}
 	count := in.count(6)
-	in.require(count <= maxProducers && ps.forgottenID >= codec.NoProducer)
-	for i := 0; i < count && !in.failed; i++ {
+	in.Require(count <= maxProducers && ps.forgottenID >= codec.NoProducer)
+	for i := 0; i < count && !in.Failed(); i++ {
 		id := in.next()
 		p := ps.admit(id)
 		p.epoch, p.lastWriteMillis = int16(in.next()), in.next()
 		p.window = make([]sentBatch, in.count(2))
-		in.require(id >= 0 && len(p.window) > 0 && len(p.window) <= codec.ProducerWindow)
+		in.Require(id >= 0 && len(p.window) > 0 && len(p.window) <= codec.ProducerWindow)
 		for j := range p.window {
 			sequences := in.next()
 			p.window[j] = sentBatch{int32(sequences >> 32), int32(sequences), in.next()}

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -159,7 +160,7 @@ func pickBatches(data []byte, entries *indexReader, slot int64, epochs Epochs, r
 			// Past the first run a batch may just be cut off by the read. If it is
 			// damaged instead, the read that starts with it will say so.
 			if end == start && position < runEnd {
-				return nil, errMismatch
+				return nil, cmp.Or(entries.err, errMismatch)
 			}
 			break
 		}

@@ -22,7 +22,7 @@ type recoveryPoint struct {
 }
 
 func (c *recoveryPoint) encode() []byte {
-	data := c.extent.append(appendFields(beginSeal(nil, kindRecoveryPoint), c.era, c.segmentNumber))
+	data := c.extent.append(appendFields(beginSeal(nil, kindRecoveryPoint, 1), c.era, c.segmentNumber))
 	return finishSeal(c.producers.append(c.epochs.append(data)))
 }
 
@@ -32,17 +32,21 @@ func parseRecoveryPoint(data []byte) (*recoveryPoint, error) {
 	return c, in.finish()
 }
 
-// readRecoveryPoint returns the recovery point within s, or nil.
-func (l *Log) readRecoveryPoint(m *manifest, s *segment) *recoveryPoint {
+// readRecoveryPoint returns the recovery point within s, or nil. Only a newer one
+// is an error, since it may be all that says how much of s is synced.
+func (l *Log) readRecoveryPoint(m *manifest, s *segment) (*recoveryPoint, error) {
 	data, err := readFile(l.fs, l.pathOf(recoveryPointName))
 	if err != nil {
-		return nil
+		return nil, nil
 	}
 	c, err := parseRecoveryPoint(data)
-	if err != nil || c.era != m.era || c.segmentNumber != s.number {
-		return nil
+	if isNewer(err) {
+		return nil, err
 	}
-	return c
+	if err != nil || c.era != m.era || c.segmentNumber != s.number {
+		return nil, nil
+	}
+	return c, nil
 }
 
 // saveRecoveryPointIfBehind writes a recovery point if the log is synced, and recovery would

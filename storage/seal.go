@@ -8,6 +8,8 @@ import (
 	"io"
 	"path/filepath"
 
+	"github.com/echolog/echolog/internal/decode"
+	"github.com/echolog/echolog/internal/feature"
 	"github.com/echolog/echolog/storage/vfs"
 )
 
@@ -17,11 +19,7 @@ import (
 //	+--------+------+---------+-------------+------+
 //	| CRC32C | kind | version | body length | body |
 //	+--------+------+---------+-------------+------+
-const (
-	sealBytes = 10
-	// formatVersion is the version of the data directory and of all within it.
-	formatVersion = 1
-)
+const sealBytes = 10
 
 type kind byte
 
@@ -34,6 +32,16 @@ const (
 	kindStart         kind = 'T'
 )
 
+// sealFormats has the versions of each kind of sealed value.
+var sealFormats = map[kind]feature.Format{
+	kindIdentity:      feature.NewFormat("identity", feature.Level1),
+	kindManifest:      feature.NewFormat("manifest", feature.Level1),
+	kindProducers:     feature.NewFormat("producer snapshot", feature.Level1),
+	kindRecoveryPoint: feature.NewFormat("recovery point", feature.Level1),
+	kindSynced:        feature.NewFormat("synced bound", feature.Level1),
+	kindStart:         feature.NewFormat("start bound", feature.Level1),
+}
+
 var (
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 	bigEndian  = binary.BigEndian
@@ -42,8 +50,8 @@ var (
 )
 
 // beginSeal starts a sealed value in buffer. Append the body, then call finishSeal.
-func beginSeal(buffer []byte, k kind) []byte {
-	return append(buffer[:0], 0, 0, 0, 0, byte(k), formatVersion, 0, 0, 0, 0)
+func beginSeal(buffer []byte, k kind, version int) []byte {
+	return append(buffer[:0], 0, 0, 0, 0, byte(k), byte(version), 0, 0, 0, 0)
 }
 
 func finishSeal(sealed []byte) []byte {
@@ -52,22 +60,31 @@ func finishSeal(sealed []byte) []byte {
 	return sealed
 }
 
-// unseal returns the fields of the body, which are failed if the seal is broken.
+// unseal returns the fields of the body, which are failed if the seal is broken
+// or newer. The checksum covers the version, so damage cannot pass for a newer one.
 func unseal(data []byte, k kind) *fields {
-	if len(data) < sealBytes || int64(bigEndian.Uint32(data[6:])) > int64(len(data)-sealBytes) {
-		return &fields{failed: true}
+	seal := decode.NewReader(data)
+	checksum, sealedKind, version := uint32(seal.Int32()), kind(seal.Int8()), uint8(seal.Int8())
+	body := seal.Take(int(seal.Int32()))
+	in := &fields{Reader: decode.NewReader(body), version: int(version)}
+	if in.Require(!seal.Failed() && sealedKind == k && crc32.Checksum(data[4:sealBytes+len(body)], castagnoli) == checksum) {
+		err := sealFormats[k].Check(int64(version))
+		in.Require(err == nil)
+		if isNewer(err) {
+			in.newer = err
+		}
 	}
-	data = data[:sealBytes+int(bigEndian.Uint32(data[6:]))]
-	if crc32.Checksum(data[4:], castagnoli) != bigEndian.Uint32(data) || kind(data[4]) != k || data[5] != formatVersion {
-		return &fields{failed: true}
-	}
-	return &fields{rest: data[sealBytes:]}
+	return in
 }
 
-// fields reads a body of 64-bit integers. Past the end it yields zeros and fails.
+func isNewer(err error) bool { return errors.Is(err, feature.ErrNewer) }
+
+// fields reads a sealed body, which is made of 64-bit integers.
 type fields struct {
-	rest   []byte
-	failed bool
+	decode.Reader
+	version int
+	// newer is set if a later release wrote the body.
+	newer error
 }
 
 const fieldBytes = 8
@@ -79,33 +96,16 @@ func appendFields(dst []byte, values ...int64) []byte {
 	return dst
 }
 
-func (f *fields) next() int64 {
-	if len(f.rest) < fieldBytes {
-		f.failed = true
-		return 0
-	}
-	value := int64(bigEndian.Uint64(f.rest))
-	f.rest = f.rest[fieldBytes:]
-	return value
-}
+func (f *fields) next() int64 { return f.Int64() }
 
-// count reads a number of items, and refuses one that the bytes left cannot hold.
-func (f *fields) count(fieldsPerItem int) int {
-	count := f.next()
-	if count < 0 || count > int64(len(f.rest)/fieldBytes/fieldsPerItem) {
-		f.failed = true
-		return 0
-	}
-	return int(count)
-}
+func (f *fields) count(fieldsPerItem int) int { return f.Count(f.Int64(), fieldsPerItem*fieldBytes) }
 
-func (f *fields) require(condition bool) { f.failed = f.failed || !condition }
-
+// finish returns errMalformed for damage, and a feature.ErrNewer for a later release's work.
 func (f *fields) finish() error {
-	if f.failed || len(f.rest) > 0 {
+	if f.newer == nil && !f.Done() {
 		return errMalformed
 	}
-	return nil
+	return f.newer
 }
 
 // maxMetadataBytes keeps a stray file from exhausting memory.

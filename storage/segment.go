@@ -113,7 +113,7 @@ func parseExtent(in *fields) extent {
 		sizeBytes: in.next(), endOffset: in.next(), stamps: uint64(in.next()), lastEpoch: int32(in.next()), maxTimestampMillis: in.next(),
 		firstWriteMillis: in.next(), lastWriteMillis: in.next(), indexEntries: in.next(), indexedPosition: in.next(),
 	}
-	in.require(e.indexedPosition >= 0 && e.indexedPosition <= e.sizeBytes && e.indexEntries >= 0 && e.indexEntries <= e.sizeBytes)
+	in.Require(e.indexedPosition >= 0 && e.indexedPosition <= e.sizeBytes && e.indexEntries >= 0 && e.indexEntries <= e.sizeBytes)
 	return e
 }
 
@@ -130,6 +130,6 @@ func parseSegment(in *fields) segment {
 		baseOffset: in.next(), number: in.next(), snapshotNumber: in.next(), highestProducerID: in.next(),
 		gaps: in.next() != 0, extent: parseExtent(in), index: newIndex(),
 	}
-	in.require(s.baseOffset >= 0 && s.endOffset >= s.baseOffset && s.number >= 0 && s.snapshotNumber >= 0)
+	in.Require(s.baseOffset >= 0 && s.endOffset >= s.baseOffset && s.number >= 0 && s.snapshotNumber >= 0)
 	return s
 }

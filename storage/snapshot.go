@@ -8,7 +8,9 @@ import (
 
 // A snapshot has the producers as they were at a segment's base offset.
 
-func (ps *producers) snapshot() []byte { return finishSeal(ps.append(beginSeal(nil, kindProducers))) }
+func (ps *producers) snapshot() []byte {
+	return finishSeal(ps.append(beginSeal(nil, kindProducers, 1)))
+}
 
 func parseSnapshot(data []byte) (producers, error) {
 	in := unseal(data, kindProducers)

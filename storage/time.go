@@ -57,6 +57,9 @@ func (l *Log) skipEarlier(from, timeMillis int64) (int64, error) {
 		if entries.err == nil {
 			return max(from, entry.offset), nil
 		}
+		if isNewer(entries.err) {
+			return from, withCode(entries.err)
+		}
 		// The next step of the search finds the index repaired.
 		if err := l.rescan(&v); !l.outdated(&v, err) {
 			return from, withCode(err)

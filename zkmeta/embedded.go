@@ -14,6 +14,7 @@ import (
 
 	"go.etcd.io/bbolt"
 
+	"github.com/echolog/echolog/internal/feature"
 	"github.com/echolog/echolog/zkmeta/tree"
 )
 
@@ -21,6 +22,8 @@ import (
 //
 //	version of the node (4, big-endian) | data
 var nodesBucket = []byte("nodes-v1")
+
+var embeddedFormat = feature.NewFormat("metadata file", feature.Level1)
 
 const (
 	versionBytes = 4
@@ -61,7 +64,11 @@ func prepare(db *bbolt.DB) error {
 	case err != nil || bytes.Equal(first, nodesBucket):
 		return err
 	case first != nil:
-		return fmt.Errorf("it has the format %.64q and this release reads %q: run the release that wrote it", first, nodesBucket)
+		var version int64
+		if _, err := fmt.Sscanf(string(first), "nodes-v%d", &version); err == nil && version > int64(embeddedFormat.Newest()) {
+			return embeddedFormat.Check(version)
+		}
+		return fmt.Errorf("it holds %.64q, which is no release's metadata: move it away and start with --rebuild-metadata", first)
 	}
 	reserve := []byte("reserve")
 	err = db.Update(func(tx *bbolt.Tx) error {

@@ -164,10 +164,10 @@ func (m *membership) publish(holder codec.Member, began time.Time) error {
 	}
 	last := m.view
 	sameMember := func(a, b Broker) bool { return a.Member == b.Member }
-	if last != nil && !m.topicsStale && holder == last.Controller && maps.EqualFunc(brokers, last.Brokers, sameMember) {
+	if last != nil && !m.topicsStale && m.topicCache.level == last.FeatureLevel && holder == last.Controller && maps.EqualFunc(brokers, last.Brokers, sameMember) {
 		return nil
 	}
-	m.view = &View{ClusterID: m.node.config.ClusterID, Self: m.self, Controller: holder, Brokers: brokers}
+	m.view = &View{ClusterID: m.node.config.ClusterID, FeatureLevel: m.topicCache.level, Self: m.self, Controller: holder, Brokers: brokers}
 	if last == nil || m.topicsStale {
 		m.view.Topics, m.view.Deleted = m.topicCache.catalog.Topics(), m.topicCache.catalog.Deleted(m.self.ID)
 	} else {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/feature"
 	"github.com/echolog/echolog/zkmeta/controller"
 )
 
@@ -29,6 +30,8 @@ type Config struct {
 	Logger          *slog.Logger
 	// ClusterID is the data directory's, or empty. A store with another, or with none, is refused.
 	ClusterID string
+	// DirLevel is the data directory's feature level. A rebuilt cluster is never below it.
+	DirLevel feature.Level
 	// AdoptClusterID is called before registering, if ClusterID is empty.
 	AdoptClusterID func(string) error
 	// Rebuild, unless nil, lists the logs on this broker's disk. It lets an empty

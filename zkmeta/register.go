@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/feature"
 	"github.com/echolog/echolog/zkmeta/tree"
 )
 
@@ -64,6 +65,7 @@ func (m *membership) checkCluster() error {
 }
 
 func (m *membership) foundCluster() (id string, err error) {
+	level := feature.Highest
 	switch config := &m.node.config; {
 	case config.ClusterID != "" && config.Rebuild == nil:
 		return "", refuse("the data directory belongs to cluster %q, but %s holds no cluster: correct --zookeeper; "+
@@ -73,9 +75,9 @@ func (m *membership) foundCluster() (id string, err error) {
 	case config.ClusterID == "":
 		id = codec.NewTopicID().String()
 	default:
-		id = config.ClusterID
+		id, level = config.ClusterID, feature.Stated(config.DirLevel)
 	}
-	return id, m.session.Commit(tree.Bootstrap(id))
+	return id, m.session.Commit(tree.Bootstrap(id, level))
 }
 
 // handInInventory comes before the registration, which makes the controller

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/feature"
 	"github.com/echolog/echolog/zkmeta/tree"
 )
 
@@ -14,6 +15,7 @@ const unknownRevision = -1
 type topicCache struct {
 	catalog  *tree.Catalog
 	revision int64
+	level    feature.Level
 }
 
 func newTopicCache() *topicCache {
@@ -29,6 +31,7 @@ func (m *topicCache) refresh(s Session) (changed bool, err error) {
 		if err != nil {
 			return false, err
 		}
+		m.level = feature.Stated(changes.FeatureLevel)
 		if changes.Revision == m.revision {
 			return m.catalog.Decode()
 		}

@@ -2,6 +2,7 @@ package zkmeta
 
 import (
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/feature"
 	"github.com/echolog/echolog/zkmeta/tree"
 )
 
@@ -23,6 +24,9 @@ type StoredPartition = tree.StoredPartition
 // that did not change has the same pointer in the next View.
 type View struct {
 	ClusterID string
+	// FeatureLevel says what every broker understands. What may be written to disk
+	// is for storage.Dir to say, whose level follows this one.
+	FeatureLevel feature.Level
 	// Self is this broker's registration. Controller is codec.NoMember while there is none.
 	Self, Controller codec.Member
 	Brokers          map[int32]Broker

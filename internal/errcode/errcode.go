@@ -60,6 +60,7 @@ const (
 	DiskFull                     Code = 1000
 	PartitionOffline             Code = 1001
 	UnknownPartition             Code = 1002
+	FeatureLevelTooLow           Code = 1010
 )
 
 type codeInfo struct {
@@ -114,6 +115,7 @@ var codes = map[Code]codeInfo{
 	DiskFull:                     {"disk full", true},
 	PartitionOffline:             {"partition offline", true},
 	UnknownPartition:             {"unknown partition", false},
+	FeatureLevelTooLow:           {"feature level too low", false},
 }
 
 func (c Code) Error() string {

@@ -114,7 +114,7 @@ func (b *Broker) alone() bool { return b.config.PeerListener == nil }
 func (b *Broker) join(ctx context.Context) (*zkmeta.Node, error) {
 	config := zkmeta.Config{
 		Store: b.config.Store, Broker: b.config.Self, DefaultReplicas: clusterReplicas, Logger: b.config.Logger,
-		ClusterID: b.config.Dir.ClusterID(), AdoptClusterID: b.config.Dir.SetClusterID,
+		ClusterID: b.config.Dir.ClusterID(), AdoptClusterID: b.config.Dir.SetClusterID, DirLevel: b.config.Dir.FeatureLevel(),
 		OnView: b.applyView, Probe: b.probe, OnWrite: b.config.OnStoreWrite,
 	}
 	if b.alone() {

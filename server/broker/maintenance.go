@@ -16,6 +16,7 @@ func (b *Broker) startMaintenance() {
 	b.stopMaintenance = stop
 	b.maintenance.Go(func() { every(ctx, replica.TickInterval, b.tick) })
 	b.maintenance.Go(func() { every(ctx, maintenanceInterval, b.compact) })
+	b.maintenance.Go(func() { b.followFeatureLevel(ctx) })
 	b.maintenance.Go(func() { b.removeDeletedTopics(ctx) })
 	b.maintenance.Go(func() { b.removeReassignedLogs(ctx) })
 }

@@ -22,6 +22,9 @@ type writer struct {
 // applyView makes this broker's replicas those of view, and then publishes it.
 func (b *Broker) applyView(view *zkmeta.View) {
 	before := b.Cluster()
+	if before == nil {
+		b.raiseDirLevel(view.FeatureLevel) // So that the logs of a new cluster begin in its formats.
+	}
 	partitions := make(map[codec.PartitionID]*replica.Partition, len(b.writers))
 	topicsByID := make(map[codec.TopicID]*zkmeta.Topic, len(view.Topics))
 	for name, topic := range view.Topics {

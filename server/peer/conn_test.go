@@ -143,7 +143,7 @@ func TestBrokersAgreeOnTheHighestCommonVersion(t *testing.T) {
 	}
 	_, err = greet(200, 200)
 	require.ErrorIs(t, err, errcode.UnsupportedVersion)
-	require.ErrorContains(t, err, "upgrade broker 2")
+	require.ErrorContains(t, err, "upgrade this broker")
 
 	_, err = transport.Dial(t.Context(), 3, listener.Addr().String())
 	require.ErrorContains(t, err, "check --peer-advertise")

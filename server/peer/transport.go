@@ -81,13 +81,9 @@ func (t *Transport) greet(c *Conn) error {
 }
 
 func (t *Transport) agree(hello codec.PeerHello) (version uint8, err error) {
-	switch {
-	case hello.ClusterID != t.ClusterID || hello.To != t.BrokerID:
+	if hello.ClusterID != t.ClusterID || hello.To != t.BrokerID {
 		return 0, errcode.Errorf(errcode.InvalidRequest, "this is broker %d of cluster %s, not broker %d of cluster %.64q; check --peer-advertise",
 			t.BrokerID, t.ClusterID, hello.To, hello.ClusterID)
-	case hello.MinVersion > codec.PeerVersionLatest:
-		return 0, errcode.Errorf(errcode.UnsupportedVersion, "broker %d needs version %d or newer of the peer protocol, and broker %d speaks up to %d; upgrade broker %d",
-			hello.From, hello.MinVersion, t.BrokerID, codec.PeerVersionLatest, t.BrokerID)
 	}
-	return min(max(hello.MaxVersion, codec.PeerVersionFirst), codec.PeerVersionLatest), nil
+	return codec.PeerProtocol.Agree(hello.MinVersion, max(hello.MaxVersion, codec.PeerVersionFirst))
 }

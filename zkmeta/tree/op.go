@@ -3,6 +3,8 @@ package tree
 import (
 	"errors"
 	"fmt"
+
+	"github.com/echolog/echolog/internal/feature"
 )
 
 // OpKind says what an Op does.
@@ -61,11 +63,11 @@ func (n Nodes) Apply(ops []Op) error {
 }
 
 // Bootstrap returns the write that makes an empty cluster.
-func Bootstrap(clusterID string) []Op {
+func Bootstrap(clusterID string, level feature.Level) []Op {
 	return []Op{
-		{Kind: Create, Path: ClusterPath, Data: Encode(Cluster{ID: clusterID})},
+		{Kind: Create, Path: ClusterPath, Data: Encode(Cluster{ID: clusterID, FeatureLevel: level})},
 		{Kind: Create, Path: FencePath},
-		{Kind: Create, Path: ChangesPath, Data: Encode(Changes{})},
+		{Kind: Create, Path: ChangesPath, Data: Encode(Changes{FeatureLevel: level})},
 		{Kind: Create, Path: ProducerIDsPath, Data: Encode(ProducerIDs{})},
 		{Kind: Create, Path: BrokersDir},
 		{Kind: Create, Path: TopicsDir},

@@ -3,9 +3,10 @@ package tree
 import (
 	"encoding/binary"
 	"errors"
-	"math"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/decode"
+	"github.com/echolog/echolog/internal/feature"
 )
 
 // Pages are binary because they are written often and grow with the cluster:
@@ -20,9 +21,14 @@ import (
 //	reason:     length | text, or the length -1 for the text of the entry before
 const sameReason = -1
 
+var (
+	checkpointsFormat = feature.NewFormat("page of checkpoints", feature.Level1)
+	statesFormat      = feature.NewFormat("page of states", feature.Level1)
+)
+
 // EncodeCheckpoints returns a page of at most PagePartitions checkpoints.
 func EncodeCheckpoints(checkpoints []codec.Checkpoint) []byte {
-	page := appendNumbers(make([]byte, 0, 4+12*len(checkpoints)), formatVersion, int64(len(checkpoints)))
+	page := appendNumbers(make([]byte, 0, 4+12*len(checkpoints)), 1, int64(len(checkpoints)))
 	for _, checkpoint := range checkpoints {
 		page = appendCheckpoint(page, checkpoint)
 	}
@@ -31,7 +37,7 @@ func EncodeCheckpoints(checkpoints []codec.Checkpoint) []byte {
 
 // EncodeStates returns a page of at most PagePartitions states.
 func EncodeStates(states []PartitionState) []byte {
-	page := appendNumbers(make([]byte, 0, 4+48*len(states)), formatVersion, int64(len(states)))
+	page := appendNumbers(make([]byte, 0, 4+48*len(states)), 1, int64(len(states)))
 	reason := ""
 	for _, state := range states {
 		page = appendNumbers(page, int64(len(state.Replicas)))
@@ -66,86 +72,64 @@ func appendNumbers(page []byte, numbers ...int64) []byte {
 
 // DecodeCheckpoints reads a page of checkpoints. Errors are ErrUnreadable.
 func DecodeCheckpoints(path string, data []byte) ([]codec.Checkpoint, error) {
-	return decodePage(path, data, (*pageReader).checkpoint)
+	return decodePage(path, data, checkpointsFormat, (*pageReader).checkpoint)
 }
 
 // DecodeStates reads a page of states. Errors are ErrUnreadable.
 func DecodeStates(path string, data []byte) ([]PartitionState, error) {
-	return decodePage(path, data, (*pageReader).state)
+	return decodePage(path, data, statesFormat, (*pageReader).state)
 }
 
-func decodePage[T any](path string, data []byte, entry func(*pageReader) T) ([]T, error) {
-	r := &pageReader{rest: data}
-	if version := r.int32(); r.err == nil {
-		r.err = checkVersion(int(version))
+var errMalformedPage = errors.New("the page is missing or malformed: restore the metadata from a backup, or rebuild it from the brokers' disks")
+
+func decodePage[T any](path string, data []byte, format feature.Format, entry func(*pageReader) T) ([]T, error) {
+	r := &pageReader{Reader: decode.NewReader(data)}
+	err := format.Check(int64(r.Varint32()))
+	if errors.Is(err, feature.ErrNewer) {
+		return nil, unreadable(path, err)
 	}
+	r.Require(err == nil)
 	entries := readList(r, PagePartitions, entry)
-	if len(r.rest) > 0 {
-		r.fail()
-	}
-	if r.err != nil {
-		return nil, unreadable(path, r.err)
+	if !r.Done() {
+		return nil, unreadable(path, errMalformedPage)
 	}
 	return entries, nil
 }
 
-// pageReader keeps its first error, and reads zeros from then on.
 type pageReader struct {
-	rest   []byte
+	decode.Reader
+	// reason is that of the entry before.
 	reason string
-	err    error
 }
 
-func (r *pageReader) fail() {
-	if r.err == nil {
-		r.err = errors.New("the page is missing or malformed: restore the metadata from a backup, or rebuild it from the brokers' disks")
-	}
-}
-
-func (r *pageReader) number(least, most int64) int64 {
-	value, size := binary.Varint(r.rest)
-	if r.err != nil || size <= 0 || value < least || value > most {
-		r.fail()
-		return 0
-	}
-	r.rest = r.rest[size:]
-	return value
-}
-
-func (r *pageReader) int32() int32 { return int32(r.number(math.MinInt32, math.MaxInt32)) }
-func (r *pageReader) int64() int64 { return r.number(math.MinInt64, math.MaxInt64) }
-
-func (r *pageReader) member() codec.Member { return codec.Member{ID: r.int32(), Epoch: r.int64()} }
+func (r *pageReader) member() codec.Member { return codec.Member{ID: r.Varint32(), Epoch: r.Varint()} }
 
 func (r *pageReader) checkpoint() codec.Checkpoint {
-	return codec.Checkpoint{Offset: r.int64(), Epoch: r.int32(), StartOffset: r.int64()}
+	return codec.Checkpoint{Offset: r.Varint(), Epoch: r.Varint32(), StartOffset: r.Varint()}
 }
 
 func (r *pageReader) state() PartitionState {
 	return PartitionState{
-		Replicas:    readList(r, len(r.rest), (*pageReader).int32),
+		Replicas:    readList(r, r.Len(), (*pageReader).Varint32),
 		Leader:      r.member(),
-		LeaderEpoch: r.int32(),
-		ISR:         readList(r, len(r.rest), (*pageReader).member),
-		ISRVersion:  r.int32(),
+		LeaderEpoch: r.Varint32(),
+		ISR:         readList(r, r.Len(), (*pageReader).member),
+		ISRVersion:  r.Varint32(),
 		Elected:     r.checkpoint(),
 		Offline:     r.offline(),
 	}
 }
 
 func (r *pageReader) offline() string {
-	switch length := r.number(sameReason, math.MaxInt32); {
-	case length > int64(len(r.rest)):
-		r.fail()
-	case length != sameReason:
-		r.reason, r.rest = string(r.rest[:length]), r.rest[length:]
+	if length := r.Varint32(); length != sameReason {
+		r.reason = string(r.Take(int(length)))
 	}
 	return r.reason
 }
 
 func readList[T any](r *pageReader, most int, item func(*pageReader) T) []T {
-	count := r.number(0, int64(min(most, len(r.rest))))
-	if count == 0 {
+	count := r.Count(r.Varint(), 1)
+	if count == 0 || !r.Require(count <= most) {
 		return nil
 	}
 	items := make([]T, count)
@@ -156,11 +140,11 @@ func readList[T any](r *pageReader, most int, item func(*pageReader) T) []T {
 }
 
 // ReadPages returns the entries of a topic's partitions from its pages of one kind.
-func ReadPages[T any](nodes Nodes, record TopicRecord, pathOf func(codec.TopicID, int32) string, decode func(string, []byte) ([]T, error)) ([]T, error) {
+func ReadPages[T any](nodes Nodes, record TopicRecord, pathOf func(codec.TopicID, int32) string, parse func(string, []byte) ([]T, error)) ([]T, error) {
 	var entries []T
 	for page := range pageCount(record.Partitions) {
 		path := pathOf(record.ID, page)
-		decoded, err := decode(path, nodes[path])
+		decoded, err := parse(path, nodes[path])
 		if err != nil {
 			return nil, err
 		}

@@ -7,33 +7,54 @@ import (
 	"slices"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/feature"
 	"github.com/echolog/echolog/internal/naming"
 	"github.com/echolog/echolog/internal/settings"
 )
 
-// formatVersion is in the data of every node.
-const formatVersion = 1
-
-// ErrUnreadable marks stored data that this release cannot use.
+// ErrUnreadable marks stored data that this release cannot use. If a later
+// release wrote it, the error is a feature.ErrNewer as well.
 var ErrUnreadable = errors.New("unreadable metadata")
 
 func unreadable(path string, cause error) error {
 	return fmt.Errorf("%w at %.128q: %w", ErrUnreadable, path, cause)
 }
 
-func checkVersion(version int) error {
-	if version != formatVersion {
-		return fmt.Errorf("it has format version %d and this release reads version %d: run the release that wrote it", version, formatVersion)
-	}
-	return nil
-}
-
 // Record is the data of a node that is small or seldom written, and so is
 // kept as JSON that an operator can read:
 //
 //	{"version": 1, "data": {...}}
-type Record interface {
-	Cluster | Registration | ControllerClaim | ProducerIDs | Changes | TopicRecord | Inventory
+type Record interface{ format() feature.Format }
+
+// leveled is a Record with more than one version. Its contents say which it needs.
+type leveled interface{ level() feature.Level }
+
+var (
+	clusterFormat      = feature.NewFormat("cluster record", feature.Level1, feature.Level2)
+	registrationFormat = feature.NewFormat("registration", feature.Level1)
+	claimFormat        = feature.NewFormat("controller claim", feature.Level1)
+	producerIDsFormat  = feature.NewFormat("producer id record", feature.Level1)
+	topicFormat        = feature.NewFormat("topic record", feature.Level1)
+	inventoryFormat    = feature.NewFormat("inventory", feature.Level1)
+	changesFormat      = feature.NewFormat("list of changes", feature.Level1, feature.Level2)
+)
+
+func (Cluster) format() feature.Format         { return clusterFormat }
+func (Registration) format() feature.Format    { return registrationFormat }
+func (ControllerClaim) format() feature.Format { return claimFormat }
+func (ProducerIDs) format() feature.Format     { return producerIDsFormat }
+func (TopicRecord) format() feature.Format     { return topicFormat }
+func (Inventory) format() feature.Format       { return inventoryFormat }
+func (Changes) format() feature.Format         { return changesFormat }
+
+func (c Cluster) level() feature.Level { return c.FeatureLevel }
+func (c Changes) level() feature.Level { return c.FeatureLevel }
+
+func levelOf(record Record) feature.Level {
+	if r, ok := record.(leveled); ok {
+		return r.level()
+	}
+	return feature.Level1
 }
 
 type envelope[T any] struct {
@@ -43,7 +64,7 @@ type envelope[T any] struct {
 
 // Encode returns the stored form of a record.
 func Encode[R Record](record R) []byte {
-	data, err := json.Marshal(envelope[R]{Version: formatVersion, Data: record})
+	data, err := json.Marshal(envelope[R]{Version: record.format().At(levelOf(record)), Data: record})
 	if err != nil {
 		panic(err) // No Record has a field that JSON cannot hold.
 	}
@@ -58,10 +79,13 @@ func Decode[R Record](path string, data []byte) (R, error) {
 	)
 	err := json.Unmarshal(data, &stored)
 	if err == nil {
-		err = checkVersion(stored.Version)
+		err = record.format().Check(int64(stored.Version))
 	}
 	if err == nil {
 		err = json.Unmarshal(stored.Data, &record)
+	}
+	if err == nil {
+		err = levelOf(record).Check()
 	}
 	if err != nil {
 		return record, unreadable(path, err)
@@ -72,6 +96,8 @@ func Decode[R Record](path string, data []byte) (R, error) {
 // Cluster is at ClusterPath.
 type Cluster struct {
 	ID string `json:"id"`
+	// FeatureLevel is here to turn away a release that lacks it, before that registers.
+	FeatureLevel feature.Level `json:"feature_level,omitempty"`
 }
 
 // Registration is a live broker's ephemeral node. The broker's epoch is the
@@ -148,6 +174,9 @@ type Changes struct {
 	Revision int64 `json:"revision"`
 	// Recent has the paths that the last revisions wrote, oldest first.
 	Recent [][]string `json:"recent,omitempty"`
+	// FeatureLevel repeats the Cluster's, so that brokers learn of a raise at once.
+	// One that lacks the new level stops at its next read.
+	FeatureLevel feature.Level `json:"feature_level,omitempty"`
 }
 
 const (
@@ -162,7 +191,8 @@ func (c Changes) With(paths []string) Changes {
 		first--
 		total += len(c.Recent[first])
 	}
-	return Changes{Revision: c.Revision + 1, Recent: append(slices.Clone(c.Recent[first:]), paths)}
+	c.Revision, c.Recent = c.Revision+1, append(slices.Clone(c.Recent[first:]), paths)
+	return c
 }
 
 // Since returns the paths written after a revision, or false if they are no longer all listed.

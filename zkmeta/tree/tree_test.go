@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/feature"
 	"github.com/echolog/echolog/internal/settings"
 	"github.com/echolog/echolog/zkmeta/controller"
 	"github.com/echolog/echolog/zkmeta/tree"
@@ -84,7 +85,7 @@ func TestTheStoredSampleOpens(t *testing.T) {
 	require.NoError(t, err)
 }
 
-func TestDamagedOrNewerNodesAreNamed(t *testing.T) {
+func TestDamagedNodesAreNamed(t *testing.T) {
 	for _, path := range []string{tree.TopicPath(ordersID), tree.StatesPath(ordersID, 0), tree.CheckpointsPath(ordersID, 0), tree.ChangesPath} {
 		nodes := sample(t)
 		whole := nodes[path]
@@ -92,14 +93,9 @@ func TestDamagedOrNewerNodesAreNamed(t *testing.T) {
 			nodes[path] = whole[:size]
 			_, err := controller.Load(nodes, 3)
 			require.ErrorIs(t, err, tree.ErrUnreadable)
+			require.NotErrorIs(t, err, feature.ErrNewer)
 			require.ErrorContains(t, err, path)
 		}
-		nodes[path] = []byte{4, 0}
-		if whole[0] == '{' {
-			nodes[path] = []byte(`{"version":2,"data":[]}`)
-		}
-		_, err := controller.Load(nodes, 3)
-		require.ErrorContains(t, err, "format version 2")
 	}
 }
 

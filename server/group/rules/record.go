@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/decode"
+	"github.com/echolog/echolog/internal/feature"
 )
 
 // Record is one record of the offsets topic. A nil Value is a tombstone.
@@ -26,15 +28,19 @@ import (
 type Record struct{ Key, Value []byte }
 
 const (
-	kindGroup     = 1
-	kindOffset    = 2
-	recordVersion = 1
+	kindGroup  = 1
+	kindOffset = 2
+)
+
+var (
+	groupFormat  = feature.NewFormat("group record", feature.Level1)
+	offsetFormat = feature.NewFormat("offset record", feature.Level1)
 )
 
 func groupKey(name string) []byte { return appendText(appendNumber(nil, kindGroup), name) }
 
 func (g *group) record() Record {
-	value := appendNumber(make([]byte, 0, g.memberBytes+64), recordVersion)
+	value := appendNumber(make([]byte, 0, g.memberBytes+64), 1)
 	value = appendNumber(appendNumber(value, g.state), g.generation)
 	value = appendText(appendText(appendText(value, g.protocolType), g.protocol), g.leaderID)
 	value = appendNumber(value, len(g.members))
@@ -55,7 +61,7 @@ func offsetRecord(group string, p partition, o offset) Record {
 	if o.next < 0 {
 		return Record{Key: key}
 	}
-	value := appendNumber(make([]byte, 0, len(o.metadata)+len(o.committer)+48), recordVersion)
+	value := appendNumber(make([]byte, 0, len(o.metadata)+len(o.committer)+48), 1)
 	value = appendNumber(appendNumber(appendText(value, o.topicID[:]), o.next), o.leaderEpoch)
 	value = appendNumber(appendText(appendText(value, o.metadata), o.committer), o.sequence)
 	return Record{Key: key, Value: value}
@@ -64,23 +70,25 @@ func offsetRecord(group string, p partition, o offset) Record {
 // Restore applies the next record of the log, and keeps no view of it. After
 // an error the Shard must not be used: it would lack what the record said.
 func (s *Shard) Restore(record Record) error {
-	key := fields{rest: record.Key}
-	kind, name := key.number(), key.text()
+	key := fields{decode.NewReader(record.Key)}
+	kind, name := key.Varint(), key.text()
 	var p partition
-	switch kind {
-	case kindGroup:
-	case kindOffset:
-		p = partition{topic: key.text(), index: key.int32()}
-	default:
-		return fmt.Errorf("its key is of kind %d, which this broker does not know; run a newer one", kind)
+	format := groupFormat
+	switch {
+	case kind == kindOffset:
+		p, format = partition{topic: key.text(), index: key.Varint32()}, offsetFormat
+	case kind > kindOffset:
+		return fmt.Errorf("its key is of kind %d, which is newer than this release reads: %w", kind, feature.ErrNewer)
+	case kind != kindGroup:
+		key.Fail()
 	}
 	if err := key.finish(); err != nil {
 		return err
 	}
-	value := fields{rest: record.Value}
+	value := fields{decode.NewReader(record.Value)}
 	if record.Value != nil {
-		if version := value.number(); version != recordVersion {
-			return fmt.Errorf("it is of version %d, and this broker reads version %d; run a newer one", version, recordVersion)
+		if err := format.Check(value.Varint()); err != nil {
+			return err
 		}
 	}
 	g := s.findOrDraft(name)
@@ -112,14 +120,14 @@ func (f *fields) offset() offset {
 	var o offset
 	id := f.view()
 	copy(o.topicID[:], id)
-	o.next, o.leaderEpoch, o.metadata, o.committer, o.sequence = f.number(), f.int32(), f.text(), f.text(), f.number()
-	f.expect(len(id) == len(o.topicID) && o.next >= 0)
+	o.next, o.leaderEpoch, o.metadata, o.committer, o.sequence = f.Varint(), f.Varint32(), f.text(), f.text(), f.Varint()
+	f.Require(len(id) == len(o.topicID) && o.next >= 0)
 	return o
 }
 
 func (f *fields) group() group {
-	stateNumber := f.number()
-	g := group{state: state(stateNumber), generation: f.int32(), protocolType: f.text(), protocol: f.text(), leaderID: f.text()}
+	stateNumber := f.Varint()
+	g := group{state: state(stateNumber), generation: f.Varint32(), protocolType: f.text(), protocol: f.text(), leaderID: f.text()}
 	for range f.count(maxMembers) {
 		m := &member{
 			id: f.text(), instanceID: f.text(), clientID: f.text(), clientHost: f.text(),
@@ -130,9 +138,9 @@ func (f *fields) group() group {
 		}
 		g.members = append(g.members, m)
 	}
-	f.expect(stateNumber >= 0 && stateNumber <= int64(stable) && g.generation > 0 && (g.state == empty) == (len(g.members) == 0))
+	f.Require(stateNumber >= 0 && stateNumber <= int64(stable) && g.generation > 0 && (g.state == empty) == (len(g.members) == 0))
 	if len(g.members) > 0 {
-		f.expect(slices.ContainsFunc(g.members[0].protocols, func(p codec.GroupProtocol) bool { return g.allOffer(p.Name, nil) }))
+		f.Require(slices.ContainsFunc(g.members[0].protocols, func(p codec.GroupProtocol) bool { return g.allOffer(p.Name, nil) }))
 	}
 	return g
 }
@@ -145,58 +153,28 @@ func appendText[T string | []byte](dst []byte, text T) []byte {
 	return append(appendNumber(dst, len(text)), text...)
 }
 
-// fields reads a key or value. After a fault it gives zeros, and finish fails.
-type fields struct {
-	rest      []byte
-	malformed bool
-}
+// fields reads a key or a value.
+type fields struct{ decode.Reader }
 
-func (f *fields) expect(holds bool) bool {
-	if !holds {
-		f.rest, f.malformed = nil, true
-	}
-	return holds
-}
-
-func (f *fields) number() int64 {
-	number, size := binary.Varint(f.rest)
-	if !f.expect(size > 0) {
-		return 0
-	}
-	f.rest = f.rest[size:]
-	return number
-}
-
-func (f *fields) int32() int32 {
-	number := f.number()
-	f.expect(number == int64(int32(number)))
-	return int32(number)
-}
-
-func (f *fields) millis() time.Duration { return time.Duration(f.int32()) * time.Millisecond }
+func (f *fields) millis() time.Duration { return time.Duration(f.Varint32()) * time.Millisecond }
 
 // count reads how many things follow, each of which takes at least a byte.
 func (f *fields) count(most int) int {
-	count := f.number()
-	if !f.expect(count >= 0 && count <= int64(min(most, len(f.rest)))) {
+	count := f.Count(f.Varint(), 1)
+	if !f.Require(count <= most) {
 		return 0
 	}
-	return int(count)
+	return count
 }
 
-func (f *fields) view() []byte {
-	size := f.count(len(f.rest))
-	view := f.rest[:size]
-	f.rest = f.rest[size:]
-	return view
-}
+func (f *fields) view() []byte { return f.Take(int(f.Varint32())) }
 
 func (f *fields) text() string { return string(f.view()) }
 
 func (f *fields) bytes() []byte { return append([]byte(nil), f.view()...) }
 
 func (f *fields) finish() error {
-	if f.malformed || len(f.rest) > 0 {
+	if !f.Done() {
 		return errors.New("it is malformed")
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/feature"
 )
 
 // sampleLog is the history that testdata/records-v1.txt was written by.
@@ -50,9 +51,9 @@ func TestStoredSampleIsStillReadAndWritten(t *testing.T) {
 }
 
 func TestRecordsOfANewerBrokerOrCutShortAreRefused(t *testing.T) {
-	require.ErrorContains(t, NewShard().Restore(Record{Key: appendNumber(nil, 3)}), "run a newer one")
-	require.ErrorContains(t, NewShard().Restore(Record{Key: groupKey("g"), Value: appendNumber(nil, 2)}), "run a newer one")
+	require.ErrorIs(t, NewShard().Restore(Record{Key: appendNumber(nil, 3)}), feature.ErrNewer)
 	for _, record := range storedSample(t) {
+		require.ErrorIs(t, NewShard().Restore(Record{record.Key, appendNumber(nil, 100)}), feature.ErrNewer)
 		for size := range len(record.Value) {
 			require.Error(t, NewShard().Restore(Record{record.Key, record.Value[:size]}))
 		}

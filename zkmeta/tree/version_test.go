@@ -1,0 +1,44 @@
+package tree_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/echolog/echolog/internal/feature"
+	"github.com/echolog/echolog/zkmeta/tree"
+)
+
+func decodeError[R tree.Record](data string) error {
+	_, err := tree.Decode[R]("/node", []byte(data))
+	return err
+}
+
+func TestEachKindOfNodeTellsANewerVersionFromDamage(t *testing.T) {
+	for _, decode := range []func(string) error{
+		decodeError[tree.Cluster], decodeError[tree.Registration], decodeError[tree.ControllerClaim], decodeError[tree.ProducerIDs],
+		decodeError[tree.TopicRecord], decodeError[tree.Inventory], decodeError[tree.Changes],
+	} {
+		require.NoError(t, decode(`{"version":1,"data":{}}`))
+		require.ErrorIs(t, decode(`{"version":50,"data":[]}`), feature.ErrNewer)
+		require.ErrorIs(t, decode(`{"data":{}}`), tree.ErrUnreadable)
+		require.NotErrorIs(t, decode(`{"data":{}}`), feature.ErrNewer)
+	}
+	_, err := tree.DecodeStates("/page", []byte{100, 1, 2, 3})
+	require.ErrorIs(t, err, feature.ErrNewer)
+	_, err = tree.DecodeCheckpoints("/page", []byte{100, 1, 2, 3})
+	require.ErrorIs(t, err, feature.ErrNewer)
+
+	const newerLevel = `{"version":2,"data":{"feature_level":50}}`
+	require.ErrorIs(t, decodeError[tree.Cluster](newerLevel), feature.ErrNewer)
+	require.ErrorIs(t, decodeError[tree.Changes](newerLevel), feature.ErrNewer)
+}
+
+func TestOnlyARaisedClusterHasRecordsThatTheFirstReleaseRefuses(t *testing.T) {
+	require.JSONEq(t, `{"version":1,"data":{"id":"c","feature_level":1}}`, string(tree.Encode(tree.Cluster{ID: "c", FeatureLevel: feature.Level1})))
+	require.JSONEq(t, `{"version":1,"data":{"revision":1,"recent":[["/a"]]}}`, string(tree.Encode(tree.Changes{}.With([]string{"/a"}))))
+
+	require.JSONEq(t, `{"version":2,"data":{"id":"c","feature_level":2}}`, string(tree.Encode(tree.Cluster{ID: "c", FeatureLevel: feature.Level2})))
+	require.JSONEq(t, `{"version":2,"data":{"revision":1,"recent":[["/a"]],"feature_level":2}}`,
+		string(tree.Encode(tree.Changes{FeatureLevel: feature.Level2}.With([]string{"/a"}))))
+}
