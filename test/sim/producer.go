@@ -1,0 +1,179 @@
+package sim
+
+import (
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"time"
+
+	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/buffer"
+	"github.com/echolog/echolog/test/check"
+)
+
+type acknowledger func(baseOffset int64, err error)
+
+func (a acknowledger) Acknowledge(baseOffset int64, err error) { a(baseOffset, err) }
+
+// produce calls acknowledged on the client, if the broker says that the batch is stored.
+func (c *client) produce(batch []byte, leaderEpoch int32, acks codec.Acks, acknowledged func(baseOffset int64)) {
+	leader := c.leader
+	c.request(func(at *instance) {
+		owner := buffer.Get(len(batch)) // A copy, since the broker stamps what it is given.
+		defer owner.Release()
+		copy(owner.B, batch)
+		request := codec.ProduceRequest{Partition: c.id, LeaderEpoch: leaderEpoch, Acks: acks, Batch: owner.B}
+		at.core.Produce(request, owner, acknowledger(func(baseOffset int64, err error) {
+			if err == nil && !at.killed {
+				c.require(c.checkAck(leader, batch, acks))
+				c.send(at.process, c.process, func() { acknowledged(baseOffset) })
+			}
+		}))
+	})
+}
+
+// checkAck looks behind an ack as it is given. A loss that follows from a false
+// one needs further faults, and so would show in few runs.
+func (c *client) checkAck(leader *machine, batch codec.Batch, acks codec.Acks) error {
+	if c.topic != plainTopic {
+		return nil // The others may have removed the batch already.
+	}
+	// From its CRC on, a batch is stored as it was sent.
+	dir, stored := c.dir(), batch[len(batch.Envelope())-crc32.Size:]
+	holds := func(m *machine) bool { return slices.Contains(c.harmed, m) || m.disk.HoldsDurably(dir, stored) }
+	if !holds(leader) {
+		return fmt.Errorf("broker %d acknowledged a batch of %s that it has not synced", leader.id, c.stream)
+	}
+	if acks == codec.AcksLeader {
+		if leader.running.store.latest.timedOut {
+			return fmt.Errorf("broker %d acknowledged a batch of %s after its session had timed out", leader.id, c.stream)
+		}
+		return nil
+	}
+	for _, member := range c.stateOf(c.stream).ISR {
+		if m := c.machines[member.ID-1]; !holds(m) {
+			return fmt.Errorf("a batch of %s was acknowledged that broker %d of its ISR has not synced", c.stream, m.id)
+		}
+	}
+	return nil
+}
+
+// producer is idempotent, keeps several batches in flight with acks=all, and
+// sends each again until it is acknowledged.
+type producer struct {
+	*client
+	producerID int64
+	sequence   int32
+	window     []*sentBatch
+	// acknowledged counts batches.
+	acknowledged int
+}
+
+type sentBatch struct {
+	entries      []check.Entry
+	bytes        []byte
+	sentAt       time.Time
+	acknowledged bool
+}
+
+const (
+	producerWindow = 5
+	retryAfter     = 200 * time.Millisecond
+)
+
+func (c *cluster) startProducer(s *stream) {
+	p := &producer{client: c.newClient(s)}
+	var err error
+	p.producerID, err = p.leader.running.core.InitProducer(p.life)
+	c.require(err)
+	c.producers = append(c.producers, p)
+	c.every(p.process, 20*time.Millisecond+c.upTo(60*time.Millisecond), p.step)
+}
+
+func (p *producer) step() {
+	for len(p.window) > 0 && p.window[0].acknowledged {
+		p.window = p.window[1:]
+	}
+	if len(p.window) > 0 && time.Since(p.window[0].sentAt) > retryAfter {
+		p.refresh()
+		for _, batch := range p.window {
+			p.transmit(batch)
+		}
+	}
+	if p.producing && len(p.window) < producerWindow {
+		batch := p.nextBatch()
+		p.window = append(p.window, batch)
+		p.transmit(batch)
+	}
+}
+
+func (p *producer) nextBatch() *sentBatch {
+	name, batch := fmt.Sprint("producer-", slices.Index(p.producers, p)), new(sentBatch)
+	for i := range 1 + p.random.Int32N(3) {
+		// Most keys are rare, so that a tombstone often has the last word.
+		entry := check.Entry{Key: fmt.Sprint("key-", p.random.IntN(pick(p.world, 5, 500))), Value: fmt.Sprint(name, "/", p.sequence+i)}
+		if p.topic == compactedTopic && p.chance(0.4) {
+			entry.Value = ""
+		}
+		p.sent(name, entry)
+		batch.entries = append(batch.entries, entry)
+	}
+	batch.bytes = buildBatch(batch.entries, p.producerID, p.sequence)
+	p.sequence += int32(len(batch.entries))
+	return batch
+}
+
+func (p *producer) transmit(batch *sentBatch) {
+	batch.sentAt = time.Now()
+	p.produce(batch.bytes, pick(p.world, p.leaderEpoch, codec.NoEpoch), codec.AcksAll, func(baseOffset int64) {
+		if batch.acknowledged {
+			return
+		}
+		batch.acknowledged = true
+		p.acknowledged++
+		p.count("batches acknowledged")
+		for i, entry := range batch.entries {
+			entry.Offset = baseOffset + int64(i)
+			p.stream.acknowledged(entry)
+		}
+	})
+}
+
+// startCarelessProducer writes with acks=1 and never retries, which leaves tails
+// that may or may not commit. After each ack it tries the epoch before, whose
+// record the checker is not told of, and so must never find.
+func (c *cluster) startCarelessProducer(s *stream) {
+	p, count := c.newClient(s), 0
+	c.every(p.process, 150*time.Millisecond, func() {
+		if !c.producing {
+			return
+		}
+		p.refresh()
+		count++
+		name, leader, epoch, z := fmt.Sprint("careless-", count), p.leader, p.leaderEpoch, c.zooKeeper
+		s.sent(name, check.Entry{Value: name})
+		p.produce(looseBatch(name), epoch, codec.AcksLeader, func(int64) {
+			// A rebuild may use an epoch again in which nothing was kept.
+			if epoch > 0 && p.leader == leader && c.zooKeeper == z {
+				p.produce(looseBatch("stale-"+name), epoch-1, codec.AcksLeader, func(int64) {})
+			}
+		})
+	})
+}
+
+// startLooseProducer writes with acks=all and no sequence numbers, which a loss of records would break.
+func (c *cluster) startLooseProducer(s *stream) {
+	p, count := c.newClient(s), 0
+	c.every(p.process, 100*time.Millisecond, func() {
+		if !c.producing {
+			return
+		}
+		p.refresh()
+		count++
+		name := fmt.Sprint("loose-", count)
+		s.sent(name, check.Entry{Value: name})
+		p.produce(looseBatch(name), codec.NoEpoch, codec.AcksAll, func(offset int64) {
+			s.acknowledged(check.Entry{Offset: offset, Value: name})
+		})
+	})
+}

@@ -1,0 +1,44 @@
+package runner
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// `make sim` runs many more seeds.
+func TestSimulator(t *testing.T) {
+	simulator, err := Build(t.TempDir())
+	require.NoError(t, err)
+
+	t.Run("some seeds pass", func(t *testing.T) {
+		summary := simulator.RunAll(1, 6, 1)
+		require.Empty(t, summary.Failures)
+		require.Equal(t, 6, summary.Passed)
+		require.Positive(t, summary.Counts["batches acknowledged"])
+		require.Positive(t, summary.Counts["offsets committed"])
+	})
+	t.Run("a seed replays exactly", func(t *testing.T) {
+		stories := make(map[string]bool)
+		for _, seed := range []uint64{7, 8, 7, 8} {
+			var story strings.Builder
+			_, err := simulator.Run(t.Context(), seed, &story)
+			require.NoError(t, err)
+			require.Contains(t, story.String(), "fault: ")
+			stories[story.String()] = true
+		}
+		require.Len(t, stories, 2)
+	})
+}
+
+func TestAnEditMustMatchExactlyOnce(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "source.go")
+	require.NoError(t, os.WriteFile(file, []byte("one two two"), 0o600))
+	for _, old := range []string{"two", "three"} {
+		_, err := WriteOverlay(t.TempDir(), Edit{File: file, Old: old})
+		require.ErrorContains(t, err, "exactly once")
+	}
+}

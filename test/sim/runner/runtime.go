@@ -1,0 +1,67 @@
+package runner
+
+import (
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+// runtimeEdits make the Go scheduler a function of the program alone, on one
+// processor and with no garbage collection. Only the simulator is built with them.
+// A Go release that rewrites one of these lines fails the build, and names the line.
+var runtimeEdits = []Edit{
+	// Hash keys and heap addresses.
+	{"rand.go", "globalRand.state.Init(*seed)", "globalRand.state.Init([32]byte{})"},
+	// Map order and math/rand. Other goroutines must not draw from this stream.
+	{"rand.go", "func rand() uint64 {", `func rand() uint64 {
+	if gp := getg().m.curg; gp != nil && gp.bubble != nil {
+		return bubbleRand()
+	}
+	return threadRand()
+}
+
+var bubbleRandState uint64
+
+//go:nosplit
+func bubbleRand() uint64 {
+	bubbleRandState += 0x9e3779b97f4a7c15
+	x := (bubbleRandState ^ bubbleRandState>>30) * 0xbf58476d1ce4e5b9
+	x = (x ^ x>>27) * 0x94d049bb133111eb
+	return x ^ x>>31
+}
+
+//go:nosplit
+func threadRand() uint64 {`},
+	// The choice among ready cases, among timers of one instant, and of the next goroutine.
+	{"select.go", "j := cheaprandn(uint32(norder + 1))", "j := randn(uint32(norder + 1))"},
+	{"time.go", "t.rand = cheaprand()", "t.rand = uint32(bubbleRand())"},
+	{"proc.go", "randomizeScheduler && next && randn(2) == 0", "next && gp.bubble != nil && bubbleRand()%2 == 0"},
+	// Nothing may depend on real time, or on what ran before the bubble began.
+	{"proc.go", "func retake(now int64) uint32 {", "func retake(int64) uint32 { return 0 }\n\nfunc unusedRetake(now int64) uint32 {"},
+	{"proc.go", "pp.schedtick%61 == 0 && !sched.runq.empty()", "false"},
+	{"sema.go", "func internal_sync_nanotime() int64 {\n\treturn nanotime()", "func internal_sync_nanotime() int64 {\n\treturn 1"},
+	// Time passes while a goroutine waits for a mutex whose holder waits for the disk.
+	{"runtime2.go", "var isIdleInSynctest = [len(waitReasonStrings)]bool{", `var isIdleInSynctest = [len(waitReasonStrings)]bool{
+	waitReasonSyncMutexLock:    true,
+	waitReasonSyncRWMutexRLock: true,
+	waitReasonSyncRWMutexLock:  true,`},
+	// Only a collection adapts this size, and growing each new stack is slow.
+	{"stack.go", "var startingStackSize uint32 = fixedStack", "var startingStackSize uint32 = 16 << 10"},
+}
+
+// runtimeEnvironment is the rest of what makes a run repeat.
+var runtimeEnvironment = []string{"GOMAXPROCS=1", "GOGC=off", "GOTRACEBACK=all"}
+
+func editsOfRuntime() ([]Edit, error) {
+	root, err := exec.Command("go", "env", "GOROOT").Output()
+	if err != nil {
+		return nil, fmt.Errorf("find Go's sources: %w", err)
+	}
+	edits := make([]Edit, len(runtimeEdits))
+	for i, edit := range runtimeEdits {
+		edit.File = filepath.Join(strings.TrimSpace(string(root)), "src", "runtime", edit.File)
+		edits[i] = edit
+	}
+	return edits, nil
+}

@@ -1,0 +1,150 @@
+package sim
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/replica"
+	"github.com/echolog/echolog/storage"
+	"github.com/echolog/echolog/test/check"
+	"github.com/echolog/echolog/zkmeta/tree"
+)
+
+// awaitRecovery requires new writes from every producer and the group, and then a cluster at rest.
+func (c *cluster) awaitRecovery() error {
+	fragileGoal := c.fragile.acknowledgements + 2*producerWindow
+	resumed := c.writesResumed()
+	if !c.await(healTime, func() bool { return resumed() && c.fragile.acknowledgements >= fragileGoal }) {
+		return c.stuck("writes did not resume")
+	}
+	c.producing = false
+	if !c.await(healTime, c.atRest) {
+		return c.stuck("the replicas did not catch up")
+	}
+	return nil
+}
+
+// writesResumed returns a test of whether every producer, and the group, has got further than now.
+func (c *cluster) writesResumed() func() bool {
+	goals := make(map[*producer]int)
+	for _, p := range c.producers {
+		goals[p] = p.acknowledged + 2*producerWindow
+	}
+	commitGoal := c.offsets.acknowledgements + 4*groupPartitions
+	return func() bool {
+		return c.offsets.acknowledgements >= commitGoal && !slices.ContainsFunc(c.producers, func(p *producer) bool { return p.acknowledged < goals[p] })
+	}
+}
+
+func (c *cluster) atRest() bool {
+	return !slices.ContainsFunc(c.producers, func(p *producer) bool { return len(p.window) > 0 }) &&
+		!slices.ContainsFunc(c.machines, func(m *machine) bool { return !c.inSync(m) || len(c.zooKeeper.catalog.Deleted(m.id)) > 0 }) &&
+		len(c.scratchTopics())+len(c.zooKeeper.children(tree.InventoriesDir)) == 0 &&
+		!slices.ContainsFunc(c.streams, func(s *stream) bool { return !c.level(s) })
+}
+
+// level reports whether all replicas start and end where the leader has committed.
+func (c *cluster) level(s *stream) bool {
+	state := c.stateOf(s)
+	if state.Leader.ID == codec.NoBroker {
+		return false
+	}
+	leader := c.statusOf(s, state.Leader.ID)
+	return leader.Err == nil && !slices.ContainsFunc(state.Replicas, func(id int32) bool {
+		status := c.statusOf(s, id)
+		return status.EndOffset != leader.HighWatermark || status.StartOffset != leader.StartOffset || status.Faulty
+	})
+}
+
+func (c *cluster) statusOf(s *stream, broker int32) replica.Status {
+	if m := c.machines[broker-1]; m.serving() {
+		if p := m.running.core.Cluster().Partitions[s.id]; p != nil {
+			return p.Status()
+		}
+	}
+	return replica.Status{Faulty: true}
+}
+
+// stuck says that the cluster did not get back to work, and how its partitions stand.
+func (c *cluster) stuck(symptom string) error {
+	for _, s := range c.streams {
+		state := c.stateOf(s)
+		symptom += fmt.Sprintf("\n  %s: %+v", s, state)
+		for _, id := range state.Replicas {
+			status := c.statusOf(s, id)
+			symptom += fmt.Sprintf("\n    broker %d: start %d, end %d, faulty %t", id, status.StartOffset, status.EndOffset, status.Faulty)
+		}
+	}
+	return errors.New(symptom)
+}
+
+// verify cuts the power everywhere, and judges what the disks then hold.
+func (c *cluster) verify() error {
+	logs := make(map[codec.PartitionID][]check.CleanedLog)
+	for _, m := range c.machines {
+		m.losePower()
+		if err := m.readLogs(logs); err != nil {
+			return fmt.Errorf("broker %d: %w", m.id, err)
+		}
+	}
+	violations := []error{c.violation}
+	for _, s := range c.streams {
+		if err := s.verify(logs[s.id]); err != nil {
+			violations = append(violations, fmt.Errorf("%s: %w", s, err))
+		}
+	}
+	return errors.Join(violations...)
+}
+
+func (m *machine) readLogs(into map[codec.PartitionID][]check.CleanedLog) error {
+	c := m.cluster
+	dir, err := storage.OpenDir(m.disk, dataDir, m.id)
+	if err != nil {
+		return err
+	}
+	identities, err := dir.Identities()
+	if err != nil {
+		return err
+	}
+	for _, identity := range identities {
+		if slices.Contains(c.reassigned, identity.Partition.Topic) {
+			continue
+		}
+		if strings.HasPrefix(identity.Topic, scratchTopic) {
+			return fmt.Errorf("files of the deleted topic %s remain", identity.Partition.Topic)
+		}
+		log, err := dir.OpenLog(identity, time.Now)
+		if err != nil {
+			return err
+		}
+		found, err := m.readLog(log)
+		if _, damage := errors.AsType[*storage.DamageError](err); damage && c.damaged && c.victim == m {
+			continue // Nobody had read that part yet.
+		}
+		if err != nil {
+			return err
+		}
+		into[identity.Partition] = append(into[identity.Partition], found)
+	}
+	return nil
+}
+
+func (m *machine) readLog(log *storage.Log) (check.CleanedLog, error) {
+	found := check.CleanedLog{Replica: fmt.Sprint("broker ", m.id), StartOffset: log.StartOffset()}
+	if damage := log.Damage(); damage != nil {
+		return found, damage
+	}
+	for offset := log.StartOffset(); offset < log.EndOffset(); {
+		data, err := log.Read(offset, log.EndOffset(), 1, func(sizeBytes int) []byte { return make([]byte, sizeBytes) })
+		if err != nil || len(data) == 0 {
+			return found, err
+		}
+		found.Entries = append(found.Entries, m.cluster.decode(offset, data)...)
+		offset = codec.Batch(data).NextOffset()
+	}
+	return found, nil
+}

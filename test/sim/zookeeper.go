@@ -1,0 +1,135 @@
+package sim
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/zkmeta"
+	"github.com/echolog/echolog/zkmeta/tree"
+)
+
+const sessionTimeout = 2 * time.Second
+
+// zooKeeper models what the brokers rely on: atomic writes with version checks,
+// sessions that expire, ephemeral nodes, and watches that fire once.
+type zooKeeper struct {
+	*world
+	*process
+	nodes           map[string]zkmeta.Entry
+	lastTransaction int64
+	sessions        []*session
+	// rebuilt says that this ZooKeeper replaces one that was lost.
+	rebuilt bool
+
+	// catalog and topics are the nodes as the simulator's operator and checker read them.
+	catalog *tree.Catalog
+	topics  map[string]*tree.Topic
+}
+
+func startZooKeeper(w *world) *zooKeeper {
+	z := &zooKeeper{world: w, process: newProcess(new(host)), nodes: map[string]zkmeta.Entry{"/": {}}, catalog: tree.NewCatalog()}
+	w.every(z.process, sessionTimeout/8, func() {
+		for _, s := range slices.Clone(z.sessions) {
+			s.ping()
+		}
+	})
+	return z
+}
+
+// commit applies all of ops or none.
+func (z *zooKeeper) commit(owner int64, ops []tree.Op) error {
+	z.lastTransaction++
+	staged := make(map[string]*zkmeta.Entry, len(ops)) // nil for a node that goes
+	lookUp := func(path string) (zkmeta.Entry, bool) {
+		if node, touched := staged[path]; touched && node == nil {
+			return zkmeta.Entry{}, false
+		} else if touched {
+			return *node, true
+		}
+		node, exists := z.nodes[path]
+		return node, exists
+	}
+	for _, op := range ops {
+		node, exists := lookUp(op.Path)
+		_, hasParent := lookUp(path.Dir(op.Path))
+		creates := op.Kind == tree.Create || op.Kind == tree.CreateEphemeral
+		checks := op.Kind == tree.SetIfVersion || op.Kind == tree.CheckVersion
+		if creates == exists || !hasParent || checks && op.Version != node.Version {
+			return fmt.Errorf("%s: %w", op.Path, tree.ErrConflict)
+		}
+		node.Data = append([]byte{}, op.Data...)
+		switch op.Kind {
+		case tree.CreateEphemeral:
+			staged[op.Path] = &zkmeta.Entry{Data: node.Data, Created: z.lastTransaction, Owner: owner}
+		case tree.Create:
+			staged[op.Path] = &zkmeta.Entry{Data: node.Data, Created: z.lastTransaction}
+		case tree.Set, tree.SetIfVersion:
+			node.Version++
+			staged[op.Path] = &node
+		case tree.Delete:
+			staged[op.Path] = nil
+		case tree.CheckVersion:
+		default:
+			z.require(fmt.Errorf("the simulated ZooKeeper lacks the kind of write %d", op.Kind))
+		}
+	}
+	for path, node := range staged {
+		z.put(path, node)
+	}
+	changed, err := z.catalog.Decode()
+	if z.require(err); changed {
+		z.topics = z.catalog.Topics()
+	}
+	return nil
+}
+
+func (z *zooKeeper) put(name string, node *zkmeta.Entry) {
+	_, existed := z.nodes[name]
+	if node == nil {
+		delete(z.nodes, name)
+	} else {
+		z.nodes[name] = *node
+	}
+	z.catalog.Put(name, z.nodes[name].Data)
+	for _, s := range z.sessions {
+		s.notify(zkmeta.Watched{Path: name})
+		if existed != (node != nil) {
+			s.notify(zkmeta.Watched{Path: path.Dir(name), Children: true})
+		}
+	}
+}
+
+func (z *zooKeeper) children(dir string) (names []string) {
+	for name := range z.nodes {
+		if tree.In(dir, name) {
+			names = append(names, path.Base(name))
+		}
+	}
+	return names
+}
+
+// expire ends a session. Its client hears of that only when it gets through.
+func (z *zooKeeper) expire(s *session) {
+	if s.expired {
+		return
+	}
+	s.expired = true
+	for _, name := range slices.Collect(maps.Keys(z.nodes)) {
+		if z.nodes[name].Owner == s.id {
+			z.logger.Info("an ephemeral node goes with its session", "path", name)
+			z.put(name, nil)
+		}
+	}
+}
+
+// member is a broker's registration, or codec.NoMember.
+func (z *zooKeeper) member(broker int32) codec.Member {
+	if node, registered := z.nodes[tree.BrokerPath(broker)]; registered {
+		return codec.Member{ID: broker, Epoch: node.Created}
+	}
+	return codec.NoMember
+}
