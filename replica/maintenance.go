@@ -58,6 +58,8 @@ func (p *Partition) Tick() {
 func (p *Partition) runTasks(work tasks) {
 	p.mu.Lock()
 	identity, usable := p.assignment.identity(p.id), p.log != nil && p.fault() == nil
+	// Recovery may drop batches that a leader has shipped, so its epoch has to end first.
+	reopenDue := p.log != nil && p.failure != nil && p.leader == nil && p.log.CanReopen()
 	p.mu.Unlock()
 
 	var err error
@@ -65,6 +67,9 @@ func (p *Partition) runTasks(work tasks) {
 	case p.log == nil:
 		work |= beginRole
 		p.open(identity)
+	case reopenDue:
+		work |= beginRole
+		p.reopen(identity)
 	case usable:
 		err = p.maintain(work, identity)
 	}
@@ -104,6 +109,24 @@ func (p *Partition) open(identity storage.Identity) {
 	p.log, p.failure = log, nil
 	if damage := log.Damage(); damage != nil {
 		p.noteDamage(damage)
+	}
+}
+
+// reopen is tried again at each Tick too.
+func (p *Partition) reopen(identity storage.Identity) {
+	err := p.log.Reopen(identity)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case err == nil:
+		p.failure = nil
+		p.logger().Info("replica recovered", "end_offset", p.log.EndOffset())
+		if damage := p.log.Damage(); damage != nil {
+			p.noteDamage(damage)
+		}
+	case !p.log.CanReopen():
+		p.failure = nil // The remedy is another now.
+		p.fail(err)
 	}
 }
 

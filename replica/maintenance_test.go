@@ -10,7 +10,6 @@ import (
 	"github.com/echolog/echolog/codec"
 )
 
-// An idle log that opened a file would fail for good when descriptors run out for a moment.
 func TestIdlePartitionLeavesTheDiskAlone(t *testing.T) {
 	n := single(t)
 	n.pass(TickInterval)

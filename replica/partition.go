@@ -32,6 +32,8 @@ type Partition struct {
 	// begins one, so each begins on a synced log that nobody is writing.
 	leader   *rules.Leader
 	follower *rules.Follower
+	// suspended is the follower of this term whose log has failed.
+	suspended *rules.Follower
 	// rolePending is open while the writer has yet to act on the assignment.
 	rolePending chan struct{}
 	// earlyPulls are from followers that learned of an epoch before its leader.
@@ -44,7 +46,7 @@ type Partition struct {
 	tail           tail
 	lastReadAt     time.Time
 
-	// failure is why the log cannot be used. Once it is open, that is for good.
+	// failure is why the log cannot be used. It ends if the log is opened, or reopened.
 	failure error
 	// vanished says that the last probe found a single broker's log gone.
 	vanished  bool
@@ -121,6 +123,10 @@ func (p *Partition) takeRole() {
 	switch {
 	case assignment.leads():
 		p.becomeLeader()
+	case p.suspended != nil && p.failure == nil:
+		p.follower, p.suspended = p.suspended, nil
+		p.follower.Resume(p.soundLog().End())
+		p.apply(rules.SendPull)
 	case assignment.follows() && p.failure == nil:
 		p.follower = rules.NewFollower(p.id, assignment.Self, assignment.State.LeaderEpoch, p.soundLog().End(), config.MaxLag)
 		p.apply(rules.SendPull)
@@ -154,7 +160,7 @@ func (p *Partition) unfitToLead() bool {
 }
 
 func (p *Partition) endRole() {
-	p.leader, p.follower = nil, nil
+	p.leader, p.follower, p.suspended = nil, nil, nil
 	p.tail.dropBefore(maxOffset)
 	p.notifyWatchers()
 	if p.awaitingSync.len()+p.awaitingCommit.len()+len(p.awaitingTrim) == 0 {

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// fullTime is how long after a write found the disk full a replica avoids leading.
+	// fullTime is how long after a write ran short, as of space, a replica avoids leading.
 	fullTime = 10 * time.Second
 	// maxQueuedProbes bounds the probes behind a writer that hangs.
 	maxQueuedProbes = 16

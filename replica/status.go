@@ -48,10 +48,10 @@ func (p *Partition) Status() Status {
 	return status
 }
 
-// AwaitsRestart reports whether a write or sync has failed, after which the log
-// is not touched again in this process.
+// AwaitsRestart reports whether a write or sync has failed for a cause that does not
+// pass, after which the log is not touched again in this process.
 func (p *Partition) AwaitsRestart() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.log != nil && p.failure != nil
+	return p.log != nil && p.failure != nil && !p.log.CanReopen()
 }

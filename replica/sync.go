@@ -56,6 +56,9 @@ func (p *Partition) beginSync() {
 		}
 	}
 	if w.unsynced.batches == 0 {
+		if p.log != nil {
+			p.log.ReleaseFiles()
+		}
 		return
 	}
 	w.job.mu.Lock()

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -69,6 +70,9 @@ func (p *Partition) Run(ctx context.Context) error {
 			break
 		}
 	}
+	// Closing opens files too, and all partitions close at once.
+	p.host.syncs.enter()
+	defer p.host.syncs.leave()
 	return p.Close()
 }
 
@@ -133,21 +137,28 @@ func emptied[Item any](queue []Item) []Item {
 	return slices.Delete(queue, 0, len(queue))
 }
 
-// noteWriteError tells a full disk, which passes, and damage, which a leader can
-// repair, from a failure, which lasts.
+// noteWriteError tells a shortage, which passes, and damage, which a leader can
+// repair, from a failure, which stops the log.
 func (p *Partition) noteWriteError(err error) {
 	switch now := p.host.config.Now(); {
 	case isDamage(err):
 		p.noteDamage(err)
-	case errors.Is(err, errcode.DiskFull):
+	case storage.IsPassing(err) && p.log.Failure() == nil:
 		if !p.recentlyFull(now) {
-			p.logger().Error("disk full", "error", err)
+			p.logger().Error(shortageName(err), "error", err)
 			p.step(rules.HandOver{Now: now})
 		}
 		p.fullAt = now
 	default:
 		p.fail(err)
 	}
+}
+
+func shortageName(err error) string {
+	if errors.Is(err, errcode.DiskFull) {
+		return "disk full"
+	}
+	return "out of descriptors or memory"
 }
 
 func isDamage(err error) bool {
@@ -163,14 +174,19 @@ func (p *Partition) noteDamage(err error) {
 	}
 }
 
-// fail gives the log up until a restart. After a failed sync the page cache may
-// show data that the disk lacks, so a second try could succeed and be wrong.
+// fail gives the log up: until it is reopened if the cause passes, and else until a
+// restart. After a failed sync the page cache may show data that the disk lacks,
+// so a second try could succeed and be wrong.
 func (p *Partition) fail(cause error) {
 	if p.failure == nil {
-		p.logger().Error("replica failed; mend the disk and restart the broker", "error", cause)
-		p.failure = errcode.Errorf(errcode.StorageFailure, "%s on broker %d: %v; mend the disk and restart the broker", p.name, p.assignment.Self.ID, cause)
+		remedy := "mend the disk and restart the broker"
+		if storage.IsPassing(cause) {
+			remedy, p.fullAt = "it recovers by itself once the shortage is over", p.host.config.Now()
+		}
+		p.logger().Error("replica failed; "+remedy, "error", cause)
+		p.failure = errcode.Errorf(errcode.StorageFailure, "%s on broker %d: %v; %s", p.name, p.assignment.Self.ID, cause, remedy)
 	}
-	p.follower = nil
+	p.follower, p.suspended = nil, cmp.Or(p.follower, p.suspended)
 	p.step(rules.Failed{})
 	p.awaitingSync.failAll(p.failure)
 	p.awaitingCommit.failAll(p.failure)

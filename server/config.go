@@ -9,8 +9,6 @@ import (
 	"strconv"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/echolog/echolog/server/broker"
 )
 
@@ -74,11 +72,10 @@ func (c Config) withDefaults() (Config, error) {
 		c.Listen = []string{"127.0.0.1:9092"}
 	}
 	if c.MaxConnections == 0 {
-		var descriptors unix.Rlimit
-		if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &descriptors); err != nil {
-			return c, fmt.Errorf("read the descriptor limit: %w", err)
+		var err error
+		if c.MaxConnections, err = defaultMaxConnections(); err != nil {
+			return c, err
 		}
-		c.MaxConnections = int(min(descriptors.Cur/3, 100_000))
 	}
 	return c, c.check()
 }

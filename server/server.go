@@ -73,6 +73,9 @@ func (s *Server) start(ctx context.Context) error {
 		return err
 	}
 	s.onStop(func(context.Context) error { return dir.Close() })
+	if err := limitLogFiles(dir); err != nil {
+		return err
+	}
 	if err := s.listen(); err != nil {
 		return err
 	}

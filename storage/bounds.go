@@ -90,7 +90,7 @@ func (l *Log) storeStartBound(startOffset int64) error {
 	finishSeal(appendFields(beginSeal(bound, kindStart, 1), l.era, startOffset))
 	for position := int64(sectorBytes); position < boundsBytes; position += sectorBytes {
 		if _, err := l.boundsFile.WriteAt(bound, position); err != nil {
-			return l.failUnlessFull(err)
+			return l.failUnlessPassing(err)
 		}
 		if err := l.flushBounds(); err != nil {
 			return err
@@ -100,6 +100,9 @@ func (l *Log) storeStartBound(startOffset int64) error {
 }
 
 func (l *Log) flushBounds() error {
+	if err := l.openFiles(); err != nil {
+		return err
+	}
 	l.boundsDirty = false
 	return l.fail(l.boundsFile.Sync())
 }

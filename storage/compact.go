@@ -71,7 +71,7 @@ func (l *Log) planPass(committed, purgeBelow int64, begun bool) *pass {
 	l.mu.Lock()
 	m, settings, damaged := l.manifest, l.settings, l.damage != nil
 	l.mu.Unlock()
-	if !settings.Compact || damaged || l.failed() != nil {
+	if !settings.Compact || damaged || l.Failure() != nil {
 		return nil
 	}
 	segments := m.closedBelow(committed)

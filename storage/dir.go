@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -31,6 +32,9 @@ type Dir struct {
 	path string
 	lock io.Closer
 
+	// openFiles counts those that logs keep between calls.
+	openFiles, maxOpenFiles atomic.Int64
+
 	mu    sync.Mutex
 	label label
 	// level repeats the label's, so that no writer waits for mu to learn it.
@@ -47,6 +51,7 @@ func OpenDir(fileSystem vfs.FS, path string, brokerID int32) (*Dir, error) {
 	if err != nil {
 		return nil, err
 	}
+	d.LimitOpenFiles(math.MaxInt64)
 	if err := d.claim(brokerID); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}

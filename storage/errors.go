@@ -38,6 +38,17 @@ type diskError struct {
 func (e *diskError) Error() string   { return e.coded.Error() }
 func (e *diskError) Unwrap() []error { return []error{e.coded, e.cause} }
 
+// IsPassing reports whether err is a shortage, of space, descriptors or memory,
+// that can end while the process runs.
+func IsPassing(err error) bool {
+	errno, _ := errors.AsType[syscall.Errno](err)
+	switch errno {
+	case syscall.ENOSPC, syscall.EDQUOT, syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM, syscall.ENOBUFS, syscall.EAGAIN, syscall.EINTR:
+		return true
+	}
+	return errors.Is(err, errcode.DiskFull)
+}
+
 func withCode(err error) error {
 	if err == nil {
 		return nil
@@ -58,7 +69,7 @@ func diskFull(cause error) error {
 func storageFailure(cause error) error {
 	message := cause.Error()
 	if errors.Is(cause, syscall.EMFILE) {
-		message += "; each partition keeps two open, so raise the broker's limit (ulimit -n)"
+		message += "; raise the broker's limit (ulimit -n), or lower max-connections"
 	}
 	return &diskError{&errcode.Error{Code: errcode.StorageFailure, Message: message}, cause}
 }

@@ -80,10 +80,11 @@ func (l *Log) Configure(id Identity) error {
 	l.settings = id.Settings
 	l.mu.Unlock()
 	l.internal = id.Topic == naming.OffsetsTopic
-	if err := l.failed(); err != nil || l.storedIdentity != nil && l.storedIdentity.equal(&id) {
+	if err := l.Failure(); err != nil || l.storedIdentity != nil && l.storedIdentity.equal(&id) {
 		return err
 	}
 	if err := l.storeIdentity(id); err != nil {
+		l.storedIdentity = &Identity{}
 		return withCode(err)
 	}
 	l.storedIdentity = new(id)
@@ -96,6 +97,9 @@ func (l *Log) storeIdentity(id Identity) error {
 		return err
 	}
 	sealed := finishSeal(append(beginSeal(nil, kindIdentity, 1), body...))
+	if l.storedIdentity != nil {
+		return replaceFile(l.fs, l.pathOf(identityName), sealed)
+	}
 	stored, err := readFile(l.fs, l.pathOf(identityName))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):

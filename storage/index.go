@@ -124,12 +124,12 @@ func (r *indexReader) entry(slot int64) indexEntry {
 	case slot >= s.storedEntries():
 		return s.index.recent[slot-s.storedEntries()]
 	}
-	var entry indexEntry
-	entry, r.err = r.load(slot)
+	entry, err := r.load(slot)
+	r.err = err
 	return entry
 }
 
-func (r *indexReader) load(slot int64) (entry indexEntry, err error) {
+func (r *indexReader) load(slot int64) (indexEntry, error) {
 	f := r.segment.index.file
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -142,22 +142,33 @@ func (r *indexReader) load(slot int64) (entry indexEntry, err error) {
 	}
 	if f.mapping == nil || !f.mapping.Load(f.scratch[:], slot*indexEntryBytes) {
 		// The file may have grown since it was mapped.
-		f.unmap()
-		if f.retired {
-			return entry, errMismatch
-		}
-		mapping, err := r.log.fs.Map(r.log.pathOf(r.segment.indexName()))
-		if err != nil {
-			return entry, errMismatch
-		}
-		f.mapping = mapping
-		if !mapping.Load(f.scratch[:], slot*indexEntryBytes) {
-			return entry, errMismatch
+		switch err := f.remap(r.log.fs, r.log.pathOf(r.segment.indexName()), slot); {
+		case IsPassing(err):
+			return indexEntry{}, err
+		case err != nil:
+			return indexEntry{}, errMismatch
 		}
 	}
 	in := decode.NewReader(f.scratch[:])
-	entry = indexEntry{in.Int64(), in.Int64(), in.Int64()}
+	entry := indexEntry{in.Int64(), in.Int64(), in.Int64()}
 	return entry, entry.check(r.segment, slot, in.Int64())
+}
+
+// remap maps the file anew, and loads a slot into scratch. While the process is
+// out of mappings it reads the slot instead, for that says nothing against the index.
+func (f *indexFile) remap(fileSystem vfs.FS, path string, slot int64) error {
+	f.unmap()
+	if f.retired {
+		return errMismatch
+	}
+	mapping, err := fileSystem.Map(path)
+	if err != nil {
+		return readFileAt(fileSystem, path, f.scratch[:], slot*indexEntryBytes)
+	}
+	if f.mapping = mapping; !mapping.Load(f.scratch[:], slot*indexEntryBytes) {
+		return errMismatch
+	}
+	return nil
 }
 
 // lastWhere returns the last slot whose entry passes a test that holds for a

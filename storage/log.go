@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
-	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/internal/settings"
 	"github.com/echolog/echolog/storage/vfs"
 )
@@ -16,9 +15,9 @@ import (
 // Log is one partition's records.
 //
 // Stage, StageCopy, Write, Sync, Truncate, Trim, Reset, Configure, Maintain,
-// Salvage and Close belong to one goroutine at a time, the writer. The other
-// methods are for any goroutine; of those, only Read, OffsetForTime, Base and
-// Compact wait for the disk.
+// Salvage, ReleaseFiles, Reopen and Close belong to one goroutine at a time, the
+// writer. The other methods are for any goroutine; of those, only Read,
+// OffsetForTime, Base and Compact wait for the disk.
 //
 // The writer does not wait for readers. A reader copies what it needs under mu,
 // reads, and starts again if the structure has changed under it.
@@ -30,6 +29,8 @@ type Log struct {
 
 	// structure is held from reading the manifest to publishing its successor.
 	structure sync.Mutex
+	// rewriting is held, shared, by each rewrite. Nobody waits for it.
+	rewriting sync.RWMutex
 
 	// mu guards what readers see, and is never held across I/O. Since only the
 	// writer changes settings, active, epochs and file, it reads those without.
@@ -48,7 +49,8 @@ type Log struct {
 	staged     stagedBatches
 	pending    pendingSync
 	boundsFile vfs.File
-	// storedIdentity is nil until the identity file is known to be right.
+	// storedIdentity is what the identity file durably holds. It is nil until the
+	// file has been read, and empty after a failure has left that in doubt.
 	storedIdentity *Identity
 	// halted is set while damage hides the log's end, so that nothing may be added.
 	halted *halt
@@ -64,8 +66,9 @@ type Log struct {
 
 // tail is the end of a log, which changes with every batch.
 type tail struct {
-	era                                int64
-	active                             segment
+	era    int64
+	active segment
+	// file is nil while the log is idle; see openFiles.
 	file                               vfs.File
 	epochs                             Epochs
 	producers                          producers
@@ -154,38 +157,6 @@ func (l *Log) clearDamageIf(gone func(*DamageError) bool) {
 	}
 }
 
-// failed returns the error that ended this Log's writing, if any.
-func (l *Log) failed() error {
-	if failure := l.failure.Load(); failure != nil {
-		return *failure
-	}
-	return nil
-}
-
-func (l *Log) isClosed() bool { return l.failure.Load() == &errClosed }
-
-// fail makes an error permanent. After a failed sync the kernel may have dropped
-// the data, so a retry that succeeds would prove nothing.
-func (l *Log) fail(err error) error {
-	if err == nil {
-		return nil
-	}
-	failure := storageFailure(err)
-	l.failure.CompareAndSwap(nil, &failure)
-	return failure
-}
-
-// failUnlessFull is for steps that change nothing when they run out of space.
-func (l *Log) failUnlessFull(err error) error {
-	if err == nil {
-		return nil
-	}
-	if coded := withCode(err); errors.Is(coded, errcode.DiskFull) {
-		return coded
-	}
-	return l.fail(err)
-}
-
 // Close syncs the log, and leaves it so that opening it needs no sync. It closes
 // the files whatever else fails.
 func (l *Log) Close() error {
@@ -193,7 +164,7 @@ func (l *Log) Close() error {
 		return nil
 	}
 	var err error
-	if l.failed() == nil && l.halted == nil {
+	if l.Failure() == nil && l.halted == nil {
 		err = l.finishWriting()
 	}
 	l.structure.Lock()
@@ -202,12 +173,7 @@ func (l *Log) Close() error {
 	for s := range l.manifest.segments() {
 		s.index.file.retire()
 	}
-	for _, file := range []vfs.File{l.file, l.boundsFile} {
-		if file != nil {
-			err = errors.Join(err, file.Close())
-		}
-	}
-	return withCode(err)
+	return withCode(errors.Join(err, l.closeFiles()))
 }
 
 func (l *Log) finishWriting() error {

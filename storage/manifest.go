@@ -142,11 +142,14 @@ func parseManifest(data []byte) (*manifest, error) {
 // commit makes next the durable structure. The files that it names must be
 // durable already. The caller holds l.structure, and then publishes next.
 func (l *Log) commit(next *manifest) error {
-	if err := l.failed(); err != nil {
+	if err := l.Failure(); err != nil {
 		return err
 	}
 	next.nextNumber = l.nextNumber.Load()
-	return l.failUnlessFull(replaceFile(l.fs, l.pathOf(manifestName), next.encode()))
+	if err := renameOver(l.fs, l.pathOf(manifestName), next.encode()); err != nil {
+		return l.failUnlessPassing(err)
+	}
+	return l.fail(l.fs.SyncDir(l.path))
 }
 
 // amend commits and publishes a change that leaves the active segment's batches alone.
@@ -167,17 +170,7 @@ func (l *Log) amend(change func(next *manifest) error) error {
 // Then it removes the segments that have left. The caller holds l.structure.
 func (l *Log) publish(next *manifest, end *tail) error {
 	previous := l.manifest
-	var closedBytes int64
-	for i := range next.closed {
-		closedBytes += next.closed[i].sizeBytes
-	}
-	l.mu.Lock()
-	l.manifest, l.closedBytes = next, closedBytes
-	if end != nil {
-		l.tail, l.syncedOffset = *end, end.active.endOffset
-	}
-	l.mu.Unlock()
-
+	l.show(next, bytesOf(next.closed), end)
 	var err error
 	for s := range previous.segments() {
 		if next.has(s) {
@@ -190,6 +183,22 @@ func (l *Log) publish(next *manifest, end *tail) error {
 		}
 	}
 	return withCode(err)
+}
+
+func (l *Log) show(next *manifest, closedBytes int64, end *tail) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.manifest, l.closedBytes = next, closedBytes
+	if end != nil {
+		l.tail, l.syncedOffset = *end, end.active.endOffset
+	}
+}
+
+func bytesOf(segments []segment) (sizeBytes int64) {
+	for i := range segments {
+		sizeBytes += segments[i].sizeBytes
+	}
+	return sizeBytes
 }
 
 func (l *Log) remove(names ...string) error {

@@ -54,19 +54,13 @@ func (l *Log) open(id Identity) error {
 	if err != nil {
 		return err
 	}
-	if l.boundsFile, err = l.fs.OpenWritable(l.pathOf(boundsName)); err != nil {
-		return err
-	}
-	if l.file, err = l.fs.OpenWritable(l.pathOf(l.active.name())); err != nil {
-		return err
-	}
 	if l.halted == nil {
 		if err := l.finishRecovery(names, synced.sizeBytes); err != nil {
 			return err
 		}
 	}
 	// A full disk must not keep a log from being read and trimmed.
-	if err := l.Configure(id); !errors.Is(err, errcode.DiskFull) {
+	if err := l.Configure(id); !IsPassing(err) {
 		return err
 	}
 	return nil
@@ -88,7 +82,7 @@ func (l *Log) load(names []string) (synced extent, err error) {
 	} else {
 		m = m.trimmed(n.startOffset)
 	}
-	l.nextNumber.Store(m.nextNumber)
+	l.nextNumber.Store(max(l.nextNumber.Load(), m.nextNumber))
 	l.boundsDirty = n.startsDiffer
 	active := m.active
 	active.extent = n.synced
@@ -101,12 +95,12 @@ func (l *Log) load(names []string) (synced extent, err error) {
 	if err != nil {
 		return synced, err
 	}
-	l.manifest = m
-	if err := l.publish(m, &end); err != nil {
-		return synced, err
+	for s := range l.manifest.segments() {
+		s.index.file.retire()
 	}
+	l.show(m, bytesOf(m.closed), &end)
 	if l.halted != nil {
-		l.damage = l.halted.damage
+		l.reportDamage(m, l.halted.damage)
 	}
 	for _, s := range m.closed {
 		if _, listed := slices.BinarySearch(names, s.name()); !listed {
@@ -217,6 +211,9 @@ func (l *Log) finishRecovery(names []string, syncedBytes int64) error {
 	if l.allocatedBytes == syncedBytes && len(leftovers) == 0 && !l.boundsDirty {
 		return nil
 	}
+	if err := l.openFiles(); err != nil {
+		return err
+	}
 	// A sync that failed leaves pages readable but clean, so the batches that
 	// are not known to be synced are written again.
 	keptBytes := l.active.sizeBytes - syncedBytes
@@ -237,11 +234,11 @@ func (l *Log) finishRecovery(names []string, syncedBytes int64) error {
 		}
 	}
 	if keptBytes > 0 {
-		if err := l.failUnlessFull(l.storeSyncedBound(l.era, l.active.number, l.active.extent)); err != nil && !errors.Is(err, errcode.DiskFull) {
+		if err := l.failUnlessPassing(l.storeSyncedBound(l.era, l.active.number, l.active.extent)); err != nil && !errors.Is(err, errcode.DiskFull) {
 			return err
 		}
 	}
-	return l.remove(leftovers...)
+	return errors.Join(l.closeFiles(), l.remove(leftovers...))
 }
 
 // syncFindings makes durable what open found, which a killed process may have
@@ -250,14 +247,14 @@ func (l *Log) syncFindings() error {
 	return l.fail(errors.Join(l.file.Sync(), l.boundsFile.Sync(), l.fs.SyncDir(l.path)))
 }
 
-// prepareToWrite runs before the first change to a log. Putting its syncs off until
-// then is what makes thousands of logs quick to create and to open.
+// prepareToWrite runs before each change to a log. Putting its files and syncs off
+// until the first is what makes thousands of logs quick to create and to open.
 func (l *Log) prepareToWrite() error {
-	if l.preparedToWrite {
-		return nil
+	if err := l.openFiles(); err != nil || l.preparedToWrite {
+		return err
 	}
 	if err := l.reserveBounds(); err != nil {
-		return l.failUnlessFull(err)
+		return l.failUnlessPassing(err)
 	}
 	var err error
 	if l.hasManifest || l.halted != nil {
@@ -273,7 +270,7 @@ func (l *Log) prepareToWrite() error {
 func (l *Log) establish() error {
 	identity, err := l.fs.OpenWritable(l.pathOf(identityName))
 	if err != nil {
-		return l.failUnlessFull(err)
+		return l.failUnlessPassing(err)
 	}
 	if err := errors.Join(identity.Sync(), identity.Close(), l.fs.SyncDir(filepath.Dir(l.path)), l.fs.SyncDir(l.dir.topicsPath())); err != nil {
 		return l.fail(err)

@@ -16,7 +16,7 @@ import (
 type view struct {
 	manifest *manifest
 	segment  segment
-	// file is nil for a closed segment, which each read opens for itself.
+	// file is nil for a closed segment and in an idle log, which each read opens for itself.
 	file   vfs.File
 	epochs Epochs
 	damage *DamageError
@@ -123,14 +123,12 @@ func (r *indexReader) stopPosition(first, second indexEntry, request readRequest
 }
 
 func (l *Log) readAt(v *view, dst []byte, position int64) (err error) {
-	file := v.file
-	if file == nil {
-		if file, err = l.fs.Open(l.pathOf(v.segment.name())); err == nil {
-			defer file.Close()
-		}
+	if v.file != nil {
+		_, err = v.file.ReadAt(dst, position)
 	}
-	if err == nil {
-		_, err = file.ReadAt(dst, position)
+	// The writer may have released its file meanwhile.
+	if v.file == nil || errors.Is(err, fs.ErrClosed) {
+		err = readFileAt(l.fs, l.pathOf(v.segment.name()), dst, position)
 	}
 	if errors.Is(err, io.EOF) || errors.Is(err, fs.ErrNotExist) {
 		return errMismatch

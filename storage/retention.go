@@ -51,7 +51,7 @@ func (l *Log) Trim(startOffset int64) error {
 	if startOffset > l.active.endOffset {
 		return errcode.Errorf(errcode.OffsetOutOfRange, "cannot trim to offset %d: the log ends at %d", startOffset, l.active.endOffset)
 	}
-	if err := l.failed(); err != nil || startOffset <= l.StartOffset() {
+	if err := l.Failure(); err != nil || startOffset <= l.StartOffset() {
 		return err
 	}
 	if err := l.prepareToWrite(); err != nil {
@@ -103,7 +103,7 @@ func (l *Log) rollIfDue(nowMillis int64) error {
 // makes no system call.
 func (l *Log) Maintain() error {
 	l.releaseIdleIndexes()
-	if err := l.failed(); err != nil || l.halted != nil {
+	if err := l.Failure(); err != nil || l.halted != nil {
 		return err
 	}
 	nowMillis := l.now().UnixMilli()

@@ -24,11 +24,15 @@ type rewrite struct {
 
 // startRewrite begins an empty successor to first, with the same base and snapshot.
 func (l *Log) startRewrite(first *segment) (*rewrite, error) {
+	if !l.rewriting.TryRLock() {
+		return nil, errOvertaken
+	}
 	s := first.emptied()
 	s.number, s.index, s.gaps = l.takeNumber(), newIndex(), true
 	s.firstWriteMillis, s.lastWriteMillis = first.firstWriteMillis, first.lastWriteMillis
 	file, err := l.fs.OpenWritable(l.pathOf(s.name()))
 	if err != nil {
+		l.rewriting.RUnlock()
 		return nil, err
 	}
 	buffer := bufio.NewWriterSize(io.NewOffsetWriter(file, 0), int(min(rewriteBufferBytes, first.sizeBytes)))
@@ -61,8 +65,9 @@ func (r *rewrite) finish() error {
 // close removes the new files unless a manifest names them, or may do so after
 // a failed commit. What it fails to remove, the next open does.
 func (r *rewrite) close() {
+	defer r.log.rewriting.RUnlock()
 	_ = r.file.Close() // Whatever is kept was synced.
-	if !r.log.currentManifest().has(&r.segment) && r.log.failed() == nil {
+	if !r.log.currentManifest().has(&r.segment) && r.log.Failure() == nil {
 		_ = r.log.remove(r.segment.name(), r.segment.indexName())
 	}
 }

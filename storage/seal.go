@@ -132,6 +132,16 @@ func readFile(fs vfs.FS, path string) ([]byte, error) {
 	return data[:count], err
 }
 
+func readFileAt(fs vfs.FS, path string, dst []byte, position int64) error {
+	file, err := fs.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = file.ReadAt(dst, position)
+	return err
+}
+
 // writeCached writes into a file, and leaves it to the kernel to flush it.
 func writeCached(fs vfs.FS, path string, data []byte, position int64) error {
 	file, err := fs.OpenWritable(path)
@@ -164,17 +174,19 @@ func cutSynced(file vfs.File, sizeBytes int64) error {
 
 const draftSuffix = ".draft"
 
-// replaceFile leaves either the old contents or the new after a crash. If it
-// fails for lack of space, it leaves the old.
-func replaceFile(fs vfs.FS, path string, data []byte) error {
+// renameOver gives a file new contents, or on failure leaves the old. Until its
+// directory is synced, a crash may leave either.
+func renameOver(fs vfs.FS, path string, data []byte) error {
 	if err := writeSynced(fs, path+draftSuffix, data); err != nil {
 		return err
 	}
-	if err := fs.Rename(path+draftSuffix, path); err != nil {
+	return fs.Rename(path+draftSuffix, path)
+}
+
+// replaceFile leaves either the old contents or the new, after a crash or a failure.
+func replaceFile(fs vfs.FS, path string, data []byte) error {
+	if err := renameOver(fs, path, data); err != nil {
 		return err
 	}
-	if err := fs.SyncDir(filepath.Dir(path)); err != nil {
-		return storageFailure(err)
-	}
-	return nil
+	return fs.SyncDir(filepath.Dir(path))
 }

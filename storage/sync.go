@@ -1,10 +1,7 @@
 package storage
 
 import (
-	"errors"
 	"sync"
-
-	"github.com/echolog/echolog/internal/errcode"
 )
 
 // pendingSync is a sync that has begun, and that any goroutine may carry out.
@@ -19,7 +16,7 @@ type pendingSync struct {
 	err    error
 }
 
-// Sync makes all written batches durable. A failure is permanent.
+// Sync makes all written batches durable. An error is the log's Failure.
 func (l *Log) Sync() error {
 	if err := l.endPendingSync(); err != nil || !l.unsynced {
 		return err
@@ -38,7 +35,7 @@ func (l *Log) BeginSync() {
 	s := &l.pending
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.err = l.failed()
+	s.err = l.Failure()
 	s.begun, s.due, s.covers = true, l.unsynced && s.err == nil, l.active.extent
 	l.unsynced = false
 }
@@ -55,7 +52,7 @@ func (l *Log) AwaitSync() error {
 	return s.err
 }
 
-// FinishSync ends what BeginSync began. A failure is permanent.
+// FinishSync ends what BeginSync began. An error is the log's Failure.
 func (l *Log) FinishSync() error {
 	// A recovery point needs a moment at which all is synced, which load may never leave.
 	if l.active.sizeBytes-l.recoveryPointBytes < maxReplayBytes {
@@ -72,7 +69,7 @@ func (l *Log) FinishSync() error {
 // reports a failed write to only one of two, and the other would seem to succeed.
 func (l *Log) endPendingSync() error {
 	if !l.pending.begun {
-		return l.failed()
+		return l.Failure()
 	}
 	l.pending.begun = false
 	return l.fail(l.AwaitSync())
@@ -88,7 +85,7 @@ func (l *Log) syncActive(covers extent) error {
 	era, segmentNumber := l.era, l.active.number
 	l.mu.Unlock()
 	// The data is safe without the bound, which a copy-on-write volume may have no room for.
-	if err := withCode(l.storeSyncedBound(era, segmentNumber, covers)); !errors.Is(err, errcode.DiskFull) {
+	if err := l.storeSyncedBound(era, segmentNumber, covers); !IsPassing(err) {
 		return err
 	}
 	return nil

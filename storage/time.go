@@ -57,7 +57,7 @@ func (l *Log) skipEarlier(from, timeMillis int64) (int64, error) {
 		if entries.err == nil {
 			return max(from, entry.offset), nil
 		}
-		if isNewer(entries.err) {
+		if isNewer(entries.err) || IsPassing(entries.err) {
 			return from, withCode(entries.err)
 		}
 		// The next step of the search finds the index repaired.

@@ -42,11 +42,11 @@ func (l *Log) Truncate(offset int64) error {
 		return withCode(err)
 	}
 	if err := l.cutIndex(&end.active); err != nil {
-		return l.failUnlessFull(err)
+		return l.failUnlessPassing(err)
 	}
 	end.active.index.file = newIndex().file
 	if end.file, err = l.fs.OpenWritable(l.pathOf(last.name())); err != nil {
-		return l.failUnlessFull(err)
+		return l.failUnlessPassing(err)
 	}
 	// The manifest goes first: were the file cut first, a crash would leave
 	// less than was recorded as synced, which is damage.
@@ -133,7 +133,7 @@ func (l *Log) Base() (Base, error) {
 // Reset drops everything, and starts the log again at another log's Base.
 func (l *Log) Reset(base Base) error {
 	l.staged.drop()
-	if err := l.failed(); err != nil {
+	if err := l.Failure(); err != nil {
 		return err
 	}
 	if base.Offset < 0 || base.Offset >= maxOffset {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/echolog/echolog/codec"
-	"github.com/echolog/echolog/internal/errcode"
 )
 
 const (
@@ -19,15 +18,15 @@ const (
 )
 
 func (l *Log) writable() error {
-	if l.halted != nil && l.failed() == nil {
+	if l.halted != nil && l.Failure() == nil {
 		return l.halted.damage
 	}
-	return l.failed()
+	return l.Failure()
 }
 
 // Write writes all staged batches, with one writev unless a segment fills up.
-// On failure it drops them, and EndOffset tells whether some were kept. DiskFull
-// passes once there is room; any other failure is permanent.
+// On failure it drops them, and EndOffset tells whether some were kept. Unless
+// the log then has a Failure, the next Write may succeed.
 func (l *Log) Write() error {
 	defer l.staged.drop()
 	if err := l.writable(); err != nil {
@@ -86,7 +85,7 @@ func (l *Log) writeToActive(batches [][]byte, sizeBytes int64) error {
 	position := l.active.sizeBytes
 	if position+sizeBytes > l.allocatedBytes {
 		if err := l.preallocate(position + sizeBytes); err != nil {
-			return l.failUnlessFull(err)
+			return l.failUnlessPassing(err)
 		}
 	}
 	if err := l.file.WriteVectorAt(batches, position); err != nil {
@@ -95,7 +94,7 @@ func (l *Log) writeToActive(batches [][]byte, sizeBytes int64) error {
 		if cutErr := errors.Join(l.endPendingSync(), cutSynced(l.file, position)); cutErr != nil {
 			return l.fail(errors.Join(err, cutErr))
 		}
-		return l.failUnlessFull(err)
+		return l.failUnlessPassing(err)
 	}
 	l.unsynced = true
 	nowMillis := l.now().UnixMilli()
@@ -144,6 +143,9 @@ func (l *Log) releasePreallocation() error {
 	if l.allocatedBytes == l.active.sizeBytes {
 		return nil
 	}
+	if err := l.openFiles(); err != nil {
+		return err
+	}
 	l.allocatedBytes = l.active.sizeBytes
 	return l.fail(l.file.Truncate(l.active.sizeBytes))
 }
@@ -183,7 +185,7 @@ func (l *Log) startSegment(baseOffset int64, epochs Epochs, ps producers) (tail,
 	}
 	file, err := l.fs.OpenWritable(l.pathOf(s.name()))
 	if err != nil {
-		return tail{}, l.failUnlessFull(err)
+		return tail{}, l.failUnlessPassing(err)
 	}
 	if s.highestProducerID != codec.NoProducer {
 		err = writeSynced(l.fs, l.pathOf(s.snapshotName()), ps.snapshot())
@@ -192,7 +194,7 @@ func (l *Log) startSegment(baseOffset int64, epochs Epochs, ps producers) (tail,
 		err = l.fs.SyncDir(l.path)
 	}
 	if err != nil {
-		return tail{}, l.failUnlessFull(errors.Join(err, file.Close(), l.remove(s.fileNames()...)))
+		return tail{}, l.failUnlessPassing(errors.Join(err, file.Close(), l.remove(s.fileNames()...)))
 	}
 	return tail{active: s, file: file, epochs: epochs, producers: ps}, nil
 }
@@ -203,8 +205,8 @@ func (l *Log) takeNumber() int64 { return l.nextNumber.Add(1) - 1 }
 // caller holds l.structure.
 func (l *Log) switchTo(next *manifest, end *tail) error {
 	if err := l.commit(next); err != nil {
-		// After any other failure, the new manifest may be the one on disk.
-		if errors.Is(err, errcode.DiskFull) && !l.manifest.has(&end.active) {
+		// If the log has failed, the new manifest may be the one on disk.
+		if l.Failure() == nil && !l.manifest.has(&end.active) {
 			err = errors.Join(err, l.remove(end.active.name(), end.active.indexName()))
 			if end.active.snapshotNumber == end.active.number {
 				err = errors.Join(err, l.remove(end.active.snapshotName()))

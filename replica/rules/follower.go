@@ -31,6 +31,14 @@ func NewFollower(partition codec.PartitionID, self codec.Member, leaderEpoch int
 	}
 }
 
+// Resume goes on from a synced log that was recovered within the epoch. The counts
+// carry on, since the leader ignores a Pull that is older than one it has seen.
+func (f *Follower) Resume(end codec.LogEnd) {
+	f.pull.From, f.pull.SyncedOffset, f.pull.CopyMark = end, end.Offset, 0
+	f.committed, f.purgeOffset = codec.Checkpoint{}, 0
+	f.nextRound()
+}
+
 // Step applies one event.
 func (f *Follower) Step(event Event) Effects {
 	switch event := event.(type) {
