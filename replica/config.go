@@ -41,6 +41,8 @@ type Config struct {
 	Now     func() time.Time
 	// Leased reports whether the broker's session is known to be alive.
 	Leased func() bool
+	// Replacing reports whether a leader, or codec.NoMember, is about to be replaced in an election. It must not block.
+	Replacing func(leader codec.Member) bool
 	// MaxLag is how long a follower may trail and stay in the ISR.
 	MaxLag time.Duration
 	// Alone is the single broker, whose synced position is its checkpoint.

@@ -19,7 +19,10 @@ type pendingAnswer struct {
 func (p *Partition) TakePull(leader int32) (codec.Pull, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.follower == nil || p.assignment.State.Leader.ID != leader || !p.host.config.Leased() {
+	if p.follower == nil || p.assignment.State.Leader.ID != leader {
+		return codec.Pull{}, false
+	}
+	if p.pullWithheld = !p.host.config.Leased(); p.pullWithheld {
 		return codec.Pull{}, false
 	}
 	return p.follower.Pull(), true

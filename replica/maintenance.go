@@ -31,6 +31,10 @@ func (p *Partition) Tick() {
 		return
 	}
 	p.step(rules.Tick{Now: now})
+	p.releaseEarlyAppends()
+	if p.pullWithheld && p.follower != nil {
+		p.apply(rules.SendPull)
+	}
 	p.tail.expire(now)
 	if now.Sub(p.lastReadAt) > tailTime {
 		p.lastReadAt = time.Time{}

@@ -38,6 +38,10 @@ type Partition struct {
 	rolePending chan struct{}
 	// earlyPulls are from followers that learned of an epoch before its leader.
 	earlyPulls []codec.Pull
+	// earlyAppends came during an election, from clients that may have learned its outcome first.
+	earlyAppends []pendingAppend
+	// pullWithheld says that a Pull was due while the broker had no lease.
+	pullWithheld bool
 
 	awaitingSync   ackQueue
 	awaitingCommit ackQueue
@@ -90,6 +94,7 @@ func (p *Partition) Assign(assignment Assignment) {
 		p.post(reconfigure)
 	}
 	p.step(rules.Reassigned{State: assignment.State, MinISR: assignment.Settings.MinISR})
+	p.releaseEarlyAppends()
 }
 
 func (p *Partition) expectRole() {

@@ -27,6 +27,8 @@ type node struct {
 	member codec.Member
 	now    time.Time
 	leased bool
+	// electing makes every leader one that is being replaced.
+	electing bool
 }
 
 func (*node) ReportReady(*Partition)        {}
@@ -45,7 +47,8 @@ func newNode(t *testing.T, id int32, alone bool) *node {
 	host := NewHost(Config{
 		Dir: dir, Network: n, Logger: slog.New(slog.DiscardHandler), Alone: alone,
 		Now: func() time.Time { return n.now }, Leased: func() bool { return n.leased },
-		MaxLag: 10 * time.Second, TailBytes: 1 << 20, MaxSyncs: 1, MaxReads: 1, MaxInflations: 1,
+		Replacing: func(codec.Member) bool { return n.electing },
+		MaxLag:    10 * time.Second, TailBytes: 1 << 20, MaxSyncs: 1, MaxReads: 1, MaxInflations: 1,
 		OnSync: func(time.Duration, int) {}, OnCommit: func(time.Duration) {},
 	})
 	n.Partition = host.NewPartition(codec.PartitionID{}, Assignment{

@@ -55,8 +55,23 @@ func (p *Partition) Produce(request codec.ProduceRequest, owner *buffer.Buffer, 
 		pending.refuse(errcode.Errorf(errcode.NotLeader, "%s is closed on broker %d; refresh the metadata", p.name, p.assignment.Self.ID))
 		return
 	}
+	if len(p.earlyAppends) > 0 || p.electing() {
+		p.earlyAppends = append(p.earlyAppends, pending)
+		return
+	}
 	p.inbox.appends = append(p.inbox.appends, pending)
 	p.post(serveInbox)
+}
+
+func (p *Partition) electing() bool {
+	return !p.assignment.leads() && p.host.config.Replacing(p.assignment.State.Leader)
+}
+
+func (p *Partition) releaseEarlyAppends() {
+	if len(p.earlyAppends) > 0 && (p.closed || !p.electing()) {
+		p.inbox.appends, p.earlyAppends = append(p.inbox.appends, p.earlyAppends...), nil
+		p.post(serveInbox)
+	}
 }
 
 // checkProduce runs on the caller's event loop, while the bytes are in the

@@ -199,6 +199,7 @@ func (p *Partition) Close() error {
 	p.closed = true
 	p.endRole()
 	p.announceRole()
+	p.releaseEarlyAppends()
 	work := p.inbox
 	p.inbox = inbox{}
 	refusal := p.checkLeader(codec.NoEpoch)

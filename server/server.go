@@ -133,7 +133,7 @@ func (s *Server) startBroker(ctx context.Context, dir *storage.Dir) (err error) 
 		Dir:      dir,
 		Self:     zkmeta.Broker{Member: codec.Member{ID: s.config.BrokerID}, Addresses: s.addresses},
 		DialPeer: new(net.Dialer).DialContext,
-		// After a crash, the former session has to expire first.
+		// After a crash, the former session may have to expire first.
 		JoinTimeout: 2*s.config.SessionTimeout + 15*time.Second,
 		MaxLag:      s.config.ReplicaLag, Memory: s.config.coreMemory(), Rebuild: s.config.RebuildMetadata, Logger: s.config.Logger,
 		OnSync: s.metrics.ObserveSync, OnCommit: s.metrics.ObserveCommit, OnStoreWrite: s.metrics.ObserveStoreWrite,

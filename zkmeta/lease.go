@@ -33,9 +33,8 @@ func (l *lease) renew(sent time.Time, sessionTimeout time.Duration) {
 
 func (l *lease) drop() { l.until.Store(0) }
 
-// keep renews the lease until the session ends. It syncs, since a plain read
-// could be answered by a server that is cut off from its ensemble.
-func (l *lease) keep(s Session) {
+// keep renews the lease until the session ends. confirm is the round trip.
+func (l *lease) keep(s Session, confirm func() error) {
 	ticker := time.NewTicker(s.Timeout() / 6)
 	defer ticker.Stop()
 	for {
@@ -44,7 +43,7 @@ func (l *lease) keep(s Session) {
 			l.drop()
 			return
 		case <-ticker.C:
-			if sent := time.Now(); s.Sync() == nil {
+			if sent := time.Now(); confirm() == nil {
 				l.renew(sent, s.Timeout())
 			}
 		}

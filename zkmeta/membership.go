@@ -49,12 +49,15 @@ func (m *membership) run(ctx context.Context) error {
 		return err
 	}
 	m.node.config.Logger.Info("registered", "epoch", m.self.Epoch, "store", m.node.config.Store.String())
-	for {
+	for first := true; ; first = false {
 		if err := m.persist(func() error { return m.node.withSync(m.session, m.refresh) }); err != nil {
 			return err
 		}
 		if !isClosed(m.node.joined) {
 			close(m.node.joined)
+		}
+		if first && !m.alone() {
+			m.tasks.Go(m.keepHealth)
 		}
 		var deposed <-chan struct{}
 		if m.controller != nil {
@@ -96,7 +99,7 @@ func (m *membership) persist(step func() error) error {
 	}
 }
 
-// refresh publishes what the store holds, and becomes the controller if there is none.
+// refresh publishes what the store holds, and becomes the controller if there is no fit one.
 func (m *membership) refresh() error {
 	began := time.Now()
 	// Watches are set before the reads, so that no change falls in between.
@@ -118,13 +121,13 @@ func (m *membership) refresh() error {
 		return err
 	}
 	if m.controller != nil && holder != m.self {
-		m.resignController() // An operator deleted the node, to move the controller.
+		m.resignController() // A fitter broker has taken over, or an operator deleted the node.
 	}
 	var elected *activeController
 	var claimErr error
-	if m.controller == nil && (holder == codec.NoMember || holder == m.self) {
+	if m.controller == nil && m.shouldClaim(holder) {
 		// If this fails, as on a full disk, the view is published all the same.
-		if elected, claimErr = m.becomeController(holder == codec.NoMember); claimErr == nil {
+		if elected, claimErr = m.becomeController(holder); claimErr == nil {
 			holder = m.self
 		}
 	}
@@ -140,6 +143,7 @@ func (m *membership) refresh() error {
 	if m.controller == nil {
 		return claimErr
 	}
+	m.tellControllerOfHealth()
 	return m.controller.follow(m.view.Brokers)
 }
 
@@ -159,8 +163,7 @@ func (m *membership) publish(holder codec.Member, began time.Time) error {
 		return err
 	}
 	if brokers[m.self.ID].Member != m.self {
-		m.session.Close()
-		return fmt.Errorf("%w: this broker's registration was deleted", ErrUnavailable)
+		return m.evicted()
 	}
 	last := m.view
 	sameMember := func(a, b Broker) bool { return a.Member == b.Member }
@@ -178,8 +181,8 @@ func (m *membership) publish(holder codec.Member, began time.Time) error {
 	// The lease starts only now, when the broker has given up what it led under its last epoch.
 	if last == nil {
 		m.node.lease.renew(began, m.session.Timeout())
-		if m.session.Timeout() > 0 {
-			m.tasks.Go(func() { m.node.lease.keep(m.session) })
+		if !m.alone() {
+			m.tasks.Go(func() { m.node.lease.keep(m.session, m.confirmRegistration) })
 		}
 	}
 	return nil
@@ -187,14 +190,14 @@ func (m *membership) publish(holder codec.Member, began time.Time) error {
 
 // becomeController raises the fence, and then loads the state, which no earlier write
 // can change any more. That also decides a write of our own whose reply was lost.
-func (m *membership) becomeController(vacant bool) (*activeController, error) {
+func (m *membership) becomeController(holder codec.Member) (*activeController, error) {
 	fence, err := m.session.Get(tree.FencePath)
 	if err != nil {
 		return nil, err
 	}
-	claim := []tree.Op{{Kind: tree.SetIfVersion, Path: tree.FencePath, Version: fence.Version}}
-	if vacant {
-		claim = append(claim, tree.Op{Kind: tree.CreateEphemeral, Path: tree.ControllerPath, Data: tree.Encode(tree.ControllerClaim{Controller: m.self})})
+	claim, err := m.claimOps(holder, fence.Version)
+	if err != nil {
+		return nil, err
 	}
 	if err := m.session.Commit(claim); err != nil {
 		return nil, err

@@ -57,6 +57,7 @@ type Node struct {
 	closed func() error
 
 	lease      lease
+	health     healthState
 	membership atomic.Pointer[membership]       // nil between sessions
 	controller atomic.Pointer[activeController] // nil unless this is the controller
 
@@ -77,6 +78,7 @@ func Join(ctx context.Context, config Config) (*Node, error) {
 		config: config, stop: stop, lease: lease{origin: time.Now()},
 		joined: make(chan struct{}), failed: make(chan error, 1), done: make(chan struct{}), syncWanted: make(chan struct{}, 1),
 	}
+	n.health.init()
 	n.closed = sync.OnceValue(config.Store.Close)
 	var lastErr error
 	go func() {
@@ -139,10 +141,7 @@ func (n *Node) Sync(ctx context.Context) error {
 	}
 	synced := n.nextSync
 	n.syncMu.Unlock()
-	select {
-	case n.syncWanted <- struct{}{}:
-	default:
-	}
+	signal(n.syncWanted)
 	select {
 	case <-synced:
 		return nil

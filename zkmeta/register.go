@@ -41,7 +41,10 @@ func (m *membership) enter() error {
 	if err := m.handInInventory(); err != nil {
 		return err
 	}
-	return m.register()
+	if err := m.register(); err != nil {
+		return err
+	}
+	return m.createHealth()
 }
 
 func (m *membership) checkCluster() error {
@@ -132,6 +135,9 @@ func (m *membership) register() error {
 // outwait waits for another session's registration of this id to go. A dead
 // broker's goes within its timeout and one tick, which is at most half of that.
 func (m *membership) outwait(holder tree.Registration, node Entry, changed <-chan struct{}) error {
+	if err := m.evictPredecessor(holder, node); err != nil || isClosed(changed) {
+		return err
+	}
 	config := &m.node.config
 	patience := time.Duration(holder.SessionMillis)*time.Millisecond*3/2 + time.Second
 	config.Logger.Info("waiting for an earlier registration of this broker id to expire", "broker", holder.ID, "at_most", patience)

@@ -20,6 +20,7 @@ func (b *Broker) isInternal(id codec.TopicID) bool {
 
 // Metadata describes the brokers as seen from one listener, and the topics asked for.
 func (b *Broker) Metadata(ctx context.Context, listener int, request codec.MetadataRequest) codec.MetadataReply {
+	b.awaitElections(ctx, &request)
 	// A topic that another broker has just confirmed must not be unknown here.
 	var syncErr error
 	view := b.View()

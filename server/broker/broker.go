@@ -72,6 +72,7 @@ type Broker struct {
 	// requestBudget is for decoded requests, and as large as that for their replies.
 	requestBudget *buffer.Budget
 	producerIDs   producerIDs
+	failover      failover
 
 	// writers is for applyView, and for Close once there are no more views.
 	writers map[codec.PartitionID]*writer
@@ -92,7 +93,7 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 	}
 	b.links = newLinks(b)
 	b.host = replica.NewHost(replica.Config{
-		Dir: config.Dir, Network: b.links, Logger: config.Logger, Now: time.Now, Leased: b.Leased,
+		Dir: config.Dir, Network: b.links, Logger: config.Logger, Now: time.Now, Leased: b.Leased, Replacing: b.replacing,
 		MaxLag: config.MaxLag, Alone: b.alone(), TailBytes: config.Memory.TailBytes,
 		MaxSyncs: maxSyncs, MaxReads: maxReads, MaxInflations: min(runtime.NumCPU(), 4),
 		OnSync: config.OnSync, OnCommit: config.OnCommit,

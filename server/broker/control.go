@@ -23,13 +23,13 @@ func controlTimeout(request *codec.ControlRequest) time.Duration {
 func (b *Broker) callController(ctx context.Context, request codec.ControlRequest) (codec.ControlReply, error) {
 	ctx, cancel := context.WithTimeout(ctx, controlTimeout(&request))
 	defer cancel()
-	for {
+	for retry := (backoff{}); ; {
 		cluster := b.Cluster()
 		reply, err := b.controlOnce(ctx, cluster, request)
 		if refusal, answered := errors.AsType[*errcode.Error](err); err == nil || answered && refusal.Code != errcode.NotController {
 			return reply, err
 		}
-		if pause(ctx, cluster); ctx.Err() != nil {
+		if retry.wait(ctx, cluster.Replaced, retryPause); ctx.Err() != nil {
 			return reply, errcode.Errorf(errcode.TimedOut, "no controller answered; check that ZooKeeper is up and that the brokers reach it and each other (last: %v)", err)
 		}
 	}
@@ -52,7 +52,8 @@ func (b *Broker) dialController(ctx context.Context, cluster *Cluster) (*peer.Co
 	if !live {
 		return nil, errcode.Errorf(errcode.NotController, "no controller is elected")
 	}
-	return b.dial(ctx, controller)
+	// A controller that is cut off loses its role but not its registration, and closes no socket.
+	return b.dialWhile(ctx, controller, func(now *Cluster) bool { return now.Controller == cluster.Controller })
 }
 
 // Control hands another broker's request to the controller on this one.

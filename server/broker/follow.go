@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -29,7 +30,11 @@ func (b *Broker) follow(ctx context.Context, leader int32, pulls *readyQueue) {
 				b.config.Logger.Warn("cannot pull from a broker; trying on", "from", leader, "error", err)
 			}
 		}
-		pause(ctx, cluster)
+		select {
+		case <-cluster.Replaced:
+		case <-time.After(retryPause):
+		case <-ctx.Done():
+		}
 		for _, p := range b.Cluster().Partitions {
 			p.Repull(leader)
 		}

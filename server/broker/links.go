@@ -11,8 +11,8 @@ import (
 	"github.com/echolog/echolog/zkmeta"
 )
 
-// retryPause spaces the tries to reach a broker. A new view cuts it short.
-const retryPause = 100 * time.Millisecond
+// The pause between tries to reach a broker doubles from firstRetryPause to retryPause.
+const firstRetryPause, retryPause = 2 * time.Millisecond, 100 * time.Millisecond
 
 // links is the replica.Network: it queues the partitions that have a message
 // for another broker, and owns the goroutines that carry those.
@@ -51,6 +51,7 @@ func (l *links) start(listener net.Listener) {
 	l.tasks.Go(func() { b.sendReports(l.ctx, &l.reports) })
 	if listener != nil {
 		l.tasks.Go(func() { b.transport().Serve(l.ctx, listener, peerHandler{b}) })
+		l.tasks.Go(func() { b.monitorPeers(l.ctx) })
 	}
 }
 
@@ -114,10 +115,15 @@ func (b *Broker) transport() *peer.Transport {
 // dial returns a connection that lasts no longer than ctx or the registration of to.
 // A paused or cut-off broker closes no socket, so only the view tells of it.
 func (b *Broker) dial(ctx context.Context, to zkmeta.Broker) (*peer.Conn, error) {
+	return b.dialWhile(ctx, to, func(cluster *Cluster) bool { return cluster.Brokers[to.ID].Member == to.Member })
+}
+
+// dialWhile returns a connection that ends with ctx, or with the first view in which it is not wanted.
+func (b *Broker) dialWhile(ctx context.Context, to zkmeta.Broker, wanted func(*Cluster) bool) (*peer.Conn, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	go func() {
 		defer cancel()
-		for cluster := b.Cluster(); cluster.Brokers[to.ID].Member == to.Member; cluster = b.Cluster() {
+		for cluster := b.Cluster(); wanted(cluster); cluster = b.Cluster() {
 			select {
 			case <-cluster.Replaced:
 			case <-ctx.Done():
@@ -134,11 +140,15 @@ func (b *Broker) dial(ctx context.Context, to zkmeta.Broker) (*peer.Conn, error)
 	return c, nil
 }
 
-// pause waits before the next try with what is then the latest view.
-func pause(ctx context.Context, tried *Cluster) {
+// backoff spaces tries. The first pauses are short, since a failover waits for them.
+type backoff struct{ pause time.Duration }
+
+// wait pauses for at most longest. It ends early if cutShort closes, as a new view does.
+func (b *backoff) wait(ctx context.Context, cutShort <-chan struct{}, longest time.Duration) {
+	b.pause = min(max(2*b.pause, firstRetryPause), longest)
 	select {
-	case <-tried.Replaced:
-	case <-time.After(retryPause):
+	case <-cutShort:
+	case <-time.After(b.pause):
 	case <-ctx.Done():
 	}
 }

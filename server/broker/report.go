@@ -23,19 +23,22 @@ type reporter struct {
 func (b *Broker) sendReports(ctx context.Context, reports *readyQueue) {
 	r := reporter{broker: b}
 	defer r.hangUp()
+	var retry backoff
 	for ready := reports.take(ctx, nil); ready != nil; ready = reports.take(ctx, ready) {
 		cluster := b.Cluster()
 		confirmations, err := r.send(ctx, cluster, takeReports(ready))
 		if err != nil {
 			r.hangUp()
 			r.warnOnce(ctx, cluster, err)
-			pause(ctx, cluster)
+			if retry.wait(ctx, cluster.Replaced, retryPause); b.Cluster().Controller != cluster.Controller {
+				retry = backoff{}
+			}
 			for _, p := range ready {
 				reports.add(p)
 			}
 		}
 		for _, confirmation := range confirmations {
-			r.warned = false
+			r.warned, retry = false, backoff{}
 			if p := cluster.Partitions[confirmation.Partition]; p != nil {
 				p.Confirm(confirmation)
 			}

@@ -24,6 +24,8 @@ func (b *Broker) applyView(view *zkmeta.View) {
 	before := b.Cluster()
 	if before == nil {
 		b.raiseDirLevel(view.FeatureLevel) // So that the logs of a new cluster begin in its formats.
+	} else {
+		b.failover.noteView(before.View, view)
 	}
 	partitions := make(map[codec.PartitionID]*replica.Partition, len(b.writers))
 	topicsByID := make(map[codec.TopicID]*zkmeta.Topic, len(view.Topics))

@@ -35,6 +35,8 @@ type faultyBroker struct {
 	// uncommitted makes all records look as if they had yet to commit.
 	uncommitted atomic.Bool
 	unleased    atomic.Bool
+	// evicted takes effect when the broker next reads the store.
+	evicted atomic.Bool
 }
 
 type heldOutcome struct {
@@ -76,6 +78,13 @@ func (b *faultyBroker) PartitionStatus(id codec.PartitionID) codec.PartitionStat
 		return codec.PartitionStatus{Err: errcode.AsError(errcode.NotLeader)}
 	}
 	return b.Broker.PartitionStatus(id)
+}
+
+func (b *faultyBroker) SyncView(ctx context.Context) error {
+	if b.evicted.Load() {
+		b.unleased.Store(true)
+	}
+	return b.Broker.SyncView(ctx)
 }
 
 // fixture is a Coordinator on a broker with the topic "t" of two partitions.

@@ -47,6 +47,11 @@ func (c *Coordinator) Commit(ctx context.Context, request codec.CommitOffsetsReq
 
 // Offsets returns a group's committed offsets in the topics that exist today.
 func (c *Coordinator) Offsets(ctx context.Context, request codec.FetchOffsetsRequest) (codec.FetchOffsetsReply, error) {
+	// A lease is not enough: a broker can be evicted while it holds one, and its successor may
+	// have newer offsets. A member that began from the older ones would read records again.
+	if err := c.syncView(ctx); err != nil {
+		return codec.FetchOffsetsReply{}, err
+	}
 	offsets, err := queryGroup(ctx, c, request.Group, func(state *rules.Shard) ([]codec.GroupOffset, error) {
 		return state.Offsets(request.Group), nil
 	})
@@ -59,11 +64,6 @@ func (c *Coordinator) Offsets(ctx context.Context, request codec.FetchOffsetsReq
 			_, found := slices.BinarySearch(wanted, o.Topic)
 			return !found
 		})
-	}
-	if slices.ContainsFunc(offsets, c.inDeletedTopic) {
-		if err := c.syncView(ctx); err != nil {
-			return codec.FetchOffsetsReply{}, err
-		}
 	}
 	return codec.FetchOffsetsReply{Offsets: slices.DeleteFunc(offsets, c.inDeletedTopic)}, nil
 }

@@ -53,7 +53,7 @@ func (c *Coordinator) syncView(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	if err := c.broker.SyncView(ctx); err != nil {
-		return errcode.Errorf(errcode.CoordinatorNotAvailable, "this broker cannot tell which topics exist: %v", err)
+		return errcode.Errorf(errcode.CoordinatorNotAvailable, "this broker cannot tell whether what it knows is current: %v", err)
 	}
 	return nil
 }

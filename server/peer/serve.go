@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// maxConnections is well above the three that each other broker needs.
-	maxConnections = 256
+	// maxConnections is well above the four that each other broker needs.
+	maxConnections = 384
 	// acceptPause follows a failed accept: descriptors may come back.
 	acceptPause = 100 * time.Millisecond
 )

@@ -38,7 +38,7 @@ type Transport struct {
 
 // Dial connects to a broker and greets it. The connection lasts no longer than ctx.
 func (t *Transport) Dial(ctx context.Context, broker int32, address string) (*Conn, error) {
-	dialing, cancel := context.WithTimeout(ctx, dialTimeout)
+	dialing, cancel := context.WithTimeout(ctx, min(dialTimeout, t.Timeout))
 	defer cancel()
 	socket, err := t.DialFunc(dialing, "tcp", address)
 	if err != nil {

@@ -28,11 +28,11 @@ func TestWaitHealthyPacesARollingRestart(t *testing.T) {
 	require.Equal(t, written, o.consume("orders", 0))
 }
 
-// Until its session ends, ZooKeeper still lists a killed broker in every ISR.
+// Until its session ends, ZooKeeper still lists a broker whose machine has died in every ISR.
 func TestWaitHealthyIsNotFooledByABrokerThatJustDied(t *testing.T) {
 	t.Parallel()
 	cluster, o := startCluster(t)
 	o.run("topic create orders --partitions 3")
-	cluster.Broker(2).Kill()
+	require.NoError(t, cluster.Broker(2).Pause())
 	require.Equal(t, 1, o.try("", "cluster status --wait-healthy --timeout 1s").ExitCode)
 }

@@ -41,6 +41,9 @@ type Controller struct {
 	lastProbe uint64
 	deposed   error
 
+	health     Health
+	nextMoveAt time.Time
+
 	// These two belong to the Step in progress.
 	now     time.Time
 	effects Effects

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -168,10 +169,12 @@ func (c *Controller) electHolder(e *election) {
 	if e.heldSince.IsZero() {
 		e.heldSince = c.now
 	}
-	if slices.ContainsFunc(e.candidates, candidate.awaited) && !c.reached(e.heldSince.Add(holderGrace)) {
+	slices.SortStableFunc(holders, func(a, b *codec.ProbeResult) int {
+		return cmp.Or(p.unfitness(a)-p.unfitness(b), c.health.compareLinks(a.Replica, b.Replica))
+	})
+	if e.worthWaiting(holders) && !c.reached(e.heldSince.Add(holderGrace)) {
 		return
 	}
-	slices.SortStableFunc(holders, func(a, b *codec.ProbeResult) int { return p.unfitness(a) - p.unfitness(b) })
 	// A broker that is stopping or full would stall commits, so it is in the ISR only where commits need it.
 	var isr []codec.Member
 	for _, holder := range holders {
@@ -180,6 +183,17 @@ func (c *Controller) electHolder(e *election) {
 		}
 	}
 	c.installLeader(p, holders[0].Replica, isr, e.highestEpoch())
+}
+
+// worthWaiting reports whether a replica that has yet to answer could improve on the holders,
+// which are in order. One outside the ISR, as on a broker that is starting, can join it later.
+func (e *election) worthWaiting(holders []*codec.ProbeResult) bool {
+	p := e.partition
+	needed := max(int(p.topic.record.Settings.MinISR), 1)
+	enough := len(holders) >= needed && p.unfitness(holders[needed-1]) == 0
+	return slices.ContainsFunc(e.candidates, func(v candidate) bool {
+		return v.awaited() && (!enough || slices.Contains(p.state.ISR, v.member))
+	})
 }
 
 // unfitness orders holders: willing before reluctant, then those in the ISR first.

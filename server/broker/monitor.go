@@ -1,0 +1,93 @@
+package broker
+
+import (
+	"context"
+	"time"
+
+	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/server/peer"
+	"github.com/echolog/echolog/zkmeta"
+)
+
+// monitorPeers keeps a monitor on each other registration in the view.
+func (b *Broker) monitorPeers(ctx context.Context) {
+	monitored := make(map[codec.Member]context.CancelFunc)
+	for ctx.Err() == nil {
+		cluster := b.Cluster()
+		for member, stop := range monitored {
+			if cluster.Brokers[member.ID].Member != member {
+				stop()
+				delete(monitored, member)
+			}
+		}
+		for id, other := range cluster.Brokers {
+			if id != cluster.Self.ID && monitored[other.Member] == nil {
+				ctx, stop := context.WithCancel(ctx)
+				monitored[other.Member] = stop
+				m := &monitor{broker: b, node: b.node.Load(), other: other, answeredAt: time.Now()}
+				b.links.tasks.Go(func() { m.run(ctx) })
+			}
+		}
+		select {
+		case <-cluster.Replaced:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// monitor pings one registration of another broker. It tells the cluster if that
+// one is silent, and if its process has ended: a connection that worked was
+// closed from that side, and a new one is refused. A broker that registers again
+// behind the same firewall has had no connection that worked, and so is left alone.
+type monitor struct {
+	broker *Broker
+	node   *zkmeta.Node
+	other  zkmeta.Broker
+
+	answeredAt time.Time
+	silent     bool
+	// hungUp lasts from the closing of a connection until the next one works, or the cluster is told.
+	hungUp bool
+}
+
+func (m *monitor) run(ctx context.Context) {
+	defer m.node.SetReachable(m.other.Member, true)
+	defer m.broker.failover.setHungUp(m.other.Member, false)
+	for retry := (backoff{}); ctx.Err() == nil; retry.wait(ctx, nil, m.node.PingInterval()) {
+		transport := m.broker.transport()
+		transport.Timeout = m.node.SilenceLimit()
+		c, err := transport.Dial(ctx, m.other.ID, m.other.PeerAddress)
+		if err == nil {
+			err, retry = m.ping(c), backoff{}
+			m.hungUp = peer.IsHangUp(err)
+			m.broker.failover.setHungUp(m.other.Member, m.hungUp)
+		} else if m.hungUp && peer.IsRefused(err) {
+			m.hungUp = m.node.ReportDead(ctx, m.other.Member) != nil
+		}
+		if !m.silent && ctx.Err() == nil && time.Since(m.answeredAt) >= m.node.SilenceLimit() {
+			m.silent = true
+			m.node.SetReachable(m.other.Member, false)
+			m.broker.config.Logger.Warn("cannot reach a broker; check its --peer-advertise and the network", "peer", m.other.ID, "error", err)
+		}
+	}
+}
+
+// ping returns the error that ends a connection whose greeting was answered.
+func (m *monitor) ping(c *peer.Conn) error {
+	defer c.Close()
+	m.broker.failover.setHungUp(m.other.Member, false)
+	if m.silent {
+		m.silent = false
+		m.node.SetReachable(m.other.Member, true)
+		m.broker.config.Logger.Info("a broker can be reached again", "peer", m.other.ID)
+	}
+	for {
+		m.answeredAt = time.Now()
+		if err := c.Idle(m.node.PingInterval()); err != nil {
+			return err
+		}
+		if err := c.Ping(); err != nil {
+			return err
+		}
+	}
+}
