@@ -2,8 +2,6 @@ package zkmeta
 
 import (
 	"context"
-	"encoding/binary"
-	"errors"
 	"net"
 	"sync"
 	"time"
@@ -11,72 +9,145 @@ import (
 	"github.com/go-zookeeper/zk"
 )
 
-// hostRing hands out the servers' names in turn, unresolved, so that each dial
-// looks its name up again: containers come back with new addresses.
-type hostRing struct {
-	hosts []string
-	next  int
-	tries int // since the last connection
-}
+// lapPause is the rest after all servers have failed, early in a search. An ensemble
+// elects a leader in a fraction of the second that the client would rest for.
+const lapPause = 50 * time.Millisecond
 
-func (r *hostRing) Init(hosts []string) error {
-	r.hosts = hosts
-	return nil
-}
-
-func (r *hostRing) Len() int   { return len(r.hosts) }
-func (r *hostRing) Connected() { r.tries = 0 }
-
-// Next tells the client to pause each time that all servers have failed.
-func (r *hostRing) Next() (host string, pause bool) {
-	host, pause = r.hosts[r.next], r.tries > 0 && r.tries%len(r.hosts) == 0
-	r.next, r.tries = (r.next+1)%len(r.hosts), r.tries+1
-	return host, pause
-}
-
-var errNoHandshake = errors.New("no ZooKeeper server answered the handshake")
-
-// link dials for the client of one session, and follows the connection's state.
+// link finds a server for the client of one session, and follows the connection's state.
+// It is the client's dialer, and its zk.HostProvider.
 type link struct {
 	life        context.Context // ends with the session
 	end         context.CancelFunc
 	established chan struct{} // closed once the session exists
 
+	// These belong to the client's goroutine that dials and shakes hands.
+	ring        serverRing
+	searchBegan time.Time       // zero while there is a connection
+	refusers    map[string]bool // addresses that hung up on the handshake during this search
+
 	mu             sync.Mutex
 	socket         net.Conn
 	sessionTimeout time.Duration // as asked, and then as granted
 	connected      time.Time
-	refusedSince   time.Time // since when servers accept connections but not the session
 	failure        error
+	silences       int // servers that were left for their silence, in quick succession
+	lastSilence    time.Time
 }
 
-func newLink(sessionTimeout time.Duration) *link {
-	l := &link{established: make(chan struct{}), sessionTimeout: sessionTimeout, failure: errNoHandshake}
+func newLink(sessionTimeout time.Duration, resolve resolveFunc) *link {
+	l := &link{
+		established: make(chan struct{}), ring: serverRing{resolve: resolve}, refusers: map[string]bool{},
+		sessionTimeout: sessionTimeout, failure: errNoHandshake,
+	}
 	l.life, l.end = context.WithCancel(context.Background())
 	return l
 }
 
-func (l *link) dial(network, address string, _ time.Duration) (net.Conn, error) {
+// Init is given the hosts, shuffled.
+func (l *link) Init(hosts []string) error {
+	l.ring.hosts = hosts
+	return nil
+}
+
+// Len returns the number of hosts.
+func (l *link) Len() int { return len(l.ring.hosts) }
+
+// Connected ends a search.
+func (l *link) Connected() {
+	l.ring.connected()
+	l.searchBegan = time.Time{}
+	clear(l.refusers)
+}
+
+// Next leaves the choice of a server to dial. Told to rest, the client fails the requests
+// that wait, and sleeps for a second. Only then does it notice that it was closed.
+func (l *link) Next() (server string, rest bool) {
+	if l.searchBegan.IsZero() {
+		l.searchBegan = time.Now()
+	}
+	return "ZooKeeper", l.life.Err() != nil || l.ring.lapped() && !l.hurried()
+}
+
+// hurried reports whether the search is young enough to end within the lease.
+func (l *link) hurried() bool { return time.Since(l.searchBegan) < l.timeout()/2 }
+
+func (l *link) dial(_, _ string, _ time.Duration) (net.Conn, error) {
 	l.hangUp() // The client leaves the socket open when it hears of expiry.
-	patience := max(l.timeout()/3, time.Second)
-	socket, err := (&net.Dialer{Timeout: patience}).DialContext(l.life, network, address)
+	conn, err := l.dialNext()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.life.Err() != nil {
+	switch {
+	case l.life.Err() != nil:
 		if err == nil {
-			_ = socket.Close()
+			_ = conn.Close()
 		}
 		return nil, l.life.Err()
-	}
-	if err != nil {
-		l.failure, l.refusedSince = err, time.Time{}
+	case err != nil:
+		l.failure = err
 		return nil, err
 	}
-	l.socket, l.failure = socket, errNoHandshake
-	if l.refusedSince.IsZero() {
-		l.refusedSince = time.Now()
+	l.socket, l.failure = conn, errNoHandshake
+	return conn, nil
+}
+
+func (l *link) dialNext() (net.Conn, error) {
+	if l.ring.lapped() {
+		select {
+		case <-time.After(lapPause):
+		case <-l.life.Done():
+		}
 	}
-	return &handshakeConn{Conn: socket, link: l, deadline: time.Now().Add(patience)}, nil
+	resuming, hurried := isClosed(l.established), l.hurried()
+	patience := max(l.timeout()/3, time.Second)
+	if resuming && hurried && l.ring.several {
+		patience = l.timeout() / 6
+	}
+	lookup, cancel := context.WithTimeout(l.life, patience)
+	defer cancel()
+	address, err := l.ring.next(lookup)
+	if err != nil {
+		return nil, err
+	}
+	// A server without a quorum hangs up on everyone, and keeps the session for later. One that
+	// lost its data hangs up only on clients that have seen later transactions, for ever, and
+	// never says that their sessions have expired.
+	servesOthers := resuming && !hurried && l.refusers[address] && grantsSessions(l.life, address, patience)
+	socket, err := (&net.Dialer{Timeout: patience}).DialContext(l.life, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	onRefusal := func() {
+		if l.refusers[address] = true; servesOthers {
+			l.end()
+		}
+	}
+	return &serverConn{Conn: socket, link: l, handshakePatience: patience, movable: l.ring.several, onRefusal: onRefusal}, nil
+}
+
+// replyPatience is how long a server may owe a reply: a sixth of the session timeout, so that
+// the move to another is over well inside the lease. If that one falls silent too, the whole
+// ensemble may be slow, and moving on would only lose each reply. So the patience grows for a while.
+func (l *link) replyPatience() time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if time.Since(l.lastSilence) > 5*l.sessionTimeout {
+		l.silences = 0
+	}
+	return l.sessionTimeout / 6 * time.Duration(max(1, l.silences))
+}
+
+func (l *link) noteSilence() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.silences, l.lastSilence = l.silences+1, time.Now()
+}
+
+func (l *link) noteGranted(sessionTimeout time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if sessionTimeout > 0 {
+		l.sessionTimeout = sessionTimeout
+	}
 }
 
 func (l *link) hangUp() {
@@ -91,18 +162,14 @@ func (l *link) hangUp() {
 func (l *link) onState(state zk.State) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if state == zk.StateHasSession {
-		l.connected, l.refusedSince = time.Now(), time.Time{}
+	l.connected = time.Time{}
+	switch state {
+	case zk.StateHasSession:
+		l.connected = time.Now()
 		if !isClosed(l.established) {
 			close(l.established)
 		}
-		return
-	}
-	l.connected = time.Time{}
-	// A server that lost its data hangs up on a client that has seen later
-	// transactions, for ever, and never says that the session has expired.
-	forgotten := state == zk.StateDisconnected && !l.refusedSince.IsZero() && time.Since(l.refusedSince) > 2*l.sessionTimeout
-	if state == zk.StateExpired || forgotten {
+	case zk.StateExpired:
 		l.end()
 	}
 }
@@ -123,42 +190,6 @@ func (l *link) lastFailure() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.failure
-}
-
-// handshakeConn bounds the wait for the server's first reply, which the client
-// would let run for seven session timeouts, and takes from it the timeout that
-// was granted, which the client keeps to itself and the lease depends on.
-//
-//	length (4) | protocol version (4) | timeout in ms (4) | ...
-type handshakeConn struct {
-	net.Conn
-	link     *link
-	deadline time.Time
-	head     [12]byte
-	seen     int
-}
-
-// maxHandshakeBytes stops the client from allocating whatever another kind of server's greeting spells.
-const maxHandshakeBytes = 256
-
-func (c *handshakeConn) Read(p []byte) (int, error) {
-	if c.seen == len(c.head) {
-		return c.Conn.Read(p)
-	}
-	if err := c.SetReadDeadline(c.deadline); err != nil {
-		return 0, err
-	}
-	n, err := c.Conn.Read(p)
-	c.seen += copy(c.head[c.seen:], p[:n])
-	if binary.BigEndian.Uint32(c.head[:]) > maxHandshakeBytes {
-		return 0, errNoHandshake
-	}
-	if millis := binary.BigEndian.Uint32(c.head[8:]); c.seen == len(c.head) && millis > 0 {
-		c.link.mu.Lock()
-		defer c.link.mu.Unlock()
-		c.link.sessionTimeout = time.Duration(millis) * time.Millisecond
-	}
-	return n, err
 }
 
 func isClosed(c <-chan struct{}) bool {

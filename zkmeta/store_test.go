@@ -2,7 +2,6 @@ package zkmeta
 
 import (
 	"context"
-	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -118,15 +117,6 @@ func TestBadZooKeeperAddressesAreRefused(t *testing.T) {
 		require.ErrorContains(t, err, "ZooKeeper", address)
 	}
 	require.Equal(t, "ZooKeeper at a:2181,[::1]:7/echolog", zooKeeperStore(t, "a, [::1]:7/", time.Second).String())
-}
-
-func TestHostsAreTriedInTurnAndLeftUnresolved(t *testing.T) {
-	var ring hostRing
-	require.NoError(t, ring.Init([]string{"a:1", "b:1"}))
-	next := func() string { return fmt.Sprintln(ring.Next()) }
-	require.Equal(t, "a:1 false\nb:1 false\na:1 true\n", next()+next()+next())
-	ring.Connected()
-	require.Equal(t, "b:1 false\na:1 false\nb:1 true\n", next()+next()+next())
 }
 
 func TestTheSessionKnowsTheTimeoutThatWasGranted(t *testing.T) {

@@ -26,6 +26,7 @@ const maxRootBytes = 256
 
 type zooKeeper struct {
 	hosts          []string
+	resolve        resolveFunc
 	root           string
 	sessionTimeout time.Duration
 	logger         *slog.Logger
@@ -39,7 +40,7 @@ func OpenZooKeeper(hostsAndPath string, sessionTimeout time.Duration, logger *sl
 	if root = strings.TrimSuffix(root, "/"); root == "" {
 		root = defaultRoot
 	}
-	z := &zooKeeper{root: "/" + root, sessionTimeout: sessionTimeout, logger: logger}
+	z := &zooKeeper{resolve: resolveHost, root: "/" + root, sessionTimeout: sessionTimeout, logger: logger}
 	if len(z.root) > maxRootBytes || !rootPattern.MatchString(z.root) {
 		return nil, fmt.Errorf(`ZooKeeper path %.64q: use at most %d of the characters a-z, A-Z, 0-9, ".", "_" and "-", with "/" between names that do not start with "."`, z.root, maxRootBytes)
 	}
@@ -67,10 +68,10 @@ func (z *zooKeeper) Close() error {
 // Open gives each session a client of its own. Left alone, a client would
 // replace an expired session and send the old one's queued requests on the new.
 func (z *zooKeeper) Open(ctx context.Context) (Session, error) {
-	s := &zkSession{store: z, link: newLink(z.sessionTimeout)}
+	s := &zkSession{store: z, link: newLink(z.sessionTimeout, z.resolve)}
 	var err error
 	s.conn, s.events, err = zk.Connect(z.hosts, z.sessionTimeout,
-		zk.WithDialer(s.link.dial), zk.WithHostProvider(&hostRing{}), zk.WithEventCallback(s.onEvent),
+		zk.WithDialer(s.link.dial), zk.WithHostProvider(s.link), zk.WithEventCallback(s.onEvent),
 		zk.WithLogger(slog.NewLogLogger(z.logger.Handler(), slog.LevelDebug)), zk.WithLogInfo(false))
 	if err != nil {
 		return nil, err
