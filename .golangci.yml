@@ -105,6 +105,14 @@ linters:
           deny:
             - pkg: github.com/echolog/echolog
               desc: server does not know its clients or its tests
+        adapters:
+          list-mode: lax
+          files: ["${base-path}/server/native/*.go", "${base-path}/server/kafka/*.go", "!$test"]
+          deny:
+            - pkg: github.com/echolog/echolog/server/broker
+              desc: an adapter reaches the broker only through its session
+            - pkg: github.com/echolog/echolog/server/group
+              desc: an adapter reaches the groups only through its session
         cmd:
           list-mode: lax
           files: ["${base-path}/cmd/**/*.go", "!$test"]

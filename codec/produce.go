@@ -1,5 +1,7 @@
 package codec
 
+import "github.com/echolog/echolog/internal/errcode"
+
 // Acks says what must have happened before a produce is answered.
 type Acks int8
 
@@ -11,6 +13,14 @@ const (
 	// AcksLeader waits until the batch is synced on the leader.
 	AcksLeader Acks = 1
 )
+
+// CheckAcks refuses a number that is none of the three.
+func CheckAcks(acks int16) error {
+	if acks < int16(AcksAll) || acks > int16(AcksLeader) {
+		return errcode.Errorf(errcode.InvalidAcks, "acks is %d; use -1 (all), 0 or 1", acks)
+	}
+	return nil
+}
 
 const (
 	// NoEpoch skips the leader epoch check in a request. As a log's last epoch,

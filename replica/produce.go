@@ -77,8 +77,8 @@ func (p *Partition) releaseEarlyAppends() {
 // checkProduce runs on the caller's event loop, while the bytes are in the
 // processor's cache. It leaves a compressed batch for the writer to inflate.
 func checkProduce(request *codec.ProduceRequest, settings *settings.Values) (codec.Batch, error) {
-	if request.Acks < codec.AcksAll || request.Acks > codec.AcksLeader {
-		return nil, errcode.Errorf(errcode.InvalidAcks, "acks is %d; use -1 (all), 0 or 1", request.Acks)
+	if err := codec.CheckAcks(int16(request.Acks)); err != nil {
+		return nil, err
 	}
 	if len(request.Batch) > int(settings.MaxBatchBytes) {
 		return nil, errcode.Errorf(errcode.TooLarge, "a batch of %d bytes is above the topic's max-batch-bytes of %d; send less, or raise that setting",

@@ -1,50 +1,42 @@
 package server
 
 import (
-	"sync"
-
 	"github.com/echolog/echolog/codec"
-	"github.com/echolog/echolog/server/group"
 	"github.com/echolog/echolog/server/kafka"
 	"github.com/echolog/echolog/server/native"
 	"github.com/echolog/echolog/server/reactor"
+	"github.com/echolog/echolog/server/session"
 )
 
-// adapters are the two protocols of the client port.
+// adapters are the two protocols of the client port, and the core behind them.
 type adapters struct {
-	native native.Service
-	kafka  kafka.Service
-	tasks  sync.WaitGroup
-}
-
-func (a *adapters) init(s *Server, groups *group.Coordinator) {
-	a.native = native.Service{Broker: s.broker, Groups: groups, Tasks: &a.tasks, Observe: s.metrics.RequestObserver("native")}
-	a.kafka = kafka.Service{
-		Broker: s.broker, Groups: groups, Tasks: &a.tasks, Observe: s.metrics.RequestObserver("kafka"),
-		AutoCreateTopics: s.config.AutoCreateTopics, Logger: s.config.Logger,
-	}
+	core          *session.Core
+	native, kafka session.Protocol
 }
 
 func (a *adapters) accept(conn *reactor.Conn) reactor.Handler {
 	return &protocolSwitch{adapters: a, conn: conn}
 }
 
-// protocolSwitch gives a connection to the protocol of its first frame.
+// protocolSwitch handles only a connection's first frame, which shows its protocol.
 type protocolSwitch struct {
-	adapters *adapters
-	conn     *reactor.Conn
-	chosen   reactor.Handler
+	*adapters
+	conn *reactor.Conn
 }
 
-func (p *protocolSwitch) choose(frame []byte) reactor.Handler {
-	switch {
-	case p.chosen != nil:
-	case codec.IsNative(frame):
-		p.chosen = native.NewHandler(p.conn, &p.adapters.native)
-	default:
-		p.chosen = kafka.NewHandler(p.conn, &p.adapters.kafka)
+// choose opens the connection's session, and puts its adapter in the switch's place.
+func (p *protocolSwitch) choose(frame []byte) (handler reactor.Handler) {
+	var s *session.Session
+	if codec.IsNative(frame) {
+		s = p.core.Open(p.conn, p.native)
+		handler = native.NewHandler(s)
+	} else {
+		p.conn.ReplyInOrder()
+		s = p.core.Open(p.conn, p.kafka)
+		handler = kafka.NewHandler(s)
 	}
-	return p.chosen
+	p.conn.SetHandler(handler, s.Panicked)
+	return handler
 }
 
 func (p *protocolSwitch) Handle(request *reactor.Request) { p.choose(request.Frame.B).Handle(request) }

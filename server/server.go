@@ -20,6 +20,7 @@ import (
 	"github.com/echolog/echolog/server/group"
 	"github.com/echolog/echolog/server/metrics"
 	"github.com/echolog/echolog/server/reactor"
+	"github.com/echolog/echolog/server/session"
 	"github.com/echolog/echolog/storage"
 	"github.com/echolog/echolog/storage/vfs"
 	"github.com/echolog/echolog/zkmeta"
@@ -84,18 +85,25 @@ func (s *Server) start(ctx context.Context) error {
 	}
 
 	groups := group.Start(s.broker, s.config.Logger)
-	s.adapters.init(s, groups)
+	core := session.NewCore(session.Config{
+		Broker: s.broker, Groups: groups, DecodedBytes: s.config.decodedBytes(), AutoCreateTopics: s.config.AutoCreateTopics, Logger: s.config.Logger,
+	})
+	s.adapters = adapters{core: core, native: s.protocol("native"), kafka: s.protocol("kafka")}
 	s.onStop(func(context.Context) error {
 		groups.Close()
-		s.adapters.tasks.Wait()
+		core.Close()
 		return nil
 	})
-	s.metrics.Watch(metrics.Sources{Broker: s.broker, Reactor: s.reactor, Groups: groups, Dir: dir, BudgetBytes: s.config.MemoryBytes})
+	s.metrics.Watch(metrics.Sources{Broker: s.broker, Reactor: s.reactor, Core: core, Groups: groups, Dir: dir, BudgetBytes: s.config.MemoryBytes})
 	s.reactor.Start()
 	s.onStop(s.drain)
 	s.watchForFailure()
 	s.web.setReady(s.broker.Leased)
 	return nil
+}
+
+func (s *Server) protocol(name string) session.Protocol {
+	return session.Protocol{Name: name, Observe: s.metrics.RequestObserver(name)}
 }
 
 func (s *Server) onStop(undo func(context.Context) error) { s.undo = append(s.undo, undo) }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
@@ -11,12 +12,8 @@ import (
 	"github.com/echolog/echolog/zkmeta"
 )
 
-var errInternalTopic = errcode.Errorf(errcode.InvalidTopic, "%s belongs to the brokers; change it through the group commands", naming.OffsetsTopic)
-
-func (b *Broker) isInternal(id codec.TopicID) bool {
-	topic := b.View().Topics[naming.OffsetsTopic]
-	return topic != nil && topic.ID == id
-}
+// newReplicasTimeout bounds how long a slow disk holds up the answer to a change that is already made.
+const newReplicasTimeout = 5 * time.Second
 
 // Metadata describes the brokers as seen from one listener, and the topics asked for.
 func (b *Broker) Metadata(ctx context.Context, listener int, request codec.MetadataRequest) codec.MetadataReply {
@@ -69,16 +66,8 @@ func describe(view *zkmeta.View, name string, syncErr error) codec.TopicMetadata
 	return metadata
 }
 
-// CreateTopic creates a topic for a client.
+// CreateTopic creates a topic.
 func (b *Broker) CreateTopic(ctx context.Context, request codec.CreateTopicRequest) (codec.TopicMetadata, error) {
-	if request.Name == naming.OffsetsTopic {
-		return codec.TopicMetadata{}, errInternalTopic
-	}
-	return b.CreateInternalTopic(ctx, request)
-}
-
-// CreateInternalTopic is CreateTopic for the broker's own topics.
-func (b *Broker) CreateInternalTopic(ctx context.Context, request codec.CreateTopicRequest) (codec.TopicMetadata, error) {
 	if request.ID == (codec.TopicID{}) {
 		request.ID = codec.NewTopicID()
 	}
@@ -88,20 +77,12 @@ func (b *Broker) CreateInternalTopic(ctx context.Context, request codec.CreateTo
 
 // AlterTopic adds partitions and changes settings.
 func (b *Broker) AlterTopic(ctx context.Context, request codec.AlterTopicRequest) (codec.TopicMetadata, error) {
-	// Only min-isr may change there: an operator may need to lower it in an outage.
-	changed := slices.Concat(slices.Collect(maps.Keys(request.Settings)), request.Reset)
-	if request.Name == naming.OffsetsTopic && (request.Partitions != 0 || !slices.Equal(changed, []string{"min-isr"})) {
-		return codec.TopicMetadata{}, errInternalTopic
-	}
 	reply, err := b.control(ctx, codec.ControlRequest{AlterTopic: &request})
 	return reply.Topic, err
 }
 
 // DeleteTopic deletes a topic. Each broker then removes its files.
 func (b *Broker) DeleteTopic(ctx context.Context, request codec.DeleteTopicRequest) error {
-	if request.Name == naming.OffsetsTopic {
-		return errInternalTopic
-	}
 	if request.ID == (codec.TopicID{}) {
 		if err := b.SyncView(ctx); err != nil {
 			return err
@@ -127,6 +108,19 @@ func (b *Broker) control(ctx context.Context, request codec.ControlRequest) (cod
 	reply, err := b.callController(ctx, request)
 	if err == nil {
 		_ = b.SyncView(ctx) // The change is made, whether or not it shows yet.
+		b.awaitTopic(ctx, reply.Topic)
 	}
 	return reply, err
+}
+
+// awaitTopic waits, for a bounded time, until a topic's replicas here have opened
+// their logs and taken their roles. Its creator can then use it at once.
+func (b *Broker) awaitTopic(ctx context.Context, topic codec.TopicMetadata) {
+	ctx, cancel := context.WithTimeout(ctx, newReplicasTimeout)
+	defer cancel()
+	for index := range topic.Partitions {
+		if p, err := b.partition(codec.PartitionID{Topic: topic.ID, Index: int32(index)}); err == nil {
+			awaitRole(ctx, p)
+		}
+	}
 }

@@ -1,7 +1,6 @@
-// Package broker is a broker's core, free of any wire format. It keeps the
-// cluster's view and the replicas that it assigns here, carries their messages to
-// and from other brokers, and offers the calls that both protocol adapters and the
-// group coordinator make.
+// Package broker keeps the cluster's view and the replicas that it assigns here,
+// and carries their messages to and from other brokers. It does what it is asked:
+// what a client may ask is decided above it, in package session.
 //
 // This package is not a public Go API.
 package broker
@@ -69,10 +68,8 @@ type Broker struct {
 	cluster atomic.Pointer[Cluster]
 
 	fetchBudget, replicationBudget *buffer.Budget
-	// requestBudget is for decoded requests, and as large as that for their replies.
-	requestBudget *buffer.Budget
-	producerIDs   producerIDs
-	failover      failover
+	producerIDs                    producerIDs
+	failover                       failover
 
 	// writers is for applyView, and for Close once there are no more views.
 	writers map[codec.PartitionID]*writer
@@ -86,7 +83,6 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 	b := &Broker{
 		config:            config,
 		fetchBudget:       buffer.NewBudget(config.Memory.FetchBytes),
-		requestBudget:     buffer.NewBudget(config.Memory.FetchBytes),
 		replicationBudget: buffer.NewBudget(config.Memory.ReplicationBytes),
 		producerIDs:       producerIDs{turn: make(chan struct{}, 1)},
 		writers:           make(map[codec.PartitionID]*writer),

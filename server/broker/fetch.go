@@ -55,6 +55,11 @@ func (b *Broker) FetchWithin(ctx context.Context, share ReplyShare, request code
 		f.results[i] = codec.Fetched{Partition: wanted.Partition, StartOffset: codec.NoOffset, HighWatermark: codec.NoOffset}
 		f.sources[i], f.results[i].Err = b.readyPartition(ctx, wanted.Partition)
 	}
+	defer func() {
+		if release == nil { // A panic is on its way to the session.
+			f.release()
+		}
+	}()
 	f.read(ctx)
 	if wait := min(time.Duration(request.MaxWaitMillis)*time.Millisecond, maxFetchWait); wait > 0 && !f.enough() {
 		f.poll(ctx, wait)

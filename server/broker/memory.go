@@ -10,9 +10,6 @@ import (
 // not read gets no second large reply built.
 const replyShareBytes = 64 << 10
 
-// RequestBudget bounds what decoded requests, and their goroutines, hold between them.
-func (b *Broker) RequestBudget() *buffer.Budget { return b.requestBudget }
-
 // ReplyShare is one connection's way into the budget for replies. Its replies
 // queue among themselves first, so each connection has one place in the broker's line.
 type ReplyShare struct{ own, shared *buffer.Budget }

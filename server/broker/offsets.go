@@ -41,9 +41,6 @@ func (b *Broker) PartitionStatus(id codec.PartitionID) codec.PartitionStatus {
 
 // Trim removes a partition's records before an offset, on every replica.
 func (b *Broker) Trim(ctx context.Context, request codec.TrimRequest) (codec.TrimReply, error) {
-	if b.isInternal(request.Topic) {
-		return codec.TrimReply{}, errInternalTopic
-	}
 	p, err := b.readyPartition(ctx, request.PartitionID)
 	if err != nil {
 		return codec.TrimReply{}, err

@@ -30,10 +30,10 @@ type Broker interface {
 	ViewChanged() <-chan struct{}
 	SyncView(context.Context) error
 	Metadata(ctx context.Context, listener int, request codec.MetadataRequest) codec.MetadataReply
-	CreateInternalTopic(context.Context, codec.CreateTopicRequest) (codec.TopicMetadata, error)
+	CreateTopic(context.Context, codec.CreateTopicRequest) (codec.TopicMetadata, error)
 	PartitionStatus(codec.PartitionID) codec.PartitionStatus
 	Fetch(context.Context, codec.FetchRequest) (partitions []codec.Fetched, release func())
-	ProduceInternal(request codec.ProduceRequest, owner *buffer.Buffer, done replica.Acknowledger)
+	Produce(request codec.ProduceRequest, owner *buffer.Buffer, done replica.Acknowledger)
 }
 
 // offsetsTopic has the cluster's default replica count. Its segments are small
@@ -216,7 +216,7 @@ func (c *Coordinator) createOffsetsTopic(ctx context.Context) error {
 	if exists() {
 		return nil
 	}
-	if _, err := c.broker.CreateInternalTopic(ctx, offsetsTopic); !errors.Is(err, errcode.TopicExists) {
+	if _, err := c.broker.CreateTopic(ctx, offsetsTopic); !errors.Is(err, errcode.TopicExists) {
 		return err
 	}
 	return nil

@@ -51,11 +51,11 @@ type interceptor struct {
 
 func (i interceptor) Acknowledge(_ int64, err error) { i.outcomes <- heldOutcome{i.to, err} }
 
-func (b *faultyBroker) ProduceInternal(request codec.ProduceRequest, owner *buffer.Buffer, done replica.Acknowledger) {
+func (b *faultyBroker) Produce(request codec.ProduceRequest, owner *buffer.Buffer, done replica.Acknowledger) {
 	if outcomes := b.outcomes.Swap(nil); outcomes != nil {
 		done = interceptor{done, *outcomes}
 	}
-	b.Broker.ProduceInternal(request, owner, done)
+	b.Broker.Produce(request, owner, done)
 }
 
 // holdNextOutcome lets the next write commit, and keeps that from the coordinator.

@@ -51,7 +51,7 @@ func (l offsetsLog) append(writes []rules.Write, done acknowledgement) (count, s
 		}
 	}
 	batch := builder.Finish(codec.CompressionNone, codec.NoProducer, -1, -1)
-	l.broker.ProduceInternal(codec.ProduceRequest{Partition: l.id, LeaderEpoch: l.leaderEpoch, Acks: codec.AcksAll, Batch: batch}, owner, done)
+	l.broker.Produce(codec.ProduceRequest{Partition: l.id, LeaderEpoch: l.leaderEpoch, Acks: codec.AcksAll, Batch: batch}, owner, done)
 	return count, sizeBytes
 }
 

@@ -12,6 +12,8 @@ import (
 const (
 	// maxRequestBytes bounds every request but Produce.
 	maxRequestBytes = 8 << 20
+	// itemBytes stands for one item of a request, decoded and answered.
+	itemBytes = 512
 	// unknownAPI labels, in the metrics, what is not in the table.
 	unknownAPI = "unknown"
 )

@@ -6,8 +6,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/echolog/echolog/codec"
-	"github.com/echolog/echolog/internal/errcode"
-	"github.com/echolog/echolog/server/group/rules"
 )
 
 // offsetCommit reports errors by partition. The coordinator commits all or
@@ -19,7 +17,7 @@ func (c *call) offsetCommit(request *kmsg.OffsetCommitRequest) *kmsg.OffsetCommi
 		results := kmsg.OffsetCommitResponseTopic{Topic: topic.Topic}
 		for _, p := range topic.Partitions {
 			offset := codec.GroupOffset{Topic: topic.Topic, Partition: p.Partition, Offset: p.Offset, LeaderEpoch: p.LeaderEpoch, Metadata: orEmpty(p.Metadata)}
-			err := c.checkCommit(&offset)
+			err := c.CheckOffset(offset)
 			if err == nil {
 				commit.Offsets = append(commit.Offsets, offset)
 			}
@@ -30,7 +28,7 @@ func (c *call) offsetCommit(request *kmsg.OffsetCommitRequest) *kmsg.OffsetCommi
 	if len(commit.Offsets) == 0 {
 		return response
 	}
-	_, err := c.Groups.Commit(c.ctx, commit)
+	_, err := c.CommitOffsets(commit)
 	code := c.code(forCommit, err)
 	for _, topic := range response.Topics {
 		for i := range topic.Partitions {
@@ -38,17 +36,6 @@ func (c *call) offsetCommit(request *kmsg.OffsetCommitRequest) *kmsg.OffsetCommi
 		}
 	}
 	return response
-}
-
-func (c *call) checkCommit(offset *codec.GroupOffset) error {
-	if len(offset.Metadata) > rules.MaxOffsetMetadataBytes {
-		return errcode.OffsetMetadataTooLarge
-	}
-	_, err := c.Broker.Resolve(offset.Topic, offset.Partition)
-	if err != nil && c.refreshView() {
-		_, err = c.Broker.Resolve(offset.Topic, offset.Partition)
-	}
-	return err
 }
 
 func (c *call) offsetFetch(request *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchResponse {
@@ -86,7 +73,7 @@ func (c *call) committed(name string, wanted []kmsg.OffsetFetchRequestTopic) (to
 	for _, topic := range wanted {
 		query.Topics = append(query.Topics, topic.Topic)
 	}
-	reply, err := c.Groups.Offsets(c.ctx, query)
+	reply, err := c.FetchOffsets(query)
 	code = c.code(forGroup, err)
 	if wanted == nil {
 		wanted = partitionsOf(reply.Offsets)

@@ -14,7 +14,6 @@ import (
 type config = kmsg.DescribeConfigsResponseResourceConfig
 
 func (c *call) describeConfigs(request *kmsg.DescribeConfigsRequest) *kmsg.DescribeConfigsResponse {
-	c.refreshView()
 	type identity struct {
 		kind kmsg.ConfigResourceType
 		name string
@@ -37,14 +36,14 @@ func (c *call) describeConfigs(request *kmsg.DescribeConfigsRequest) *kmsg.Descr
 func (c *call) resourceConfigs(resource kmsg.DescribeConfigsRequestResource) ([]config, error) {
 	switch resource.ResourceType {
 	case kmsg.ConfigResourceTypeTopic:
-		topic := c.lookUp(resource.ResourceName)
-		if topic.Err != nil {
-			return nil, topic.Err
+		topic, err := c.DescribeTopic(resource.ResourceName)
+		if err != nil {
+			return nil, err
 		}
 		return topicConfigs(&topic)
 	case kmsg.ConfigResourceTypeBroker:
 		return []config{{
-			Name: "auto.create.topics.enable", Value: new(strconv.FormatBool(c.AutoCreateTopics)),
+			Name: "auto.create.topics.enable", Value: new(strconv.FormatBool(c.AutoCreatesTopics())),
 			ReadOnly: true, Source: kmsg.ConfigSourceStaticBrokerConfig, ConfigType: kmsg.ConfigTypeBoolean,
 		}}, nil
 	default:
@@ -104,6 +103,6 @@ func (c *call) alterResource(resource kmsg.IncrementalAlterConfigsRequestResourc
 			return err
 		}
 	}
-	_, err := c.Broker.AlterTopic(c.ctx, request)
+	_, err := c.AlterTopic(request)
 	return err
 }

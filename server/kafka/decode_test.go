@@ -63,7 +63,7 @@ func decodeFrame(frame []byte) error {
 	case a == nil:
 		err = unsupportedError(header)
 	case a.key == kmsg.Produce:
-		err = new(production).parse(frame)
+		err = new(production).parse(header, in)
 	default:
 		var body []byte
 		if body, _, err = a.check(in); err == nil {

@@ -97,7 +97,7 @@ func forInitProducer(code errcode.Code) errcode.Code {
 
 // code returns err as the reply carries it, and notes it for the metrics.
 func (c *call) code(translate translation, err error) int16 {
-	c.note(err)
+	c.Note(err)
 	return int16(translate(errcode.Of(err)))
 }
 

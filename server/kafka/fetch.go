@@ -21,15 +21,12 @@ func (c *call) fetch(request *kmsg.FetchRequest) {
 	}
 	query := codec.FetchRequest{MaxWaitMillis: request.MaxWaitMillis, MinBytes: request.MinBytes, MaxBytes: request.MaxBytes}
 	// results has a place for each partition of the request. Those that the
-	// broker is not asked for already have their error.
+	// core is not asked for already have their error.
 	var results []codec.Fetched
 	for _, topic := range request.Topics {
 		for i := range topic.Partitions {
 			p := &topic.Partitions[i]
-			id, err := c.Broker.Resolve(topic.Topic, p.Partition)
-			if len(query.Partitions) == codec.MaxFetchPartitions {
-				err = errcode.InvalidRequest
-			}
+			id, err := c.Resolve(topic.Topic, p.Partition)
 			results = append(results, codec.Fetched{Err: err})
 			if err != nil {
 				query.MaxWaitMillis = 0
@@ -39,9 +36,11 @@ func (c *call) fetch(request *kmsg.FetchRequest) {
 				codec.FetchPartition{Partition: id, LeaderEpoch: p.CurrentLeaderEpoch, Offset: p.FetchOffset, MaxBytes: p.PartitionMaxBytes})
 		}
 	}
-	fetched := c.fetchBatches(query)
+	fetched, err := c.fetchBatches(query)
 	for i := range results {
-		if results[i].Err == nil {
+		if err != nil {
+			results[i].Err = err
+		} else if results[i].Err == nil {
 			results[i], fetched = fetched[0], fetched[1:]
 		}
 	}
@@ -51,11 +50,11 @@ func (c *call) fetch(request *kmsg.FetchRequest) {
 // fetchBatches keeps from kafka-python the emptied batches in which a compacted
 // log may end: it crashes on a partition that has batches and no record. The
 // other clients need them, to learn that they are at the end.
-func (c *call) fetchBatches(query codec.FetchRequest) (fetched []codec.Fetched) {
+func (c *call) fetchBatches(query codec.FetchRequest) ([]codec.Fetched, error) {
 	for {
-		fetched, c.release = c.Broker.Fetch(c.ctx, query)
-		if c.header.version != kafkaPythonFetchVersion {
-			return fetched
+		fetched, err := c.Fetch(query)
+		if err != nil || c.header.version != kafkaPythonFetchVersion {
+			return fetched, err
 		}
 		again := false
 		for i := range fetched {
@@ -64,10 +63,8 @@ func (c *call) fetchBatches(query codec.FetchRequest) (fetched []codec.Fetched) 
 			}
 		}
 		if !again {
-			return fetched
+			return fetched, nil
 		}
-		c.release()
-		c.release = nil
 	}
 }
 

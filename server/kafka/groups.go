@@ -3,7 +3,6 @@ package kafka
 import (
 	"bytes"
 	"errors"
-	"net"
 	"slices"
 	"strings"
 
@@ -33,9 +32,9 @@ func (c *call) coordinatorOf(kind int8, key string) kmsg.FindCoordinatorResponse
 	var broker codec.BrokerAddress
 	err := errTransactions
 	if kind == groupCoordinator {
-		broker, err = c.Groups.Find(c.ctx, c.conn.Listener(), codec.GroupRequest{Group: key})
+		broker, err = c.FindCoordinator(codec.GroupRequest{Group: key})
 	} else {
-		c.warn(noTransactions)
+		c.Warn(noTransactions)
 	}
 	found := kmsg.FindCoordinatorResponseCoordinator{
 		Key: key, NodeID: codec.NoBroker, Port: -1, ErrorCode: c.code(forFindCoordinator, err), ErrorMessage: message(err),
@@ -54,16 +53,14 @@ func member(group, memberID string, instanceID *string, generation int32) codec.
 func (c *call) joinGroup(request *kmsg.JoinGroupRequest) *kmsg.JoinGroupResponse {
 	join := codec.JoinGroupRequest{
 		GroupMember:          member(request.Group, request.MemberID, request.InstanceID, codec.NoGeneration),
-		ClientID:             string(c.header.clientID),
 		SessionTimeoutMillis: request.SessionTimeoutMillis, RebalanceTimeoutMillis: request.RebalanceTimeoutMillis,
 		ProtocolType: request.ProtocolType, RequireMemberID: request.Version >= 4,
 	}
-	join.ClientHost, _, _ = net.SplitHostPort(c.conn.RemoteAddr().String())
 	for _, protocol := range request.Protocols {
 		// The coordinator keeps these bytes, and the frame returns to its pool.
 		join.Protocols = append(join.Protocols, codec.GroupProtocol{Name: protocol.Name, Metadata: bytes.Clone(protocol.Metadata)})
 	}
-	reply, err := c.Groups.Join(c.ctx, join)
+	reply, err := c.JoinGroup(join)
 
 	response := kmsg.NewPtrJoinGroupResponse()
 	switch {
@@ -91,7 +88,7 @@ func (c *call) syncGroup(request *kmsg.SyncGroupRequest) *kmsg.SyncGroupResponse
 	for _, share := range request.GroupAssignment {
 		assignments[share.MemberID] = bytes.Clone(share.MemberAssignment)
 	}
-	reply, err := c.Groups.Sync(c.ctx, codec.SyncGroupRequest{
+	reply, err := c.SyncGroup(codec.SyncGroupRequest{
 		GroupMember: member(request.Group, request.MemberID, request.InstanceID, request.Generation), Assignments: assignments,
 	})
 	return &kmsg.SyncGroupResponse{
@@ -100,13 +97,13 @@ func (c *call) syncGroup(request *kmsg.SyncGroupRequest) *kmsg.SyncGroupResponse
 }
 
 func (c *call) heartbeat(request *kmsg.HeartbeatRequest) *kmsg.HeartbeatResponse {
-	_, err := c.Groups.Heartbeat(c.ctx, member(request.Group, request.MemberID, request.InstanceID, request.Generation))
+	_, err := c.Heartbeat(member(request.Group, request.MemberID, request.InstanceID, request.Generation))
 	return &kmsg.HeartbeatResponse{ErrorCode: c.code(forGroup, err)}
 }
 
 func (c *call) leaveGroup(request *kmsg.LeaveGroupRequest) *kmsg.LeaveGroupResponse {
 	leave := func(memberID string, instanceID *string) int16 {
-		_, err := c.Groups.Leave(c.ctx, member(request.Group, memberID, instanceID, codec.NoGeneration))
+		_, err := c.LeaveGroup(member(request.Group, memberID, instanceID, codec.NoGeneration))
 		return c.code(forGroup, err)
 	}
 	response := kmsg.NewPtrLeaveGroupResponse()
@@ -126,7 +123,7 @@ func (c *call) leaveGroup(request *kmsg.LeaveGroupRequest) *kmsg.LeaveGroupRespo
 func (c *call) describeGroups(request *kmsg.DescribeGroupsRequest) *kmsg.DescribeGroupsResponse {
 	response := kmsg.NewPtrDescribeGroupsResponse()
 	for _, name := range distinct(request.Groups, itself) {
-		group, err := c.Groups.Describe(c.ctx, codec.GroupRequest{Group: name})
+		group, err := c.DescribeGroup(codec.GroupRequest{Group: name})
 		if errors.Is(err, errcode.UnknownGroup) {
 			group.State, err = "Dead", nil
 		}
@@ -145,7 +142,7 @@ func (c *call) describeGroups(request *kmsg.DescribeGroupsRequest) *kmsg.Describ
 }
 
 func (c *call) listGroups(request *kmsg.ListGroupsRequest) *kmsg.ListGroupsResponse {
-	reply, err := c.Groups.List(c.ctx, codec.Empty{})
+	reply, err := c.ListGroups(codec.Empty{})
 	response := &kmsg.ListGroupsResponse{ErrorCode: c.code(forGroup, err)}
 	for _, group := range reply.Groups {
 		isState := func(state string) bool { return strings.EqualFold(state, group.State) }
@@ -159,7 +156,7 @@ func (c *call) listGroups(request *kmsg.ListGroupsRequest) *kmsg.ListGroupsRespo
 func (c *call) deleteGroups(request *kmsg.DeleteGroupsRequest) *kmsg.DeleteGroupsResponse {
 	response := kmsg.NewPtrDeleteGroupsResponse()
 	for _, name := range request.Groups {
-		_, err := c.Groups.Delete(c.ctx, codec.GroupRequest{Group: name})
+		_, err := c.DeleteGroup(codec.GroupRequest{Group: name})
 		response.Groups = append(response.Groups, kmsg.DeleteGroupsResponseGroup{Group: name, ErrorCode: c.code(forGroup, err)})
 	}
 	return response

@@ -1,7 +1,6 @@
 package kafka
 
 import (
-	"errors"
 	"net"
 	"slices"
 	"strconv"
@@ -20,7 +19,18 @@ func (c *call) metadata(request *kmsg.MetadataRequest) *kmsg.MetadataResponse {
 	for _, topic := range request.Topics {
 		query.Topics = append(query.Topics, orEmpty(topic.Topic))
 	}
-	reply := c.Broker.Metadata(c.ctx, c.conn.Listener(), query)
+	describe := c.Metadata
+	if request.Version < 4 || request.AllowAutoTopicCreation {
+		describe = c.MetadataOrCreate
+	}
+	reply, err := describe(query)
+	if err != nil { // The reply has a place for errors only by topic.
+		c.Note(err)
+		reply = c.brokers()
+		for _, name := range query.Topics {
+			reply.Topics = append(reply.Topics, codec.TopicMetadata{Name: name, Err: errcode.AsError(err)})
+		}
+	}
 
 	response := kmsg.NewPtrMetadataResponse()
 	response.ClusterID, response.ControllerID = &reply.ClusterID, c.controller(&reply)
@@ -28,11 +38,7 @@ func (c *call) metadata(request *kmsg.MetadataRequest) *kmsg.MetadataResponse {
 		host, port := splitAddress(broker.Address)
 		response.Brokers = append(response.Brokers, kmsg.MetadataResponseBroker{NodeID: broker.ID, Host: host, Port: port})
 	}
-	create := c.AutoCreateTopics && (request.Version < 4 || request.AllowAutoTopicCreation)
 	for _, topic := range reply.Topics {
-		if create && errors.Is(topic.Err.Err(), errcode.UnknownTopic) {
-			topic = c.createOnFirstUse(topic.Name)
-		}
 		response.Topics = append(response.Topics, c.topicMetadata(&topic, reply.Brokers))
 	}
 	return response
@@ -44,23 +50,14 @@ func (c *call) controller(reply *codec.MetadataReply) int32 {
 	if isLive(reply.Brokers, reply.Controller) {
 		return reply.Controller
 	}
-	return c.Broker.View().Self.ID
+	_, self := c.Identity()
+	return self
 }
 
-func (c *call) createOnFirstUse(name string) codec.TopicMetadata {
-	topic, err := c.Broker.CreateTopic(c.ctx, codec.CreateTopicRequest{Name: name})
-	if errors.Is(err, errcode.TopicExists) { // Another client was first.
-		return c.lookUp(name)
-	}
-	if err != nil {
-		c.warn("cannot create a topic on first use", "error", err)
-		return codec.TopicMetadata{Name: name, Err: errcode.AsError(err)}
-	}
-	return topic
-}
-
-func (c *call) lookUp(name string) codec.TopicMetadata {
-	return c.Broker.Metadata(c.ctx, c.conn.Listener(), codec.MetadataRequest{Topics: []string{name}}).Topics[0]
+func (c *call) brokers() codec.MetadataReply {
+	reply, err := c.Metadata(codec.MetadataRequest{})
+	c.Note(err)
+	return reply
 }
 
 func (c *call) topicMetadata(topic *codec.TopicMetadata, live []codec.BrokerAddress) kmsg.MetadataResponseTopic {
@@ -92,7 +89,7 @@ func (c *call) describeCluster(request *kmsg.DescribeClusterRequest) *kmsg.Descr
 		response.ErrorCode, response.ErrorMessage = c.code(forAdmin, err), message(err)
 		return response
 	}
-	reply := c.Broker.Metadata(c.ctx, c.conn.Listener(), codec.MetadataRequest{})
+	reply := c.brokers()
 	response.ClusterID, response.ControllerID = reply.ClusterID, c.controller(&reply)
 	for _, broker := range reply.Brokers {
 		host, port := splitAddress(broker.Address)

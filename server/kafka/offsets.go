@@ -1,6 +1,8 @@
 package kafka
 
 import (
+	"cmp"
+
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/echolog/echolog/codec"
@@ -8,34 +10,46 @@ import (
 )
 
 func (c *call) listOffsets(request *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsResponse {
+	var query codec.ListOffsetsRequest
+	// refusals has a place for each partition. The core is asked for those with none.
+	var refusals []error
+	for _, topic := range request.Topics {
+		for _, p := range topic.Partitions {
+			id, err := c.Resolve(topic.Topic, p.Partition)
+			if p.Timestamp < codec.TimeStart { // Later versions give these a meaning.
+				err = errcode.UnsupportedVersion
+			}
+			if refusals = append(refusals, err); err == nil {
+				query.Partitions = append(query.Partitions, codec.OffsetQuery{PartitionID: id, LeaderEpoch: p.CurrentLeaderEpoch, TimeMillis: p.Timestamp})
+			}
+		}
+	}
+	reply, refusedWhole := c.ListOffsets(query)
+
 	response := kmsg.NewPtrListOffsetsResponse()
 	for _, topic := range request.Topics {
 		listed := kmsg.ListOffsetsResponseTopic{Topic: topic.Topic}
-		for _, p := range topic.Partitions {
-			found, err := c.listOffset(topic.Topic, p)
-			result := kmsg.NewListOffsetsResponseTopicPartition()
-			result.Partition, result.ErrorCode = p.Partition, c.code(forRead, err)
-			// Where no record is so late, Kafka gives no offset.
-			if err == nil && (p.Timestamp < 0 || found.TimeMillis >= 0) {
-				result.Offset, result.Timestamp, result.LeaderEpoch = found.Offset, found.TimeMillis, found.LeaderEpoch
+		for i, p := range topic.Partitions {
+			found := codec.FoundOffset{Err: errcode.AsError(cmp.Or(refusedWhole, refusals[i]))}
+			if found.Err == nil {
+				found, reply.Partitions = reply.Partitions[0], reply.Partitions[1:]
 			}
-			listed.Partitions = append(listed.Partitions, result)
+			listed.Partitions = append(listed.Partitions, c.listedOffset(p, found))
 		}
+		refusals = refusals[len(topic.Partitions):]
 		response.Topics = append(response.Topics, listed)
 	}
 	return response
 }
 
-func (c *call) listOffset(topic string, p kmsg.ListOffsetsRequestTopicPartition) (codec.FoundOffset, error) {
-	if p.Timestamp < codec.TimeStart { // Later versions give these a meaning.
-		return codec.FoundOffset{}, errcode.UnsupportedVersion
+func (c *call) listedOffset(p kmsg.ListOffsetsRequestTopicPartition, found codec.FoundOffset) kmsg.ListOffsetsResponseTopicPartition {
+	result := kmsg.NewListOffsetsResponseTopicPartition()
+	result.Partition, result.ErrorCode = p.Partition, c.code(forRead, found.Err.Err())
+	// Where no record is so late, Kafka gives no offset.
+	if found.Err == nil && (p.Timestamp < 0 || found.TimeMillis >= 0) {
+		result.Offset, result.Timestamp, result.LeaderEpoch = found.Offset, found.TimeMillis, found.LeaderEpoch
 	}
-	id, err := c.Broker.Resolve(topic, p.Partition)
-	if err != nil {
-		return codec.FoundOffset{}, err
-	}
-	found := c.Broker.ListOffset(codec.OffsetQuery{PartitionID: id, LeaderEpoch: p.CurrentLeaderEpoch, TimeMillis: p.Timestamp})
-	return found, found.Err.Err()
+	return result
 }
 
 func (c *call) epochEnd(request *kmsg.OffsetForLeaderEpochRequest) *kmsg.OffsetForLeaderEpochResponse {
@@ -52,9 +66,9 @@ func (c *call) epochEnd(request *kmsg.OffsetForLeaderEpochRequest) *kmsg.OffsetF
 
 func (c *call) partitionEpochEnd(topic string, p kmsg.OffsetForLeaderEpochRequestTopicPartition) kmsg.OffsetForLeaderEpochResponseTopicPartition {
 	found, end := codec.NoEpoch, codec.NoOffset
-	id, err := c.Broker.Resolve(topic, p.Partition)
+	id, err := c.Resolve(topic, p.Partition)
 	if err == nil {
-		found, end, err = c.Broker.EpochEnd(id, p.CurrentLeaderEpoch, p.LeaderEpoch)
+		found, end, err = c.EpochEnd(id, p.CurrentLeaderEpoch, p.LeaderEpoch)
 	}
 	result := kmsg.NewOffsetForLeaderEpochResponseTopicPartition()
 	result.Partition, result.ErrorCode = p.Partition, c.code(forRead, err)
@@ -84,11 +98,11 @@ func (c *call) deleteRecords(request *kmsg.DeleteRecordsRequest) *kmsg.DeleteRec
 }
 
 func (c *call) trim(topic string, p kmsg.DeleteRecordsRequestTopicPartition) (startOffset int64, err error) {
-	id, err := c.Broker.Resolve(topic, p.Partition)
+	id, err := c.Resolve(topic, p.Partition)
 	if err != nil {
 		return codec.NoOffset, err
 	}
-	reply, err := c.Broker.Trim(c.ctx, codec.TrimRequest{PartitionID: id, BeforeOffset: p.Offset})
+	reply, err := c.Trim(codec.TrimRequest{PartitionID: id, BeforeOffset: p.Offset})
 	if err != nil {
 		return codec.NoOffset, err
 	}

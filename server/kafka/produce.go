@@ -5,13 +5,13 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/server/reactor"
+	"github.com/echolog/echolog/server/session"
 )
 
 const (
@@ -34,7 +34,7 @@ var (
 
 // production is one Produce request, from its arrival to its last ack.
 type production struct {
-	handler *handler
+	session *session.Session
 	request *reactor.Request
 	header  header
 	acks    int16
@@ -63,18 +63,19 @@ type producedPart struct {
 var productions = sync.Pool{New: func() any { return new(production) }}
 
 // produce runs on the loop. A malformed request stores nothing.
-func (h *handler) produce(r *reactor.Request) {
+func (h *handler) produce(r *reactor.Request, header header, in reader) {
 	p := productions.Get().(*production)
-	p.handler, p.request = h, r
-	if err := p.parse(r.Frame.B); err != nil {
-		h.drop(err)
+	p.session, p.request = h.session, r
+	if err := p.parse(header, in); err != nil {
+		drop(p.session, err)
 		p.finish(err)
+		r.Finish()
 		return
 	}
 	p.pending.Store(int32(len(p.parts)) + 1)
 	parts := p.parts
 	for _, topic := range p.topics {
-		name := h.topicName(topic.name)
+		name := p.session.TopicName(topic.name)
 		for i := range topic.parts {
 			p.submit(name, &parts[i])
 		}
@@ -83,19 +84,8 @@ func (h *handler) produce(r *reactor.Request) {
 	p.countDown()
 }
 
-// topicName allocates only for an unknown topic.
-func (h *handler) topicName(name []byte) string {
-	if topic := h.Broker.View().Topics[string(name)]; topic != nil {
-		return topic.Name
-	}
-	return string(name)
-}
-
-func (p *production) parse(frame []byte) error {
-	header, in, err := parseHeader(frame)
-	if err != nil {
-		return err
-	}
+func (p *production) parse(header header, in reader) error {
+	maxParts := spareProduceParts + len(in.rest)/codec.BatchHeaderBytes
 	if findAPI(header) == nil {
 		return unsupportedError(header)
 	}
@@ -107,12 +97,9 @@ func (p *production) parse(frame []byte) error {
 		p.refusal = errTransactions
 	}
 	p.acks = in.int16()
-	if p.acks < int16(codec.AcksAll) || p.acks > int16(codec.AcksLeader) {
-		p.refusal = errcode.Errorf(errcode.InvalidAcks, "acks is %d; use -1 (all), 0 or 1", p.acks)
-	}
-	in.int32() // The timeout. The broker's own bounds the wait.
+	p.refusal = cmp.Or(codec.CheckAcks(p.acks), p.refusal) // Before it is narrowed to 8 bits.
+	in.int32()                                             // The timeout. The broker's own bounds the wait.
 
-	maxParts := spareProduceParts + len(frame)/codec.BatchHeaderBytes
 	for range in.count() {
 		topic := producedTopic{name: in.string(), parts: in.count()}
 		if max(len(p.topics)+1, len(p.parts)+topic.parts) > maxParts {
@@ -130,13 +117,13 @@ func (p *production) parse(frame []byte) error {
 }
 
 func (p *production) submit(topic string, part *producedPart) {
-	id, err := p.handler.Broker.Resolve(topic, part.index)
+	id, err := p.session.Resolve(topic, part.index)
 	if err = cmp.Or(p.refusal, err); err != nil {
 		part.Acknowledge(codec.NoOffset, err)
 		return
 	}
 	request := codec.ProduceRequest{Partition: id, LeaderEpoch: codec.NoEpoch, Acks: codec.Acks(p.acks), Batch: part.batch}
-	p.handler.Broker.Produce(request, p.request.Frame, part)
+	p.session.Produce(request, p.request.Frame, part)
 }
 
 // Acknowledge is called once for each part, from any goroutine.
@@ -152,6 +139,9 @@ func (p *production) countDown() {
 	if p.pending.Add(-1) > 0 {
 		return
 	}
+	// Most often this is a partition's writer, which a panic must not reach.
+	defer p.request.Finish()
+	defer p.session.Survive()
 	var err error
 	for i := range p.parts {
 		err = cmp.Or(err, p.parts[i].err)
@@ -159,15 +149,15 @@ func (p *production) countDown() {
 	switch {
 	case err == nil:
 	case errors.Is(err, errTransactions):
-		p.handler.warn(noTransactions)
+		p.session.Warn(noTransactions)
 	case errors.Is(err, errOldProduce), errors.Is(err, errcode.UnsupportedFormat):
-		p.handler.warn(noOldFormats)
+		p.session.Warn(noOldFormats)
 	}
 	if p.acks != int16(codec.AcksNone) {
 		p.request.Reply = p.appendReply(p.request.Reply)
 	} else if err != nil {
 		// The only way to make such a producer look for the leader again.
-		p.handler.drop(err)
+		drop(p.session, err)
 	}
 	p.finish(err)
 }
@@ -209,32 +199,32 @@ func (part *producedPart) appendResult(out *writer, version int16) {
 	out.noTags()
 }
 
+// finish observes the request, and gives p back to its pool.
 func (p *production) finish(err error) {
-	r := p.request
-	p.handler.Observe(labels[kmsg.Produce], errcode.Of(err), time.Since(r.Received))
+	p.session.Observe(labels[kmsg.Produce], err, p.request.Received)
 	if max(len(p.topics), len(p.parts)) <= maxPooledParts {
 		clear(p.topics)
 		clear(p.parts)
 		*p = production{topics: p.topics[:0], parts: p.parts[:0]}
 		productions.Put(p)
 	}
-	r.Finish()
 }
 
 // initProducer gives a new id also to a producer that has one, as Kafka does
 // outside transactions.
 func (c *call) initProducer(request *kmsg.InitProducerIDRequest) *kmsg.InitProducerIDResponse {
 	response := kmsg.NewPtrInitProducerIDResponse()
-	id, err := codec.NoProducer, errTransactions
+	var reply codec.InitProducerReply
+	err := errTransactions
 	if request.TransactionalID == nil {
-		id, err = c.Broker.InitProducer(c.ctx)
+		reply, err = c.InitProducer(codec.Empty{})
 	} else {
-		c.warn(noTransactions)
+		c.Warn(noTransactions)
 	}
 	if response.ErrorCode = c.code(forInitProducer, err); err != nil {
 		response.ProducerEpoch = -1
 		return response
 	}
-	response.ProducerID = id
+	response.ProducerID = reply.ProducerID
 	return response
 }

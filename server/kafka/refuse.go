@@ -2,12 +2,12 @@ package kafka
 
 import (
 	"bytes"
-	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/server/session"
 )
 
 // What we lack, as the broker's log puts it.
@@ -18,47 +18,20 @@ const (
 	noOldFormats   = "a Kafka client sent a message format from before Kafka 0.11, which is not supported; set it to a later version"
 )
 
-// Clients retry, so each kind of warning is logged at most this often.
-const warningInterval = 10 * time.Second
-
-type warnings struct {
-	mutex sync.Mutex
-	// lastAt is keyed by constant messages, and so is bounded.
-	lastAt map[string]time.Time
-}
-
-func (w *warnings) due(message string) bool {
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	if time.Since(w.lastAt[message]) < warningInterval {
-		return false
-	}
-	if w.lastAt == nil {
-		w.lastAt = make(map[string]time.Time)
-	}
-	w.lastAt[message] = time.Now()
-	return true
-}
-
-func (h *handler) warn(message string, attributes ...any) {
-	if h.warnings.due(message) {
-		h.Logger.Warn(message, append(attributes, "client", h.conn.RemoteAddr().String())...)
-	}
-}
-
 // drop closes the connection, and says why in the log since the client cannot be told.
-func (h *handler) drop(cause error) {
-	h.warn("closing a Kafka connection", "cause", cause)
-	h.conn.Close()
+func drop(s *session.Session, cause error) {
+	s.Warn("closing a Kafka connection", "cause", cause)
+	s.Close()
 }
 
 // Refuse has no last words: Kafka's protocol has none.
 func (h *handler) Refuse(prefix []byte, err error) []byte {
 	if tlsHandshake := []byte{22, 3}; bytes.HasPrefix(prefix, tlsHandshake) {
-		h.warn(noTLS)
+		h.session.Warn(noTLS)
 	} else {
-		h.warn("closing a Kafka connection", "cause", err)
+		h.session.Warn("closing a Kafka connection", "cause", err)
 	}
+	h.session.Observe(unknownAPI, errcode.TooLarge, time.Now())
 	return nil
 }
 
@@ -68,19 +41,19 @@ func (c *call) unsupported() error {
 	switch c.header.key {
 	case kmsg.ApiVersions:
 		// Version 0 is the one that every client can read. It then asks again.
-		c.note(err)
+		c.Note(err)
 		c.header.version = 0
 		response := c.apiVersions(kmsg.NewPtrApiVersionsRequest())
 		response.ErrorCode = int16(errcode.UnsupportedVersion)
 		c.reply(response)
 		return nil
 	case kmsg.SASLHandshake:
-		c.warn(noSASL)
+		c.Warn(noSASL)
 		c.reply(&kmsg.SASLHandshakeResponse{ErrorCode: int16(errUnsupportedSASLMechanism)})
 	case kmsg.SASLAuthenticate:
-		c.warn(noSASL)
+		c.Warn(noSASL)
 	case kmsg.AddPartitionsToTxn, kmsg.AddOffsetsToTxn, kmsg.EndTxn, kmsg.TxnOffsetCommit:
-		c.warn(noTransactions)
+		c.Warn(noTransactions)
 	default:
 	}
 	return err

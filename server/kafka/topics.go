@@ -1,7 +1,6 @@
 package kafka
 
 import (
-	"context"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -19,11 +18,7 @@ var errAssignment = errcode.Errorf(errInvalidReplicaAssignment, "the controller 
 // limitTime applies an admin request's timeout. Kafka takes 0 to mean "begin,
 // and do not wait"; here it leaves only the broker's own bound.
 func (c *call) limitTime(timeoutMillis int32) (cancel func()) {
-	if timeoutMillis <= 0 {
-		return func() {}
-	}
-	c.ctx, cancel = context.WithTimeout(c.ctx, time.Duration(timeoutMillis)*time.Millisecond)
-	return cancel
+	return c.LimitTime(time.Duration(timeoutMillis) * time.Millisecond)
 }
 
 func (c *call) createTopics(request *kmsg.CreateTopicsRequest) *kmsg.CreateTopicsResponse {
@@ -43,13 +38,13 @@ func (c *call) createTopic(topic *kmsg.CreateTopicsRequestTopic, validateOnly bo
 	switch {
 	case len(topic.ReplicaAssignment) > 0:
 		return errAssignment
-	case topic.NumPartitions < 1 && topic.NumPartitions != kafkaDefault:
-		return errcode.Errorf(errcode.InvalidPartitions, "%d partitions: give at least 1, or -1 for the default", topic.NumPartitions)
-	case topic.ReplicationFactor < 1 && topic.ReplicationFactor != kafkaDefault:
-		return errcode.Errorf(errcode.InvalidReplicas, "%d replicas: give at least 1, or -1 for the default", topic.ReplicationFactor)
+	case topic.NumPartitions == 0:
+		return errcode.Errorf(errcode.InvalidPartitions, "0 partitions: give at least 1, or -1 for the default")
+	case topic.ReplicationFactor == 0:
+		return errcode.Errorf(errcode.InvalidReplicas, "0 replicas: give at least 1, or -1 for the default")
 	}
 	request := codec.CreateTopicRequest{
-		Name: topic.Topic, Partitions: max(0, topic.NumPartitions), Replicas: max(0, int32(topic.ReplicationFactor)),
+		Name: topic.Topic, Partitions: orDefault(topic.NumPartitions), Replicas: orDefault(int32(topic.ReplicationFactor)),
 		Settings: make(map[string]string), ValidateOnly: validateOnly,
 	}
 	for _, config := range topic.Configs {
@@ -57,7 +52,7 @@ func (c *call) createTopic(topic *kmsg.CreateTopicsRequestTopic, validateOnly bo
 			return err
 		}
 	}
-	created, err := c.Broker.CreateTopic(c.ctx, request)
+	created, err := c.CreateTopic(request)
 	if err != nil {
 		return err
 	}
@@ -67,6 +62,14 @@ func (c *call) createTopic(topic *kmsg.CreateTopicsRequestTopic, validateOnly bo
 	}
 	result.NumPartitions, result.ReplicationFactor = int32(len(created.Partitions)), int16(len(created.Partitions[0].Replicas))
 	return err
+}
+
+// orDefault translates a count: the core's word for the default is 0, which Kafka refuses.
+func orDefault(count int32) int32 {
+	if count == kafkaDefault {
+		return 0
+	}
+	return count
 }
 
 // putSetting adds one of Kafka's topic configs under our name. One that we lack is an error.
@@ -82,7 +85,7 @@ func (c *call) deleteTopics(request *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopic
 	defer c.limitTime(request.TimeoutMillis)()
 	response := kmsg.NewPtrDeleteTopicsResponse()
 	for _, name := range request.TopicNames {
-		err := c.Broker.DeleteTopic(c.ctx, codec.DeleteTopicRequest{Name: name})
+		_, err := c.DeleteTopic(codec.DeleteTopicRequest{Name: name})
 		response.Topics = append(response.Topics, kmsg.DeleteTopicsResponseTopic{Topic: &name, ErrorCode: c.code(forAdmin, err), ErrorMessage: message(err)})
 	}
 	return response
@@ -99,15 +102,15 @@ func (c *call) createPartitions(request *kmsg.CreatePartitionsRequest) *kmsg.Cre
 }
 
 func (c *call) growTopic(topic kmsg.CreatePartitionsRequestTopic, validateOnly bool) error {
-	current := c.lookUp(topic.Topic)
+	current, err := c.DescribeTopic(topic.Topic)
 	switch {
-	case current.Err != nil:
-		return current.Err
+	case err != nil:
+		return err
 	case len(topic.Assignment) > 0:
 		return errAssignment
 	case int(topic.Count) <= len(current.Partitions):
 		return errcode.Errorf(errcode.InvalidPartitions, "topic %q already has %d partitions; give a higher count", topic.Topic, len(current.Partitions))
 	}
-	_, err := c.Broker.AlterTopic(c.ctx, codec.AlterTopicRequest{Name: topic.Topic, Partitions: topic.Count, ValidateOnly: validateOnly})
+	_, err = c.AlterTopic(codec.AlterTopicRequest{Name: topic.Topic, Partitions: topic.Count, ValidateOnly: validateOnly})
 	return err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/echolog/echolog/server/broker"
 	"github.com/echolog/echolog/server/group"
 	"github.com/echolog/echolog/server/reactor"
+	"github.com/echolog/echolog/server/session"
 	"github.com/echolog/echolog/storage"
 )
 
@@ -19,6 +20,7 @@ import (
 type Sources struct {
 	Broker      *broker.Broker
 	Reactor     *reactor.Reactor
+	Core        *session.Core
 	Groups      *group.Coordinator
 	Dir         *storage.Dir
 	BudgetBytes int64
@@ -78,20 +80,22 @@ var (
 	refusedConnections = counter("echolog_connections_refused_total", "Connections refused at max-connections.")
 	stalledConnections = counter("echolog_connections_stalled_total", "Connections closed because a frame or reply stopped moving.")
 	requestsInFlight   = gauge("echolog_requests_in_flight", "Requests read and not yet answered.")
+	requestPanics      = counter("echolog_request_panics_total", "Requests that met a bug in the broker. Each cost its connection.")
 	memoryBudget       = gauge("echolog_memory_budget_bytes", "The broker's budget for records in memory.")
 	memoryUsed         = gauge("echolog_memory_used_bytes", "What is held of each share of the budget.", "share")
 )
 
 func (s scrape) connections() {
-	stats, used := s.Reactor.Stats(), s.Broker.MemoryUsed()
+	stats, sessions, used := s.Reactor.Stats(), s.Core.Stats(), s.Broker.MemoryUsed()
 	s.put(connections, stats.Connections)
 	s.put(parkedConnections, stats.ParkedConnections)
 	s.put(refusedConnections, stats.RefusedConnections)
 	s.put(stalledConnections, stats.Stalls)
 	s.put(requestsInFlight, stats.RequestsInFlight)
+	s.put(requestPanics, sessions.Panics)
 	s.put(memoryBudget, s.BudgetBytes)
 	s.put(memoryUsed, stats.BudgetUsedBytes, "requests")
-	s.put(memoryUsed, s.Broker.RequestBudget().UsedBytes(), "decoded_requests")
+	s.put(memoryUsed, sessions.DecodedBytes, "decoded_requests")
 	s.put(memoryUsed, used.TailBytes, "tail_cache")
 	s.put(memoryUsed, used.FetchBytes, "fetch")
 	s.put(memoryUsed, used.ReplicationBytes, "replication")

@@ -1,144 +1,112 @@
 package native
 
 import (
-	"context"
-	"net"
-
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
-	"github.com/echolog/echolog/server/broker"
-	"github.com/echolog/echolog/server/group"
+	"github.com/echolog/echolog/server/session"
 )
 
-// listingBytes is what a listing is charged until its size is known.
-const listingBytes = 512 << 10
+// A body takes up to so many times its size once it is decoded and answered.
+const (
+	fetchExpansion = 6
+	jsonExpansion  = 32
+)
 
-// route serves one type of request, off the event loop. Its name is a metric label.
+// route serves one type of request, off the event loop.
 type route struct {
-	name  string
-	serve func(call) (reply []byte, err error)
+	// name is a metric label.
+	name      string
+	expansion int
+	serve     func(exchange, *session.Call) (reply []byte, err error)
 }
 
 var routes = map[codec.Type]route{
-	codec.TypeFetch:           {"fetch", serveFetch},
-	codec.TypeMetadata:        {"metadata", serveMetadataOrPing},
-	codec.TypeListOffsets:     {"list_offsets", overJSON(serveListOffsets)},
-	codec.TypeInitProducer:    {"init_producer", overJSON(serveInitProducer)},
-	codec.TypePartitionStatus: {"partition_status", overJSON(servePartitionStatus)},
-	codec.TypeCreateTopic:     {"create_topic", toBroker((*broker.Broker).CreateTopic)},
-	codec.TypeAlterTopic:      {"alter_topic", toBroker((*broker.Broker).AlterTopic)},
-	codec.TypeDeleteTopic:     {"delete_topic", overJSON(serveDeleteTopic)},
-	codec.TypeTrim:            {"trim", toBroker((*broker.Broker).Trim)},
-	codec.TypeRecover:         {"recover", toBroker((*broker.Broker).Recover)},
+	codec.TypeFetch:           {"fetch", fetchExpansion, exchange.fetch},
+	codec.TypeMetadata:        overJSON("metadata", (*session.Call).Metadata),
+	codec.TypeListOffsets:     overJSON("list_offsets", (*session.Call).ListOffsets),
+	codec.TypeInitProducer:    overJSON("init_producer", (*session.Call).InitProducer),
+	codec.TypePartitionStatus: overJSON("partition_status", (*session.Call).PartitionStatus),
+	codec.TypeCreateTopic:     overJSON("create_topic", (*session.Call).CreateTopic),
+	codec.TypeAlterTopic:      overJSON("alter_topic", (*session.Call).AlterTopic),
+	codec.TypeDeleteTopic:     overJSON("delete_topic", (*session.Call).DeleteTopic),
+	codec.TypeTrim:            overJSON("trim", (*session.Call).Trim),
+	codec.TypeRecover:         overJSON("recover", (*session.Call).Recover),
 
-	codec.TypeFindCoordinator: {"find_coordinator", overJSON(serveFindCoordinator)},
-	codec.TypeJoinGroup:       {"join_group", overJSON(serveJoinGroup)},
-	codec.TypeSyncGroup:       {"sync_group", toGroups((*group.Coordinator).Sync)},
-	codec.TypeHeartbeat:       {"heartbeat", toGroups((*group.Coordinator).Heartbeat)},
-	codec.TypeLeaveGroup:      {"leave_group", toGroups((*group.Coordinator).Leave)},
-	codec.TypeCommitOffsets:   {"commit_offsets", toGroups((*group.Coordinator).Commit)},
-	codec.TypeFetchOffsets:    {"fetch_offsets", listing(toGroups((*group.Coordinator).Offsets))},
-	codec.TypeDescribeGroup:   {"describe_group", listing(toGroups((*group.Coordinator).Describe))},
-	codec.TypeListGroups:      {"list_groups", listing(toGroups((*group.Coordinator).List))},
-	codec.TypeDeleteGroup:     {"delete_group", toGroups((*group.Coordinator).Delete)},
+	codec.TypeFindCoordinator: overJSON("find_coordinator", (*session.Call).FindCoordinator),
+	codec.TypeJoinGroup:       overJSON("join_group", (*session.Call).JoinGroup),
+	codec.TypeSyncGroup:       overJSON("sync_group", (*session.Call).SyncGroup),
+	codec.TypeHeartbeat:       overJSON("heartbeat", (*session.Call).Heartbeat),
+	codec.TypeLeaveGroup:      overJSON("leave_group", (*session.Call).LeaveGroup),
+	codec.TypeCommitOffsets:   overJSON("commit_offsets", (*session.Call).CommitOffsets),
+	codec.TypeFetchOffsets:    overJSON("fetch_offsets", (*session.Call).FetchOffsets),
+	codec.TypeDescribeGroup:   overJSON("describe_group", (*session.Call).DescribeGroup),
+	codec.TypeListGroups:      overJSON("list_groups", (*session.Call).ListGroups),
+	codec.TypeDeleteGroup:     overJSON("delete_group", (*session.Call).DeleteGroup),
 }
 
-func overJSON[Request, Reply any](serve func(call, Request) (Reply, error)) func(call) ([]byte, error) {
-	return func(c call) ([]byte, error) {
-		request, err := codec.ParseJSON[Request](c.body)
+// dispatch runs on the event loop, and gives an admitted request its goroutine.
+func (e exchange) dispatch() {
+	route, known := routes[e.header.Type]
+	if !known {
+		e.fail(invalidRequest, errcode.Errorf(errcode.InvalidRequest, "message type %d is not served on the client port", e.header.Type))
+		return
+	}
+	call := e.session.NewCall(route.name, e.request.Received)
+	err := e.checkSize(route.name, codec.MaxJSONRequestBytes)
+	if err == nil {
+		err = call.TryAdmit(route.expansion * len(e.body))
+	}
+	if err != nil {
+		e.fail(route.name, err)
+		return
+	}
+	e.session.Go(func() { e.serve(route, call) })
+}
+
+func (e exchange) serve(route route, call *session.Call) {
+	served := call.Serve(func() (replyBytes int) {
+		reply, err := route.serve(e, call)
+		if err != nil {
+			call.Note(err)
+			reply = e.beginReply(err)
+		}
+		e.setReply(reply)
+		return cap(reply)
+	})
+	if !served {
+		e.request.Reply, e.request.Payload = nil, nil
+	}
+	e.request.OnSent = call.Release
+	e.request.Finish()
+}
+
+// overJSON is the route of a request and a reply that travel as JSON.
+func overJSON[Request, Reply any](name string, method func(*session.Call, Request) (Reply, error)) route {
+	return route{name, jsonExpansion, func(e exchange, call *session.Call) ([]byte, error) {
+		request, err := codec.ParseJSON[Request](e.body)
 		if err != nil {
 			return nil, err
 		}
-		reply, err := serve(c, request)
+		reply, err := method(call, request)
 		if err != nil {
 			return nil, err
 		}
-		return codec.AppendJSON(c.beginReply(nil), reply), nil
-	}
+		return codec.AppendJSON(e.beginReply(nil), reply), nil
+	}}
 }
 
-func toBroker[Request, Reply any](method func(*broker.Broker, context.Context, Request) (Reply, error)) func(call) ([]byte, error) {
-	return overJSON(func(c call, request Request) (Reply, error) { return method(c.Broker, c.conn.Context(), request) })
-}
-
-func toGroups[Request, Reply any](method func(*group.Coordinator, context.Context, Request) (Reply, error)) func(call) ([]byte, error) {
-	return overJSON(func(c call, request Request) (Reply, error) { return method(c.Groups, c.conn.Context(), request) })
-}
-
-// listing is for a small request that may have a large reply: it waits for room
-// as a fetch does, and holds it until the reply is sent.
-func listing(serve func(call) ([]byte, error)) func(call) ([]byte, error) {
-	return func(c call) ([]byte, error) {
-		charge, err := c.replies.Reserve(c.conn.Context(), listingBytes)
-		if err != nil {
-			return nil, errcode.Errorf(errcode.TimedOut, "the connection ended while the %s request waited for memory; send it again", c.name)
-		}
-		reply, err := serve(c)
-		charge.Resize(int64(cap(reply)))
-		c.request.OnSent = charge.Release
-		return reply, err
-	}
-}
-
-// serveMetadataOrPing never makes a client's ping, which names no topic, wait.
-func serveMetadataOrPing(c call) ([]byte, error) {
-	serve := overJSON(serveMetadata)
-	if string(c.body) != "{}" {
-		serve = listing(serve)
-	}
-	return serve(c)
-}
-
-// checkCount keeps a small request from calling for a huge reply.
-func checkCount(count int, items string) error {
-	if count > codec.MaxFetchPartitions {
-		return errcode.Errorf(errcode.TooLarge, "the request names %d %s and the limit is %d; split it", count, items, codec.MaxFetchPartitions)
-	}
-	return nil
-}
-
-func serveMetadata(c call, request codec.MetadataRequest) (codec.MetadataReply, error) {
-	if err := checkCount(len(request.Topics), "topics"); err != nil {
-		return codec.MetadataReply{}, err
-	}
-	return c.Broker.Metadata(c.conn.Context(), c.conn.Listener(), request), nil
-}
-
-func serveEach[Query, Result any](queries []Query, serve func(Query) Result) ([]Result, error) {
-	if err := checkCount(len(queries), "partitions"); err != nil {
+// fetch sends the batches from where they lie.
+func (e exchange) fetch(call *session.Call) ([]byte, error) {
+	request, err := codec.ParseFetchRequest(e.body)
+	if err != nil {
 		return nil, err
 	}
-	results := make([]Result, len(queries))
-	for i, query := range queries {
-		results[i] = serve(query)
+	partitions, err := call.Fetch(request)
+	if err != nil {
+		return nil, err
 	}
-	return results, nil
-}
-
-func serveListOffsets(c call, request codec.ListOffsetsRequest) (codec.ListOffsetsReply, error) {
-	found, err := serveEach(request.Partitions, c.Broker.ListOffset)
-	return codec.ListOffsetsReply{Partitions: found}, err
-}
-
-func servePartitionStatus(c call, request codec.PartitionStatusRequest) (codec.PartitionStatusReply, error) {
-	statuses, err := serveEach(request.Partitions, c.Broker.PartitionStatus)
-	return codec.PartitionStatusReply{Partitions: statuses}, err
-}
-
-func serveInitProducer(c call, _ codec.Empty) (codec.InitProducerReply, error) {
-	id, err := c.Broker.InitProducer(c.conn.Context())
-	return codec.InitProducerReply{ProducerID: id}, err
-}
-
-func serveDeleteTopic(c call, request codec.DeleteTopicRequest) (codec.Empty, error) {
-	return codec.Empty{}, c.Broker.DeleteTopic(c.conn.Context(), request)
-}
-
-func serveFindCoordinator(c call, request codec.GroupRequest) (codec.BrokerAddress, error) {
-	return c.Groups.Find(c.conn.Context(), c.conn.Listener(), request)
-}
-
-func serveJoinGroup(c call, request codec.JoinGroupRequest) (codec.JoinGroupReply, error) {
-	request.ClientHost, _, _ = net.SplitHostPort(c.conn.RemoteAddr().String())
-	return c.Groups.Join(c.conn.Context(), request)
+	for _, partition := range partitions {
+		e.request.Payload = append(e.request.Payload, partition.Batches...)
+	}
+	return codec.AppendFetchReplyHead(e.beginReply(nil), partitions), nil
 }

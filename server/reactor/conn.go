@@ -36,7 +36,9 @@ type Conn struct {
 
 	// The rest belongs to the loop.
 	handler Handler
-	phase   phase
+	// panicked reports a panic of the handler.
+	panicked func(cause any)
+	phase    phase
 	// fd is gnet's while polled is set, and otherwise our own.
 	fd        int
 	polled    gnet.Conn
@@ -70,6 +72,12 @@ func (c *Conn) RemoteAddr() net.Addr { return c.remote }
 // the loop, no later than in the first Handle.
 func (c *Conn) ReplyInOrder() { c.out.inOrder = true }
 
+// SetHandler gives later frames to handler. If that panics, panicked is called in
+// place of the reactor's own log line. Call it on the loop.
+func (c *Conn) SetHandler(handler Handler, panicked func(cause any)) {
+	c.handler, c.panicked = handler, panicked
+}
+
 // Close stops handling frames, and closes the connection once the replies
 // finished so far are written. It may be called from any goroutine, many times.
 func (c *Conn) Close() {
@@ -93,9 +101,14 @@ func (c *Conn) survivePanic(r *Request) {
 	if cause == nil {
 		return
 	}
-	c.loop.reactor.config.Logger.Error("a handler panicked; closing its connection",
-		"client", c.remote, "panic", cause, "stack", string(debug.Stack()))
+	if c.panicked != nil {
+		c.panicked(cause)
+	} else {
+		c.loop.reactor.config.Logger.Error("a handler panicked; closing its connection",
+			"client", c.remote, "panic", cause, "stack", string(debug.Stack()))
+	}
 	if r != nil {
+		// Someone may still read its frame, so that is left to Finish or the garbage collector.
 		r.abandoned = true
 		c.retire(r)
 	}

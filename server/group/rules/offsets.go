@@ -107,6 +107,16 @@ func (g *group) committer(e Commit) (*member, error) {
 	return m, nil
 }
 
+var errMetadataTooLarge = errcode.Errorf(errcode.OffsetMetadataTooLarge, "the limit is %d bytes for one offset and %d for one commit", MaxOffsetMetadataBytes, maxCommitMetadataBytes)
+
+// CheckOffsetMetadata refuses what is too long to store with one offset.
+func CheckOffsetMetadata(metadata string) error {
+	if len(metadata) > MaxOffsetMetadataBytes {
+		return errMetadataTooLarge
+	}
+	return nil
+}
+
 // changes returns the last offset that e has for each partition.
 func (e Commit) changes() (map[partition]offset, error) {
 	if len(e.Offsets) > maxOffsets {
@@ -116,8 +126,8 @@ func (e Commit) changes() (map[partition]offset, error) {
 	metadataBytes := 0
 	for _, o := range e.Offsets {
 		metadataBytes += len(o.Metadata)
-		if len(o.Metadata) > MaxOffsetMetadataBytes || metadataBytes > maxCommitMetadataBytes {
-			return nil, errcode.Errorf(errcode.OffsetMetadataTooLarge, "the limit is %d bytes for one offset and %d for one commit", MaxOffsetMetadataBytes, maxCommitMetadataBytes)
+		if CheckOffsetMetadata(o.Metadata) != nil || metadataBytes > maxCommitMetadataBytes {
+			return nil, errMetadataTooLarge
 		}
 		change := offset{topicID: o.TopicID, next: o.Offset, leaderEpoch: o.LeaderEpoch, metadata: o.Metadata}
 		if e.Sequence != 0 && e.Generation >= 0 {

@@ -5,29 +5,7 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
-	"github.com/echolog/echolog/internal/buffer"
-	"github.com/echolog/echolog/replica"
 )
-
-// Produce appends a client's batch. It does not block, and keeps the order of
-// calls. It retains owner, which holds the batch, for as long as it needs.
-func (b *Broker) Produce(request codec.ProduceRequest, owner *buffer.Buffer, done replica.Acknowledger) {
-	if b.isInternal(request.Partition.Topic) {
-		done.Acknowledge(codec.NoOffset, errInternalTopic)
-		return
-	}
-	b.ProduceInternal(request, owner, done)
-}
-
-// ProduceInternal is Produce for the broker's own topics.
-func (b *Broker) ProduceInternal(request codec.ProduceRequest, owner *buffer.Buffer, done replica.Acknowledger) {
-	p, err := b.partition(request.Partition)
-	if err != nil {
-		done.Acknowledge(codec.NoOffset, err)
-		return
-	}
-	p.Produce(request, owner, done)
-}
 
 // producerIDsTime is how long a block of ids is used. A partition tells a new
 // producer from one that it forgot by the id, so ids must rise with time.

@@ -1,0 +1,60 @@
+// Package session is the core that serves clients. Every request of either
+// protocol comes here with the Session of its connection, and this is the one place
+// that decides who may ask what, how much, and at whose cost. The adapters in
+// server/native and server/kafka only translate, and know no broker but through it.
+//
+//	adapter -> Session.Produce -----------> broker
+//	adapter -> Session.NewCall -> Call.X -> broker, or group coordinator
+//
+// This package is not a public Go API.
+package session
+
+import (
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/echolog/echolog/internal/buffer"
+	"github.com/echolog/echolog/server/broker"
+	"github.com/echolog/echolog/server/group"
+)
+
+// Config describes a Core.
+type Config struct {
+	Broker *broker.Broker
+	Groups *group.Coordinator
+	// DecodedBytes bounds what the calls of all sessions hold once they are decoded.
+	DecodedBytes int64
+	// AutoCreateTopics lets a client create a topic by asking for its metadata.
+	AutoCreateTopics bool
+	Logger           *slog.Logger
+}
+
+// Core is what all sessions of a broker share.
+type Core struct {
+	config  Config
+	decoded *buffer.Budget
+	// tasks owns the goroutines of all sessions.
+	tasks    sync.WaitGroup
+	warnings warnings
+	panics   atomic.Int64
+}
+
+// NewCore returns a Core with no sessions.
+func NewCore(config Config) *Core {
+	return &Core{config: config, decoded: buffer.NewBudget(config.DecodedBytes)}
+}
+
+// Close waits for the sessions' goroutines. End their connections first.
+func (c *Core) Close() { c.tasks.Wait() }
+
+// Stats is a snapshot of a Core's gauges and counters.
+type Stats struct {
+	DecodedBytes int64
+	Panics       int64
+}
+
+// Stats may be called from any goroutine.
+func (c *Core) Stats() Stats {
+	return Stats{DecodedBytes: c.decoded.UsedBytes(), Panics: c.panics.Load()}
+}

@@ -1,0 +1,52 @@
+package session
+
+import "github.com/echolog/echolog/codec"
+
+// Resolve turns a topic's name and a partition's index into its id. It does not block.
+func (s *Session) Resolve(topic string, index int32) (codec.PartitionID, error) {
+	return s.core.config.Broker.Resolve(topic, index)
+}
+
+// TopicName returns name as a string, and allocates only if there is no such topic.
+func (s *Session) TopicName(name []byte) string {
+	if topic := s.core.config.Broker.View().Topics[string(name)]; topic != nil {
+		return topic.Name
+	}
+	return string(name)
+}
+
+// ListOffsets finds, in each partition, the first committed offset at or after a time.
+func (c *Call) ListOffsets(request codec.ListOffsetsRequest) (codec.ListOffsetsReply, error) {
+	found, err := eachPartition(request.Partitions, c.core.config.Broker.ListOffset)
+	return codec.ListOffsetsReply{Partitions: found}, err
+}
+
+// PartitionStatus says how partitions that this broker leads stand.
+func (c *Call) PartitionStatus(request codec.PartitionStatusRequest) (codec.PartitionStatusReply, error) {
+	statuses, err := eachPartition(request.Partitions, c.core.config.Broker.PartitionStatus)
+	return codec.PartitionStatusReply{Partitions: statuses}, err
+}
+
+func eachPartition[Query, Result any](queries []Query, serve func(Query) Result) ([]Result, error) {
+	if err := checkCount(len(queries), "partitions"); err != nil {
+		return nil, err
+	}
+	results := make([]Result, len(queries))
+	for i, query := range queries {
+		results[i] = serve(query)
+	}
+	return results, nil
+}
+
+// EpochEnd finds the latest epoch of a log that is not above epoch, and its end.
+func (c *Call) EpochEnd(id codec.PartitionID, currentEpoch, epoch int32) (found int32, endOffset int64, err error) {
+	return c.core.config.Broker.EpochEnd(id, currentEpoch, epoch)
+}
+
+// Trim removes a partition's records before an offset, on every replica.
+func (c *Call) Trim(request codec.TrimRequest) (codec.TrimReply, error) {
+	if err := c.mayWrite(request.Topic); err != nil {
+		return codec.TrimReply{}, err
+	}
+	return c.core.config.Broker.Trim(c.ctx, request)
+}

@@ -1,0 +1,24 @@
+package session
+
+import (
+	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/buffer"
+	"github.com/echolog/echolog/replica"
+)
+
+// Produce appends the caller's batch. It is for the connection's event loop: it
+// neither blocks nor allocates, and a partition stores batches in the order of the
+// calls. It retains owner, which holds the batch, for as long as it needs.
+func (s *Session) Produce(request codec.ProduceRequest, owner *buffer.Buffer, done replica.Acknowledger) {
+	if err := s.mayWrite(request.Partition.Topic); err != nil {
+		done.Acknowledge(codec.NoOffset, err)
+		return
+	}
+	s.core.config.Broker.Produce(request, owner, done)
+}
+
+// InitProducer returns an id that no producer had before.
+func (c *Call) InitProducer(codec.Empty) (codec.InitProducerReply, error) {
+	id, err := c.core.config.Broker.InitProducer(c.ctx)
+	return codec.InitProducerReply{ProducerID: id}, err
+}
