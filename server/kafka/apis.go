@@ -22,12 +22,13 @@ const (
 type api struct {
 	key                    kmsg.Key
 	minVersion, maxVersion int16
-	layout                 layout
 	serve                  func(*call, kmsg.Request)
 }
 
 // The ranges reach far back, because several clients do not negotiate: they
 // look for one exact old version, or send a fixed one.
+//
+// After changing a row, run go generate for its layout.
 var apis []api
 
 // labels names the APIs in the metrics, as the native protocol names its requests.
@@ -37,30 +38,30 @@ func init() { // The table refers to apiVersions, which reads the table.
 	apis = []api{
 		// Served on the loop. Versions 0 to 2 are refused, but librdkafka stops
 		// compressing unless they are advertised.
-		{kmsg.Produce, 0, maxProduceVersion, nil, nil},
-		{kmsg.Fetch, 4, 12, fetchLayout, func(c *call, request kmsg.Request) { c.fetch(request.(*kmsg.FetchRequest)) }},
-		{kmsg.ListOffsets, 1, 6, listOffsetsLayout, answer((*call).listOffsets)},
-		{kmsg.Metadata, 0, 9, metadataLayout, answer((*call).metadata)},
-		{kmsg.OffsetCommit, 2, 8, offsetCommitLayout, answer((*call).offsetCommit)},
-		{kmsg.OffsetFetch, 1, 8, offsetFetchLayout, answer((*call).offsetFetch)},
-		{kmsg.FindCoordinator, 0, 4, findCoordinatorLayout, answer((*call).findCoordinator)},
-		{kmsg.JoinGroup, 0, 9, joinGroupLayout, answer((*call).joinGroup)},
-		{kmsg.Heartbeat, 0, 4, heartbeatLayout, answer((*call).heartbeat)},
-		{kmsg.LeaveGroup, 0, 5, leaveGroupLayout, answer((*call).leaveGroup)},
-		{kmsg.SyncGroup, 0, 5, syncGroupLayout, answer((*call).syncGroup)},
-		{kmsg.DescribeGroups, 0, 5, describeGroupsLayout, answer((*call).describeGroups)},
-		{kmsg.ListGroups, 0, 4, listGroupsLayout, answer((*call).listGroups)},
-		{kmsg.ApiVersions, 0, 4, apiVersionsLayout, answer((*call).apiVersions)},
-		{kmsg.CreateTopics, 0, 6, createTopicsLayout, answer((*call).createTopics)},
-		{kmsg.DeleteTopics, 0, 5, deleteTopicsLayout, answer((*call).deleteTopics)},
-		{kmsg.DeleteRecords, 0, 2, deleteRecordsLayout, answer((*call).deleteRecords)},
-		{kmsg.InitProducerID, 0, 4, initProducerLayout, answer((*call).initProducer)},
-		{kmsg.OffsetForLeaderEpoch, 2, 4, epochEndLayout, answer((*call).epochEnd)},
-		{kmsg.DescribeConfigs, 1, 4, describeConfigsLayout, answer((*call).describeConfigs)},
-		{kmsg.CreatePartitions, 0, 3, createPartitionsLayout, answer((*call).createPartitions)},
-		{kmsg.DeleteGroups, 0, 2, deleteGroupsLayout, answer((*call).deleteGroups)},
-		{kmsg.IncrementalAlterConfigs, 0, 1, alterConfigsLayout, answer((*call).alterConfigs)},
-		{kmsg.DescribeCluster, 0, 1, describeClusterLayout, answer((*call).describeCluster)},
+		{kmsg.Produce, 0, maxProduceVersion, nil},
+		{kmsg.Fetch, 4, 12, func(c *call, request kmsg.Request) { c.fetch(request.(*kmsg.FetchRequest)) }},
+		{kmsg.ListOffsets, 1, 6, answer((*call).listOffsets)},
+		{kmsg.Metadata, 0, 9, answer((*call).metadata)},
+		{kmsg.OffsetCommit, 2, 8, answer((*call).offsetCommit)},
+		{kmsg.OffsetFetch, 1, 8, answer((*call).offsetFetch)},
+		{kmsg.FindCoordinator, 0, 4, answer((*call).findCoordinator)},
+		{kmsg.JoinGroup, 0, 9, answer((*call).joinGroup)},
+		{kmsg.Heartbeat, 0, 4, answer((*call).heartbeat)},
+		{kmsg.LeaveGroup, 0, 5, answer((*call).leaveGroup)},
+		{kmsg.SyncGroup, 0, 5, answer((*call).syncGroup)},
+		{kmsg.DescribeGroups, 0, 5, answer((*call).describeGroups)},
+		{kmsg.ListGroups, 0, 4, answer((*call).listGroups)},
+		{kmsg.ApiVersions, 0, 4, answer((*call).apiVersions)},
+		{kmsg.CreateTopics, 0, 6, answer((*call).createTopics)},
+		{kmsg.DeleteTopics, 0, 5, answer((*call).deleteTopics)},
+		{kmsg.DeleteRecords, 0, 2, answer((*call).deleteRecords)},
+		{kmsg.InitProducerID, 0, 4, answer((*call).initProducer)},
+		{kmsg.OffsetForLeaderEpoch, 2, 4, answer((*call).epochEnd)},
+		{kmsg.DescribeConfigs, 1, 4, answer((*call).describeConfigs)},
+		{kmsg.CreatePartitions, 0, 3, answer((*call).createPartitions)},
+		{kmsg.DeleteGroups, 0, 2, answer((*call).deleteGroups)},
+		{kmsg.IncrementalAlterConfigs, 0, 1, answer((*call).alterConfigs)},
+		{kmsg.DescribeCluster, 0, 1, answer((*call).describeCluster)},
 	}
 	wordBoundary := regexp.MustCompile(`([a-z])([A-Z])`)
 	for _, a := range apis {
@@ -85,14 +86,14 @@ func findAPI(h header) *api {
 // check walks what follows the client id. It returns the request's body, and
 // how many items that lists.
 func (a *api) check(in reader) (body []byte, items int, err error) {
-	if len(in.rest) > maxRequestBytes {
-		return nil, 0, errcode.Errorf(errcode.TooLarge, "a %s request has %d bytes and the limit is %d; split it", a.key.Name(), len(in.rest), maxRequestBytes)
+	if in.Len() > maxRequestBytes {
+		return nil, 0, errcode.Errorf(errcode.TooLarge, "a %s request has %d bytes and the limit is %d; split it", a.key.Name(), in.Len(), maxRequestBytes)
 	}
 	in.flexible = a.newRequest(in.version).IsFlexible()
 	in.skipTags()
-	body = in.rest
-	a.layout(&in)
-	return body, in.items, in.err
+	whole := in.Reader
+	layouts[a.key](&in)
+	return whole.Rest(), in.items, in.err()
 }
 
 // decode takes a checked body. The request's byte slices are views of it.

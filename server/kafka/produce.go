@@ -85,7 +85,7 @@ func (h *handler) produce(r *reactor.Request, header header, in reader) {
 }
 
 func (p *production) parse(header header, in reader) error {
-	maxParts := spareProduceParts + len(in.rest)/codec.BatchHeaderBytes
+	maxParts := spareProduceParts + in.Len()/codec.BatchHeaderBytes
 	if findAPI(header) == nil {
 		return unsupportedError(header)
 	}
@@ -96,24 +96,24 @@ func (p *production) parse(header header, in reader) error {
 	} else if transactionalID := in.string(); len(transactionalID) > 0 {
 		p.refusal = errTransactions
 	}
-	p.acks = in.int16()
+	p.acks = in.Int16()
 	p.refusal = cmp.Or(codec.CheckAcks(p.acks), p.refusal) // Before it is narrowed to 8 bits.
-	in.int32()                                             // The timeout. The broker's own bounds the wait.
+	in.Int32()                                             // The timeout. The broker's own bounds the wait.
 
 	for range in.count() {
 		topic := producedTopic{name: in.string(), parts: in.count()}
 		if max(len(p.topics)+1, len(p.parts)+topic.parts) > maxParts {
-			return cmp.Or(in.err, errNoBatches)
+			return cmp.Or(in.err(), errNoBatches)
 		}
 		p.topics = append(p.topics, topic)
 		for range topic.parts {
-			p.parts = append(p.parts, producedPart{production: p, index: in.int32(), batch: in.bytes()})
+			p.parts = append(p.parts, producedPart{production: p, index: in.Int32(), batch: in.bytes()})
 			in.skipTags()
 		}
 		in.skipTags()
 	}
 	in.skipTags()
-	return in.err
+	return in.err()
 }
 
 func (p *production) submit(topic string, part *producedPart) {

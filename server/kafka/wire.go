@@ -2,11 +2,11 @@ package kafka
 
 import (
 	"encoding/binary"
-	"math"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/decode"
 	"github.com/echolog/echolog/internal/errcode"
 )
 
@@ -29,20 +29,19 @@ type header struct {
 
 // parseHeader returns a reader that stands before the header's tags.
 func parseHeader(frame []byte) (header, reader, error) {
-	in := reader{rest: frame}
-	h := header{key: kmsg.Key(in.int16()), version: in.int16(), correlationID: in.int32(), clientID: in.string()}
+	in := reader{Reader: decode.NewReader(frame)}
+	h := header{key: kmsg.Key(in.Int16()), version: in.Int16(), correlationID: in.Int32(), clientID: in.string()}
 	in.version = h.version
-	return h, in, in.err
+	return h, in, in.err()
 }
 
-// reader gives views of a request. After an error it gives zeros.
+// reader adds Kafka's lengths, lists and tags to a decode.Reader.
 type reader struct {
-	rest    []byte
+	decode.Reader
 	version int16
 	// A flexible version has lengths as varints, and tags after each structure.
 	flexible bool
 	items    int
-	err      error
 }
 
 var (
@@ -50,60 +49,30 @@ var (
 	errItems = errcode.Errorf(errcode.TooLarge, "a request lists more than %d topics, partitions or other items; split it", maxItems)
 )
 
-func (r *reader) fail(err error) {
-	if r.err == nil {
-		r.rest, r.err = nil, err
-	}
-}
-
-// take returns nil only on failure.
-func (r *reader) take(size int) []byte {
-	if size < 0 || size > len(r.rest) {
-		r.fail(errShort)
+func (r *reader) err() error {
+	switch {
+	case r.items > maxItems:
+		return errItems
+	case r.Failed():
+		return errShort
+	default:
 		return nil
 	}
-	taken := r.rest[:size:size]
-	r.rest = r.rest[size:]
-	return taken
-}
-
-func (r *reader) int16() int16 {
-	if b := r.take(2); b != nil {
-		return int16(binary.BigEndian.Uint16(b))
-	}
-	return 0
-}
-
-func (r *reader) int32() int32 {
-	if b := r.take(4); b != nil {
-		return int32(binary.BigEndian.Uint32(b))
-	}
-	return 0
-}
-
-func (r *reader) uvarint() int {
-	value, size := binary.Uvarint(r.rest)
-	if size <= 0 || size > binary.MaxVarintLen32 || value > math.MaxInt32 {
-		r.fail(errShort)
-		return 0
-	}
-	r.rest = r.rest[size:]
-	return int(value)
 }
 
 // length is negative for null.
 func (r *reader) length() int {
 	if r.flexible {
-		return r.uvarint() - 1
+		return int(r.Uvarint32()) - 1
 	}
-	return int(r.int32())
+	return int(r.Int32())
 }
 
 func (r *reader) nullable(size int) []byte {
 	if size < 0 {
 		return nil
 	}
-	return r.take(size)
+	return r.Take(size)
 }
 
 func (r *reader) bytes() []byte { return r.nullable(r.length()) }
@@ -112,19 +81,15 @@ func (r *reader) string() []byte {
 	if r.flexible {
 		return r.bytes()
 	}
-	return r.nullable(int(r.int16()))
+	return r.nullable(int(r.Int16()))
 }
 
 // count reads the length of a list.
 func (r *reader) count() int { return r.spend(max(0, r.length()), 1) }
 
-func (r *reader) spend(count, itemsEach int) int {
-	if count > len(r.rest) {
-		r.fail(errShort)
-	} else if r.items += count * itemsEach; r.items > maxItems {
-		r.fail(errItems)
-	}
-	if r.err != nil {
+func (r *reader) spend(claimed, itemsEach int) int {
+	count := r.Count(int64(claimed), 1)
+	if r.items += count * itemsEach; !r.Require(r.items <= maxItems) {
 		return 0
 	}
 	return count
@@ -134,9 +99,9 @@ func (r *reader) skipTags() {
 	if !r.flexible {
 		return
 	}
-	for range r.spend(r.uvarint(), itemsPerTag) {
-		r.uvarint()
-		r.take(r.uvarint())
+	for range r.spend(int(r.Uvarint32()), itemsPerTag) {
+		r.Uvarint32()
+		r.Take(int(r.Uvarint32()))
 	}
 }
 

@@ -26,7 +26,8 @@ const (
 
 type handler struct {
 	session *session.Session
-	greeted bool
+	// version is what the hello agreed on, and 0 before it.
+	version uint8
 }
 
 // NewHandler returns the handler of one connection.
@@ -49,10 +50,10 @@ func (h *handler) Handle(request *reactor.Request) {
 		e.hangUp(invalidRequest, err)
 	case header.Type == codec.TypeHello:
 		e.hello()
-	case !h.greeted:
+	case h.version == 0:
 		e.hangUp(invalidRequest, errcode.Errorf(errcode.InvalidRequest, "the first request must be a hello (type %d), not type %d", codec.TypeHello, header.Type))
-	case header.Version != codec.Version:
-		e.hangUp(invalidRequest, errcode.Errorf(errcode.UnsupportedVersion, "the frame has version %d, and the hello agreed on %d", header.Version, codec.Version))
+	case header.Version != h.version:
+		e.hangUp(invalidRequest, errcode.Errorf(errcode.UnsupportedVersion, "the frame has version %d, and the hello agreed on %d", header.Version, h.version))
 	case header.Type == codec.TypeProduce:
 		e.produce()
 	default:
@@ -97,17 +98,15 @@ func (e exchange) hello() {
 	if err == nil {
 		hello, err = codec.ParseJSON[codec.HelloRequest](e.body)
 	}
-	if err == nil && (hello.MinVersion > codec.Version || hello.MaxVersion < codec.Version) {
-		err = errcode.Errorf(errcode.UnsupportedVersion, "the client speaks versions %d to %d and this broker %d; upgrade the older one",
-			hello.MinVersion, hello.MaxVersion, codec.Version)
+	if err == nil {
+		e.version, err = codec.NativeProtocol.Agree(hello.MinVersion, hello.MaxVersion)
 	}
 	if err != nil {
 		e.hangUp("hello", err)
 		return
 	}
-	e.greeted = true
 	e.session.SetClientID([]byte(hello.ClientID))
-	reply := codec.HelloReply{Version: codec.Version}
+	reply := codec.HelloReply{Version: e.version}
 	reply.ClusterID, reply.BrokerID = e.session.Identity()
 	e.finish("hello", codec.AppendJSON(e.beginReply(nil), reply), nil)
 }

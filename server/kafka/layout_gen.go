@@ -1,0 +1,228 @@
+// Code generated from kmsg by TestLayoutsAreGenerated. DO NOT EDIT.
+
+package kafka
+
+import "github.com/twmb/franz-go/pkg/kmsg"
+
+// layouts holds the advertised versions of each request.
+var layouts = map[kmsg.Key]layout{
+	kmsg.Fetch: fields(
+		i32,           // ReplicaID
+		i32,           // MaxWaitMillis
+		i32,           // MinBytes
+		i32,           // MaxBytes
+		i8,            // IsolationLevel
+		since(7, i32), // SessionID
+		since(7, i32), // SessionEpoch
+		rows( // Topics
+			text, // Topic
+			rows( // Partitions
+				i32,            // Partition
+				since(9, i32),  // CurrentLeaderEpoch
+				i64,            // FetchOffset
+				since(12, i32), // LastFetchedEpoch
+				since(5, i64),  // LogStartOffset
+				i32,            // PartitionMaxBytes
+			),
+		),
+		since(7, rows( // ForgottenTopics
+			text,      // Topic
+			list(i32), // Partitions
+		)),
+		since(11, text), // Rack
+	),
+	kmsg.ListOffsets: fields(
+		i32,          // ReplicaID
+		since(2, i8), // IsolationLevel
+		rows( // Topics
+			text, // Topic
+			rows( // Partitions
+				i32,           // Partition
+				since(4, i32), // CurrentLeaderEpoch
+				i64,           // Timestamp
+			),
+		),
+	),
+	kmsg.Metadata: fields(
+		rows( // Topics
+			text, // Topic
+		),
+		since(4, i8), // AllowAutoTopicCreation
+		since(8, i8), // IncludeClusterAuthorizedOperations
+		since(8, i8), // IncludeTopicAuthorizedOperations
+	),
+	kmsg.OffsetCommit: fields(
+		text,            // Group
+		i32,             // Generation
+		text,            // MemberID
+		since(7, text),  // InstanceID
+		through(4, i64), // RetentionTimeMillis
+		rows( // Topics
+			text, // Topic
+			rows( // Partitions
+				i32,           // Partition
+				i64,           // Offset
+				since(6, i32), // LeaderEpoch
+				text,          // Metadata
+			),
+		),
+	),
+	kmsg.OffsetFetch: fields(
+		through(7, text), // Group
+		through(7, rows( // Topics
+			text,      // Topic
+			list(i32), // Partitions
+		)),
+		since(8, rows( // Groups
+			text, // Group
+			rows( // Topics
+				text,      // Topic
+				list(i32), // Partitions
+			),
+		)),
+		since(7, i8), // RequireStable
+	),
+	kmsg.FindCoordinator: fields(
+		through(3, text),     // CoordinatorKey
+		since(1, i8),         // CoordinatorType
+		since(4, list(text)), // CoordinatorKeys
+	),
+	kmsg.JoinGroup: fields(
+		text,           // Group
+		i32,            // SessionTimeoutMillis
+		since(1, i32),  // RebalanceTimeoutMillis
+		text,           // MemberID
+		since(5, text), // InstanceID
+		text,           // ProtocolType
+		rows( // Protocols
+			text, // Name
+			blob, // Metadata
+		),
+		since(8, text), // Reason
+	),
+	kmsg.Heartbeat: fields(
+		text,           // Group
+		i32,            // Generation
+		text,           // MemberID
+		since(3, text), // InstanceID
+	),
+	kmsg.LeaveGroup: fields(
+		text,             // Group
+		through(2, text), // MemberID
+		since(3, rows( // Members
+			text,           // MemberID
+			text,           // InstanceID
+			since(5, text), // Reason
+		)),
+	),
+	kmsg.SyncGroup: fields(
+		text,           // Group
+		i32,            // Generation
+		text,           // MemberID
+		since(3, text), // InstanceID
+		since(5, text), // ProtocolType
+		since(5, text), // Protocol
+		rows( // GroupAssignment
+			text, // MemberID
+			blob, // MemberAssignment
+		),
+	),
+	kmsg.DescribeGroups: fields(
+		list(text),   // Groups
+		since(3, i8), // IncludeAuthorizedOperations
+	),
+	kmsg.ListGroups: fields(
+		since(4, list(text)), // StatesFilter
+	),
+	kmsg.ApiVersions: fields(
+		since(3, text), // ClientSoftwareName
+		since(3, text), // ClientSoftwareVersion
+	),
+	kmsg.CreateTopics: fields(
+		rows( // Topics
+			text, // Topic
+			i32,  // NumPartitions
+			i16,  // ReplicationFactor
+			rows( // ReplicaAssignment
+				i32,       // Partition
+				list(i32), // Replicas
+			),
+			rows( // Configs
+				text, // Name
+				text, // Value
+			),
+		),
+		i32,          // TimeoutMillis
+		since(1, i8), // ValidateOnly
+	),
+	kmsg.DeleteTopics: fields(
+		list(text), // TopicNames
+		i32,        // TimeoutMillis
+	),
+	kmsg.DeleteRecords: fields(
+		rows( // Topics
+			text, // Topic
+			rows( // Partitions
+				i32, // Partition
+				i64, // Offset
+			),
+		),
+		i32, // TimeoutMillis
+	),
+	kmsg.InitProducerID: fields(
+		text,          // TransactionalID
+		i32,           // TransactionTimeoutMillis
+		since(3, i64), // ProducerID
+		since(3, i16), // ProducerEpoch
+	),
+	kmsg.OffsetForLeaderEpoch: fields(
+		since(3, i32), // ReplicaID
+		rows( // Topics
+			text, // Topic
+			rows( // Partitions
+				i32, // Partition
+				i32, // CurrentLeaderEpoch
+				i32, // LeaderEpoch
+			),
+		),
+	),
+	kmsg.DescribeConfigs: fields(
+		rows( // Resources
+			i8,         // ResourceType
+			text,       // ResourceName
+			list(text), // ConfigNames
+		),
+		i8,           // IncludeSynonyms
+		since(3, i8), // IncludeDocumentation
+	),
+	kmsg.CreatePartitions: fields(
+		rows( // Topics
+			text, // Topic
+			i32,  // Count
+			rows( // Assignment
+				list(i32), // Replicas
+			),
+		),
+		i32, // TimeoutMillis
+		i8,  // ValidateOnly
+	),
+	kmsg.DeleteGroups: fields(
+		list(text), // Groups
+	),
+	kmsg.IncrementalAlterConfigs: fields(
+		rows( // Resources
+			i8,   // ResourceType
+			text, // ResourceName
+			rows( // Configs
+				text, // Name
+				i8,   // Op
+				text, // Value
+			),
+		),
+		i8, // ValidateOnly
+	),
+	kmsg.DescribeCluster: fields(
+		i8,           // IncludeClusterAuthorizedOperations
+		since(1, i8), // EndpointType
+	),
+}
