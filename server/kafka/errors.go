@@ -25,6 +25,8 @@ func forAdmin(code errcode.Code) errcode.Code {
 		return errcode.StorageFailure
 	case errcode.PartitionOffline:
 		return errcode.LeaderNotAvailable
+	case errcode.FeatureLevelTooLow:
+		return errcode.UnsupportedVersion
 	case errcode.UnknownPartition:
 		return errcode.UnknownTopic
 	default:
