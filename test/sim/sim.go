@@ -120,7 +120,7 @@ func (c *cluster) createTopic(name string, partitions, replicas int32, settings 
 	settings["segment-bytes"] = pickSegmentBytes(c.world)
 	request := codec.CreateTopicRequest{Name: name, ID: codec.TopicID{name[0]}, Partitions: partitions, Replicas: replicas, Settings: settings}
 	at := pick(c.world, c.machines...).running
-	_, err := at.core.CreateInternalTopic(at.life, request)
+	_, err := at.core.CreateTopic(at.life, request)
 	c.require(err)
 	for index := range partitions {
 		c.streams = append(c.streams, &stream{topic: name, id: codec.PartitionID{Topic: request.ID, Index: index}})
