@@ -2,6 +2,7 @@ package drill
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 
 	"github.com/echolog/echolog/test/harness"
@@ -10,7 +11,7 @@ import (
 // local is a Cluster of processes on loopback.
 type local struct{ *harness.Cluster }
 
-// Local adapts a cluster of three brokers, which must be Proxied.
+// Local adapts a cluster of three brokers. Only one that is Proxied can be cut.
 func Local(cluster *harness.Cluster) Cluster { return local{cluster} }
 
 func (l local) Kill(_ context.Context, ids ...int32) error {
@@ -45,15 +46,28 @@ func (l local) Start(ctx context.Context, ids ...int32) error {
 func (l local) Pause(_ context.Context, id int32) error  { return l.Broker(id).Pause() }
 func (l local) Resume(_ context.Context, id int32) error { return l.Broker(id).Resume() }
 
-func (l local) Isolate(_ context.Context, id int32) error {
-	l.Broker(id).PeerProxy.Cut()
-	l.Broker(id).ZooKeeperProxy.Cut()
-	return nil
+// Isolate returns once both of the broker's proxies have dropped something.
+func (l local) Isolate(ctx context.Context, id int32) error {
+	peers, zooKeeper := l.Broker(id).PeerProxy, l.Broker(id).ZooKeeperProxy
+	if peers == nil {
+		return errors.New("the cluster is not Proxied, so it cannot be cut")
+	}
+	peerHits, zooKeeperHits := peers.Hits(), zooKeeper.Hits()
+	peers.Cut()
+	zooKeeper.Cut()
+	return await(ctx, "the cut to take effect", func(context.Context) error {
+		if peers.Hits() == peerHits || zooKeeper.Hits() == zooKeeperHits {
+			return errors.New("a proxy has dropped nothing")
+		}
+		return nil
+	})
 }
 
 func (l local) Reconnect(_ context.Context, id int32) error {
-	l.Broker(id).PeerProxy.Heal()
-	l.Broker(id).ZooKeeperProxy.Heal()
+	if broker := l.Broker(id); broker.PeerProxy != nil {
+		broker.PeerProxy.Heal()
+		broker.ZooKeeperProxy.Heal()
+	}
 	return nil
 }
 
@@ -69,11 +83,23 @@ func (l local) Replace(_ context.Context, id int32) (string, error) {
 }
 
 func (l local) KillZooKeeper(context.Context) error {
-	l.ZooKeeper.Kill()
+	if l.Ensemble != nil {
+		l.Ensemble.Kill()
+	} else {
+		l.ZooKeeper.Kill()
+	}
 	return nil
 }
 
-func (l local) StartZooKeeper(ctx context.Context) error { return l.ZooKeeper.Start(ctx) }
+func (l local) StartZooKeeper(ctx context.Context) error {
+	switch {
+	case l.Ensemble != nil:
+		return l.Ensemble.Start(ctx)
+	case l.ZooKeeper.Running():
+		return nil
+	}
+	return l.ZooKeeper.Start(ctx)
+}
 
 func (l local) CopyData(ctx context.Context, id int32, name, to string) error {
 	return runCommand(ctx, "cp", "-R", filepath.Join(l.Broker(id).DataDir(), name), to)
@@ -82,10 +108,8 @@ func (l local) CopyData(ctx context.Context, id int32, name, to string) error {
 func (l local) Logs(context.Context) string { return l.LogTails() }
 
 func (l local) Restore(ctx context.Context) error {
-	if !l.ZooKeeper.Running() {
-		if err := l.StartZooKeeper(ctx); err != nil {
-			return err
-		}
+	if err := l.StartZooKeeper(ctx); err != nil {
+		return err
 	}
 	for _, id := range brokerIDs {
 		if err := l.Reconnect(ctx, id); err != nil {

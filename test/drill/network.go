@@ -67,9 +67,9 @@ func enterPrivateNamespaces() error {
 // buildNetwork must run in private namespaces only.
 func buildNetwork(ctx context.Context) error {
 	commands := []string{
-		"mount -t tmpfs -o size=1g tmpfs " + scratchDir,
+		"mount --no-mtab -t tmpfs -o size=1g tmpfs " + scratchDir,
 		"touch " + hostsFile,
-		"mount --bind " + hostsFile + " /etc/hosts",
+		"mount --no-mtab --bind " + hostsFile + " /etc/hosts",
 		"ip link set dev lo up",
 	}
 	for _, id := range brokerIDs {

@@ -12,6 +12,7 @@ import (
 type Round struct {
 	Client    *client.Client
 	Topic     string
+	TopicID   string
 	Histories []*check.History // by partition
 
 	run *run
@@ -20,11 +21,16 @@ type Round struct {
 // NewScenario returns a scenario that brings its own clients and faults. Once play has
 // healed the cluster and stopped its clients, their histories are checked against the replicas.
 func NewScenario(name, summary string, play func(context.Context, *Round) error) Scenario {
+	return NewWideScenario(name, summary, loadPartitions, play)
+}
+
+// NewWideScenario is NewScenario with a topic of so many partitions.
+func NewWideScenario(name, summary string, partitions int32, play func(context.Context, *Round) error) Scenario {
 	return Scenario{Name: name, Summary: summary, play: func(r *run, ctx context.Context) error {
-		if err := r.createTopic(ctx, loadPartitions); err != nil {
+		if err := r.createTopic(ctx, partitions); err != nil {
 			return err
 		}
-		if err := play(ctx, &Round{Client: r.client, Topic: r.topic, Histories: r.histories, run: r}); err != nil {
+		if err := play(ctx, &Round{Client: r.client, Topic: r.topic, TopicID: r.topicID, Histories: r.histories, run: r}); err != nil {
 			return err
 		}
 		return r.verify(ctx)

@@ -26,7 +26,7 @@ func main() {
 		return
 	}
 	exitOn(err, 2)
-	scenarios, err := choose(flags.Args())
+	scenarios, err := choose(flags.Args(), *local)
 	exitOn(err, 2)
 	if *local && *namespaces {
 		exitOn(errors.New("give --local or --namespaces, not both"), 2)
@@ -42,35 +42,49 @@ func exitOn(err error, status int) {
 }
 
 func printUsage() {
-	fmt.Print(`Usage: scripts/fault-drill.sh [--local | --namespaces] [SCENARIO... | cuts | all]
+	fmt.Print(`Usage: scripts/fault-drill.sh [--local | --namespaces] [SCENARIO... | cuts | ensemble | all]
 
 Breaks the compose cluster, which is started if needed and left running, and checks
 that nothing acknowledged is lost.
 
-  --local        use local processes on loopback, and remove them afterwards
-  --namespaces   the same, with each broker in a network namespace; needs root
+  --local        use local processes on loopback, with three ZooKeeper servers
+  --namespaces   use local processes, each broker in a network namespace; needs root
 
 Scenarios (the first is the default, and "cuts" is those that cut the network):
 `)
-	for _, s := range drill.Scenarios() {
-		fmt.Printf("  %-20s %s\n", s.Name, s.Summary)
+	printScenarios(drill.Scenarios())
+	fmt.Print("\nWith --local only (\"ensemble\" is all of these):\n")
+	printScenarios(drill.EnsembleScenarios())
+}
+
+func printScenarios(scenarios []drill.Scenario) {
+	for _, s := range scenarios {
+		fmt.Printf("  %-26s %s\n", s.Name, s.Summary)
 	}
 }
 
-func choose(names []string) ([]drill.Scenario, error) {
-	all := drill.Scenarios()
+// choose looks names up among the scenarios that the cluster can play.
+func choose(names []string, hasEnsemble bool) ([]drill.Scenario, error) {
+	sets := map[string][]drill.Scenario{
+		"all":  drill.Scenarios(),
+		"cuts": slices.DeleteFunc(drill.Scenarios(), func(s drill.Scenario) bool { return !s.CutsNetwork }),
+	}
+	if hasEnsemble {
+		sets["ensemble"] = drill.EnsembleScenarios()
+		sets["all"] = append(sets["all"], sets["ensemble"]...)
+	}
+	for _, s := range sets["all"] {
+		sets[s.Name] = []drill.Scenario{s}
+	}
 	if len(names) == 0 {
-		return all[:1], nil
+		return sets["all"][:1], nil
 	}
 	var chosen []drill.Scenario
 	for _, name := range names {
-		named := slices.DeleteFunc(slices.Clone(all), func(s drill.Scenario) bool {
-			return name != s.Name && name != "all" && (name != "cuts" || !s.CutsNetwork)
-		})
-		if len(named) == 0 {
-			return nil, fmt.Errorf("there is no scenario %q: --help lists them", name)
+		if sets[name] == nil {
+			return nil, fmt.Errorf("there is no scenario %q for this kind of cluster: --help lists them", name)
 		}
-		chosen = append(chosen, named...)
+		chosen = append(chosen, sets[name]...)
 	}
 	return chosen, nil
 }
@@ -94,11 +108,15 @@ func run(local, namespaces bool, scenarios []drill.Scenario) error {
 		}
 		return play(ctx, cluster, scenarios)
 	}
-	processes, err := harness.StartCluster(ctx, harness.ClusterOptions{Proxied: true})
+	ensemble, err := harness.StartEnsemble(ctx, harness.ZooKeeperOptions{})
 	if err != nil {
 		return err
 	}
-	return errors.Join(play(ctx, drill.Local(processes), scenarios), processes.Crashes(), processes.Close())
+	processes, err := harness.StartCluster(ctx, harness.ClusterOptions{Ensemble: ensemble, Proxied: true})
+	if err == nil {
+		err = errors.Join(play(ctx, drill.Local(processes), scenarios), processes.Crashes(), processes.Close())
+	}
+	return errors.Join(err, ensemble.Close())
 }
 
 func play(ctx context.Context, cluster drill.Cluster, scenarios []drill.Scenario) error {
