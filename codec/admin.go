@@ -2,6 +2,7 @@ package codec
 
 import (
 	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/feature"
 )
 
 // Empty is the body of a JSON message that has nothing to say.
@@ -36,6 +37,10 @@ type MetadataReply struct {
 	Controller int32           `json:"controller"`
 	Brokers    []BrokerAddress `json:"brokers"`
 	Topics     []TopicMetadata `json:"topics"`
+	// The first release gives neither level. PossibleFeatureLevel is what an
+	// upgrade would reach now, and comes only with AllTopics.
+	FeatureLevel         feature.Level `json:"feature_level,omitempty"`
+	PossibleFeatureLevel feature.Level `json:"possible_feature_level,omitempty"`
 }
 
 // BrokerAddress is a broker as seen from the listener that the client dialled.

@@ -100,6 +100,8 @@ type ControlRequest struct {
 	Removed *RemovedTopics `json:"removed,omitempty"`
 	// ProducerIDs asks for a block of ids that nobody had before.
 	ProducerIDs bool `json:"producer_ids,omitempty"`
+	// Upgrade raises the feature level.
+	Upgrade bool `json:"upgrade,omitempty"`
 }
 
 // RemovedTopics lets the controller forget topics once no broker has their files.
@@ -113,6 +115,7 @@ type ControlReply struct {
 	// Topic is the topic as created or altered, or as it would be.
 	Topic           TopicMetadata `json:"topic,omitzero"`
 	Recover         RecoverReply  `json:"recover,omitzero"`
+	Upgrade         UpgradeReply  `json:"upgrade,omitzero"`
 	FirstProducerID int64         `json:"first_producer_id,omitempty"`
 	ProducerIDCount int64         `json:"producer_id_count,omitempty"`
 }

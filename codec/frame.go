@@ -50,6 +50,7 @@ const (
 	TypeDeleteTopic     Type = 10
 	TypeTrim            Type = 11
 	TypeRecover         Type = 12
+	TypeUpgrade         Type = 13
 
 	TypeFindCoordinator Type = 20
 	TypeJoinGroup       Type = 21

@@ -83,6 +83,8 @@ func dataSamples() []sample {
 		jsonReply("trim", codec.TypeTrim, codec.TrimReply{StartOffset: 5}),
 		jsonRequest("recover", codec.TypeRecover, sampleRecover),
 		jsonReply("recover", codec.TypeRecover, sampleRecovery),
+		jsonRequest("upgrade", codec.TypeUpgrade, codec.UpgradeRequest{DryRun: true}),
+		jsonReply("upgrade", codec.TypeUpgrade, codec.UpgradeReply{From: 1, To: 2}),
 	}
 }
 

@@ -107,7 +107,7 @@ func (o *activeController) follow(brokers map[int32]Broker) error {
 }
 
 func (o *activeController) setBrokers(brokers map[int32]Broker) {
-	var event controller.BrokersChanged
+	event := controller.BrokersChanged{Levels: levelsOf(brokers)}
 	for _, broker := range brokers {
 		event.Live = append(event.Live, broker.Member)
 	}

@@ -177,6 +177,7 @@ func (m *membership) publish(holder codec.Member, began time.Time) error {
 		m.view.Topics, m.view.Deleted = last.Topics, last.Deleted
 	}
 	m.topicsStale = false
+	m.node.config.DirLevel = max(m.node.config.DirLevel, m.view.FeatureLevel) // The directory follows the view.
 	m.node.config.OnView(m.view)
 	// The lease starts only now, when the broker has given up what it led under its last epoch.
 	if last == nil {
@@ -209,7 +210,7 @@ func (m *membership) becomeController(holder codec.Member) (*activeController, e
 	if err != nil {
 		return nil, err
 	}
-	paths = append(paths, tree.ChangesPath, tree.ProducerIDsPath)
+	paths = append(paths, tree.ClusterPath, tree.ChangesPath, tree.ProducerIDsPath)
 	entries, err := getAll(m.session, paths)
 	if err != nil {
 		return nil, err

@@ -23,7 +23,7 @@ import (
 type Config struct {
 	// Store belongs to the Node, and is closed if Join fails.
 	Store Store
-	// Broker is this broker. Its epoch is ignored.
+	// Broker is this broker. Its epoch and levels are ignored.
 	Broker Broker
 	// DefaultReplicas is the replica count of a topic that asks for none.
 	DefaultReplicas int32

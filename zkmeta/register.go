@@ -38,6 +38,9 @@ func (m *membership) enter() error {
 	if err := m.checkCluster(); err != nil {
 		return err
 	}
+	if err := m.checkLevel(); err != nil {
+		return err
+	}
 	if err := m.handInInventory(); err != nil {
 		return err
 	}
@@ -118,6 +121,7 @@ func (m *membership) register() error {
 		case errors.Is(err, ErrNoNode):
 			err = m.session.Commit([]tree.Op{{Kind: tree.CreateEphemeral, Path: path, Data: tree.Encode(tree.Registration{
 				ID: broker.ID, Addresses: broker.Addresses, PeerAddress: broker.PeerAddress, SessionMillis: m.session.Timeout().Milliseconds(),
+				Levels: tree.BrokerLevels{InUse: feature.Stated(m.node.config.DirLevel), Highest: feature.Highest},
 			})}})
 		case err != nil:
 		case node.Owner == m.sessionID:

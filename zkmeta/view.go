@@ -12,6 +12,7 @@ type Broker struct {
 	// Addresses are advertised to clients, one per listener.
 	Addresses   []string
 	PeerAddress string
+	Levels      tree.BrokerLevels
 }
 
 // Topic is a topic with the state of its partitions.

@@ -61,6 +61,7 @@ const (
 	PartitionOffline             Code = 1001
 	UnknownPartition             Code = 1002
 	FeatureLevelTooLow           Code = 1010
+	UpgradeBlocked               Code = 1011
 )
 
 type codeInfo struct {
@@ -116,6 +117,7 @@ var codes = map[Code]codeInfo{
 	PartitionOffline:             {"partition offline", true},
 	UnknownPartition:             {"unknown partition", false},
 	FeatureLevelTooLow:           {"feature level too low", false},
+	UpgradeBlocked:               {"upgrade blocked", false},
 }
 
 func (c Code) Error() string {

@@ -28,8 +28,10 @@ import (
 // Controller is the state of one controller epoch. It is not safe for concurrent use.
 type Controller struct {
 	defaultReplicas int32
-	live            []codec.Member           // by id
-	topics          map[codec.TopicID]*topic // deleted ones too
+	cluster         tree.Cluster
+	levels          map[int32]tree.BrokerLevels // of the live brokers
+	live            []codec.Member              // by id
+	topics          map[codec.TopicID]*topic    // deleted ones too
 	names           map[string]*topic
 	partitionCount  int
 	nextProducerID  int64
@@ -71,9 +73,13 @@ type partition struct {
 var emptyLog = codec.Checkpoint{Epoch: codec.NoEpoch}
 
 // Load returns a controller for the stored state: the nodes at
-// tree.ChangesPath and tree.ProducerIDsPath, and in tree.TopicsDir,
+// tree.ClusterPath, tree.ChangesPath and tree.ProducerIDsPath, and in tree.TopicsDir,
 // tree.StatesDir and tree.CheckpointsDir. It ignores other nodes.
 func Load(nodes tree.Nodes, defaultReplicas int32) (*Controller, error) {
+	cluster, err := tree.Decode[tree.Cluster](tree.ClusterPath, nodes[tree.ClusterPath])
+	if err != nil {
+		return nil, err
+	}
 	changes, err := tree.Decode[tree.Changes](tree.ChangesPath, nodes[tree.ChangesPath])
 	if err != nil {
 		return nil, err
@@ -84,6 +90,7 @@ func Load(nodes tree.Nodes, defaultReplicas int32) (*Controller, error) {
 	}
 	c := &Controller{
 		defaultReplicas: defaultReplicas,
+		cluster:         cluster,
 		topics:          map[codec.TopicID]*topic{},
 		names:           map[string]*topic{},
 		nextProducerID:  producerIDs.Next,
@@ -181,6 +188,7 @@ func (e BrokersChanged) applyTo(c *Controller) {
 		return
 	}
 	c.live = live
+	c.noteLevels(e.Levels)
 	c.elections.due = true
 	gone := func(m codec.Member) bool { return !c.isLive(m) }
 	for p := range c.allPartitions {

@@ -12,7 +12,11 @@ import (
 type Event interface{ applyTo(*Controller) }
 
 // BrokersChanged lists all registered brokers. It is the first event after Load.
-type BrokersChanged struct{ Live []codec.Member }
+type BrokersChanged struct {
+	Live []codec.Member
+	// Levels has their feature levels, by id. A broker that is left out is at level 1.
+	Levels map[int32]tree.BrokerLevels
+}
 
 // Reported brings leaders' reports. One Answer with this ID follows, with a
 // Confirmation for each report, in order.

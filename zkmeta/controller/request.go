@@ -35,6 +35,8 @@ func (e Requested) applyTo(c *Controller) {
 		}
 	case r.Removed != nil:
 		c.noteRemoved(*r.Removed)
+	case r.Upgrade:
+		answer.Reply.Upgrade, answer.Err = c.upgrade()
 	case r.ProducerIDs:
 		answer.Reply.FirstProducerID, answer.Reply.ProducerIDCount = c.takeProducerIDs(), producerIDBlock
 	default:

@@ -28,6 +28,7 @@ type writeQueue struct {
 	garbage     []string
 	inventories []string
 	producerIDs bool
+	level       bool
 
 	begun, finished            uint64      // counts of rounds
 	unsent                     [][]tree.Op // the rest of the round in progress
@@ -70,7 +71,7 @@ func (q *writeQueue) enqueue(pg *page) {
 }
 
 func (q *writeQueue) dirty() bool {
-	return len(q.topics)+len(q.pages)+len(q.garbage)+len(q.inventories) > 0 || q.producerIDs
+	return len(q.topics)+len(q.pages)+len(q.garbage)+len(q.inventories) > 0 || q.producerIDs || q.level
 }
 
 // coveringRound returns the round at whose end the store holds all changes so far.
@@ -143,6 +144,9 @@ func (c *Controller) continueRound() {
 func (c *Controller) encodeRound() [][]tree.Op {
 	q := &c.writes
 	r := round{queue: q}
+	if q.level {
+		r.addLevel(c.cluster)
+	}
 	for _, t := range q.topics {
 		if c.topics[t.record.ID] != t {
 			r.remove(tree.TopicPath(t.record.ID))

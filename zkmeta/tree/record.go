@@ -107,7 +107,16 @@ type Registration struct {
 	Addresses   []string `json:"addresses"`
 	PeerAddress string   `json:"peer_address"`
 	// SessionMillis tells a successor how long the node can outlive its broker.
-	SessionMillis int64 `json:"session_ms"`
+	SessionMillis int64        `json:"session_ms"`
+	Levels        BrokerLevels `json:"feature_levels,omitzero"`
+}
+
+// BrokerLevels are a broker's feature levels. The first release registers none, which means level 1.
+type BrokerLevels struct {
+	// InUse is the highest level at which the broker may have stored anything.
+	InUse feature.Level `json:"in_use"`
+	// Highest is the last level that its release supports.
+	Highest feature.Level `json:"highest"`
 }
 
 // ControllerClaim is the controller's ephemeral node.
