@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/feature"
 	"github.com/echolog/echolog/storage/vfs"
 	"github.com/echolog/echolog/test/faultfs"
 )
@@ -45,9 +46,12 @@ func runCrashes(t testing.TB, seed uint64, wrap func(vfs.FS) vfs.FS) error {
 	r.fixture = fixture{t: t, disk: faultfs.New(seed), id: testIdentity([]int64{300, 2000, 20_000}[seed%3]), clock: testTime}
 	r.id.Settings.Compact = seed%2 == 0
 	r.fileSystem = wrap(r.disk)
-	for range 8 {
+	for round := range uint64(8) {
 		if err := r.recoverLog(); err != nil {
 			return err
+		}
+		if round == seed%5 {
+			require.NoError(t, r.dir.RaiseFeatureLevel(feature.Level2))
 		}
 		if err := r.compare(); err != nil {
 			return err

@@ -8,8 +8,10 @@ import (
 )
 
 // Epochs is a log's history of leader epochs, rising in both epoch and offset.
-// It is never changed in place.
+// Its entries never change, and only a log's tail may have room to grow in place.
 type Epochs []codec.EpochStart
+
+const epochFields = 2
 
 // At returns the epoch in which an offset was written: NoEpoch below the
 // history, and the last epoch above it.
@@ -35,7 +37,7 @@ func (e Epochs) last() int32 {
 
 // before returns the epochs that began below an offset.
 func (e Epochs) before(offset int64) Epochs {
-	return e[:sort.Search(len(e), func(i int) bool { return e[i].Offset >= offset })]
+	return slices.Clip(e[:sort.Search(len(e), func(i int) bool { return e[i].Offset >= offset })])
 }
 
 // since drops the epochs that ended before the record that precedes firstOffset.
@@ -48,7 +50,7 @@ func (e Epochs) with(b codec.Batch) Epochs {
 	if b.LeaderEpoch() <= e.last() {
 		return e
 	}
-	return append(slices.Clip(e), codec.EpochStart{Epoch: b.LeaderEpoch(), Offset: b.BaseOffset()})
+	return append(e, codec.EpochStart{Epoch: b.LeaderEpoch(), Offset: b.BaseOffset()})
 }
 
 func (e Epochs) append(dst []byte) []byte {
@@ -61,10 +63,18 @@ func (e Epochs) append(dst []byte) []byte {
 
 func parseEpochs(in *fields) Epochs {
 	var e Epochs
-	for i := range in.count(2) {
-		start := codec.EpochStart{Epoch: int32(in.next()), Offset: in.next()}
-		in.Require(start.Epoch > e.last() && (i == 0 || start.Offset > e[i-1].Offset))
-		e = append(e, start)
+	for range in.count(epochFields) {
+		e = append(e, codec.EpochStart{Epoch: int32(in.next()), Offset: in.next()})
 	}
-	return e
+	in.Require(e.rising())
+	return slices.Clip(e)
+}
+
+func (e Epochs) rising() bool {
+	for i, start := range e {
+		if start.Epoch <= e[:i].last() || i > 0 && start.Offset <= e[i-1].Offset {
+			return false
+		}
+	}
+	return true
 }

@@ -3,6 +3,7 @@ package storage
 import (
 	"errors"
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/echolog/echolog/internal/decode"
@@ -67,9 +68,10 @@ type indexFile struct {
 	mu      sync.Mutex
 	mapping vfs.Mapping
 	// rebuilt stands in for a file that could not be repaired, as on a full disk.
-	rebuilt       []indexEntry
-	used, retired bool
-	scratch       [indexEntryBytes]byte
+	rebuilt []indexEntry
+	// listed says that the file is in its log's indexesInUse.
+	used, listed, retired bool
+	scratch               [indexEntryBytes]byte
 }
 
 func (f *indexFile) unmap() {
@@ -91,8 +93,35 @@ func (f *indexFile) releaseIfIdle() bool {
 		return false
 	}
 	f.unmap()
-	f.rebuilt = nil
+	f.rebuilt, f.listed = nil, false
 	return true
+}
+
+// use keeps the file from the next release, and has a later one see to it. The caller holds f.mu.
+func (f *indexFile) use(list *indexList) {
+	if f.used = true; !f.listed {
+		f.listed = true
+		list.mu.Lock()
+		defer list.mu.Unlock()
+		list.files = append(list.files, f)
+	}
+}
+
+// indexList has the indexes that hold memory, so that maintenance need not visit all.
+type indexList struct {
+	mu    sync.Mutex
+	files []*indexFile
+}
+
+func (list *indexList) releaseIdle() {
+	list.mu.Lock()
+	files := list.files
+	list.files = nil
+	list.mu.Unlock()
+	files = slices.DeleteFunc(files, (*indexFile).releaseIfIdle)
+	list.mu.Lock()
+	defer list.mu.Unlock()
+	list.files = append(files, list.files...)
 }
 
 // retire unmaps the file for good.
@@ -133,10 +162,7 @@ func (r *indexReader) load(slot int64) (indexEntry, error) {
 	f := r.segment.index.file
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if !f.used {
-		f.used = true
-		r.log.indexesInUse.Store(true)
-	}
+	f.use(&r.log.indexesInUse)
 	if slot < int64(len(f.rebuilt)) {
 		return f.rebuilt[slot], nil
 	}
@@ -223,6 +249,7 @@ func (l *Log) repairIndex(v *view, entries []indexEntry) {
 	f.unmap()
 	if err != nil {
 		f.rebuilt = entries
+		f.use(&l.indexesInUse)
 	}
 }
 

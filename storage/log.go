@@ -3,6 +3,7 @@ package storage
 import (
 	"errors"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -43,7 +44,7 @@ type Log struct {
 
 	failure      atomic.Pointer[error]
 	nextNumber   atomic.Int64
-	indexesInUse atomic.Bool
+	indexesInUse indexList
 
 	// The rest is the writer's, which lends the bounds to a pending sync.
 	staged     stagedBatches
@@ -61,7 +62,9 @@ type Log struct {
 	boundsFlushedMillis          int64
 	// maintainedBytes is the size of the active segment at the last Maintain.
 	maintainedBytes, recoveryPointMillis int64
-	boundScratch                         [syncedBoundBytes]byte
+	// recoveryPointCostBytes is the size of the last recovery point that was written.
+	recoveryPointCostBytes int64
+	boundScratch           [syncedBoundBytes]byte
 }
 
 // tail is the end of a log, which changes with every batch.
@@ -124,7 +127,7 @@ func (l *Log) Bytes() int64 {
 func (l *Log) Epochs() Epochs {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.epochs.since(l.manifest.first().baseOffset)
+	return slices.Clip(l.epochs.since(l.manifest.first().baseOffset))
 }
 
 // Damage returns the earliest known damage, or nil. Truncate at its offset,
@@ -157,8 +160,8 @@ func (l *Log) clearDamageIf(gone func(*DamageError) bool) {
 	}
 }
 
-// Close syncs the log, and leaves it so that opening it needs no sync. It closes
-// the files whatever else fails.
+// Close syncs the log, and leaves it so that opening it needs no sync and no
+// replay. It closes the files whatever else fails.
 func (l *Log) Close() error {
 	if l.isClosed() {
 		return nil
@@ -180,7 +183,7 @@ func (l *Log) finishWriting() error {
 	if err := l.Sync(); err != nil {
 		return err
 	}
-	l.saveRecoveryPointWhileQuiet()
+	l.saveRecoveryPointIfBehind(1)
 	if err := l.releasePreallocation(); err != nil {
 		return err
 	}

@@ -10,7 +10,11 @@ import (
 	"github.com/echolog/echolog/codec"
 )
 
-const manifestName = "manifest"
+const (
+	manifestName = "manifest"
+	// manifestWithEditLog is the version of a manifest whose lists are in an edit log.
+	manifestWithEditLog = 2
+)
 
 // manifest is a log's structure. Once committed it is never changed in place.
 type manifest struct {
@@ -26,9 +30,13 @@ type manifest struct {
 
 	// epochs covers the closed segments.
 	epochs Epochs
+	// closed shares its memory with earlier manifests. Only a roll appends to it.
 	closed []segment
 	// active has an extent that is synced, but may be far behind.
 	active segment
+
+	// edits is set by commit.
+	edits editLog
 }
 
 func newManifest() *manifest {
@@ -105,17 +113,23 @@ func (m *manifest) cutTo(closed []segment, active segment, epochs Epochs) *manif
 
 // encode gives two copies, so that one bad sector does not cost the whole log.
 func (m *manifest) encode() []byte {
-	data := appendFields(beginSeal(nil, kindManifest, 1), m.era, m.nextNumber, m.startOffset, m.purgedOffset, m.cleanedOffset, int64(len(m.tombstones)))
+	version := 1
+	if m.edits.sizeBytes > 0 {
+		version = manifestWithEditLog
+	}
+	data := appendFields(beginSeal(nil, kindManifest, version), m.era, m.nextNumber, m.startOffset, m.purgedOffset, m.cleanedOffset, int64(len(m.tombstones)))
 	for _, mark := range m.tombstones {
 		data = appendFields(data, mark.untilOffset, mark.cleanedMillis)
 	}
-	data = appendFields(m.epochs.append(data), int64(len(m.closed)))
-	for s := range m.segments() {
-		data = s.append(data)
+	if version == manifestWithEditLog {
+		data = append(appendFields(m.active.append(data), m.edits.number, m.edits.sizeBytes), m.edits.latest...)
+	} else {
+		data = m.active.append(appendSegments(m.epochs.append(data), m.closed))
 	}
 	return slices.Repeat(finishSeal(data), 2)
 }
 
+// parseManifest leaves the lists in an edit log for loadLists.
 func parseManifest(data []byte) (*manifest, error) {
 	in := unseal(data, kindManifest)
 	if in.Failed() && in.newer == nil {
@@ -125,18 +139,29 @@ func parseManifest(data []byte) (*manifest, error) {
 	for range in.count(2) {
 		m.tombstones = append(m.tombstones, tombstoneMark{in.next(), in.next()})
 	}
-	m.epochs = parseEpochs(in)
-	m.closed = make([]segment, in.count(segmentFields))
-	for s := range m.segments() {
-		*s = parseSegment(in)
+	if in.version == manifestWithEditLog {
+		m.active, m.edits = parseSegment(in), editLog{number: in.next(), sizeBytes: in.next(), latest: in.Rest()}
+		in.Require(m.edits.number >= 0 && m.edits.sizeBytes > 0)
+	} else {
+		m.epochs, m.closed, m.active = parseEpochs(in), parseSegments(in), parseSegment(in)
+		in.Require(m.check() == nil)
 	}
-	previous := segment{baseOffset: -1}
-	for s := range m.segments() {
-		in.Require(s.baseOffset > previous.baseOffset && s.baseOffset >= previous.endOffset)
-		previous = *s
-	}
-	in.Require(m.startOffset >= m.first().baseOffset)
 	return m, in.finish()
+}
+
+// check returns errMalformed unless the lists are in order.
+func (m *manifest) check() error {
+	previous := &segment{baseOffset: -1}
+	for s := range m.segments() {
+		if s.baseOffset <= previous.baseOffset || s.baseOffset < previous.endOffset {
+			return errMalformed
+		}
+		previous = s
+	}
+	if m.startOffset < m.first().baseOffset || !m.epochs.rising() {
+		return errMalformed
+	}
+	return nil
 }
 
 // commit makes next the durable structure. The files that it names must be
@@ -145,11 +170,18 @@ func (l *Log) commit(next *manifest) error {
 	if err := l.Failure(); err != nil {
 		return err
 	}
-	next.nextNumber = l.nextNumber.Load()
-	if err := renameOver(l.fs, l.pathOf(manifestName), next.encode()); err != nil {
-		return l.failUnlessPassing(err)
+	err := l.storeLists(next)
+	if err == nil {
+		next.nextNumber = l.nextNumber.Load()
+		err = renameOver(l.fs, l.pathOf(manifestName), next.encode())
 	}
-	return l.fail(l.fs.SyncDir(l.path))
+	if err == nil {
+		return l.fail(l.fs.SyncDir(l.path))
+	}
+	if err = l.failUnlessPassing(err); l.Failure() == nil {
+		err = errors.Join(err, l.remove(next.edits.namesNotIn(&l.manifest.edits)...))
+	}
+	return err
 }
 
 // amend commits and publishes a change that leaves the active segment's batches alone.
@@ -170,9 +202,14 @@ func (l *Log) amend(change func(next *manifest) error) error {
 // Then it removes the segments that have left. The caller holds l.structure.
 func (l *Log) publish(next *manifest, end *tail) error {
 	previous := l.manifest
-	l.show(next, bytesOf(next.closed), end)
-	var err error
-	for s := range previous.segments() {
+	change := segmentEdit(previous.closed, next.closed)
+	removed := change.removed(previous.closed)
+	l.show(next, l.closedBytes-bytesOf(removed)+bytesOf(change.added), end)
+
+	err := l.remove(previous.edits.namesNotIn(&next.edits)...)
+	removed = append(removed, previous.active)
+	for i := range removed {
+		s := &removed[i]
 		if next.has(s) {
 			continue
 		}
@@ -212,6 +249,9 @@ func (l *Log) remove(names ...string) error {
 // leftovers returns those of names that are files of ours but not part of m.
 func (m *manifest) leftovers(names []string) []string {
 	kept := make(map[string]bool, len(names))
+	for _, name := range m.edits.fileNames() {
+		kept[name] = true
+	}
 	for s := range m.segments() {
 		for _, name := range s.fileNames() {
 			kept[name] = true
@@ -223,7 +263,7 @@ func (m *manifest) leftovers(names []string) []string {
 			_, _, ok := parseFileName(name, suffix)
 			return ok
 		})
-		if !kept[name] && (ours || strings.HasSuffix(name, draftSuffix)) {
+		if !kept[name] && (ours || isEditLogName(name) || strings.HasSuffix(name, draftSuffix)) {
 			left = append(left, name)
 		}
 	}

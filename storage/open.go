@@ -115,6 +115,9 @@ func (l *Log) readManifest(names []string) (*manifest, error) {
 	if err == nil {
 		var m *manifest
 		if m, err = parseManifest(data); err == nil {
+			err = l.loadLists(m)
+		}
+		if err == nil {
 			l.hasManifest = true
 			return m, nil
 		}

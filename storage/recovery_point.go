@@ -5,7 +5,7 @@ import "time"
 const (
 	recoveryPointName = "checkpoint"
 	// Recovery replays what was written since the last recovery point. Sync writes
-	// one after maxReplayBytes; Maintain and Close do after quietReplayBytes.
+	// one after maxReplayBytes; Maintain does after quietReplayBytes, and Close always.
 	maxReplayBytes   = 32 << 20
 	quietReplayBytes = 1 << 20
 	// Maintain waits for a pause in the writes, but no longer than this.
@@ -62,10 +62,13 @@ func (l *Log) saveRecoveryPointIfBehind(replayBytes int64) {
 	c := recoveryPoint{l.era, flushed.number, flushed.extent, l.epochs, l.producers}
 	l.mu.Unlock()
 	// A recovery point that is not written costs only time at the next start.
-	_ = writeCached(l.fs, l.pathOf(recoveryPointName), c.encode(), 0)
-	l.recoveryPointBytes = flushed.sizeBytes
+	data := c.encode()
+	_ = writeCached(l.fs, l.pathOf(recoveryPointName), data, 0)
+	l.recoveryPointBytes, l.recoveryPointCostBytes = flushed.sizeBytes, int64(len(data))
 }
 
+// saveRecoveryPointWhileQuiet writes no more than it saves from being read, however
+// many epochs and producers the log has.
 func (l *Log) saveRecoveryPointWhileQuiet() {
-	l.saveRecoveryPointIfBehind(min(quietReplayBytes, l.settings.SegmentBytes/4))
+	l.saveRecoveryPointIfBehind(max(min(quietReplayBytes, l.settings.SegmentBytes/4), l.recoveryPointCostBytes))
 }

@@ -102,7 +102,7 @@ func (l *Log) rollIfDue(nowMillis int64) error {
 // Maintain does a log's maintenance. Call it about once a second; on an idle log it
 // makes no system call.
 func (l *Log) Maintain() error {
-	l.releaseIdleIndexes()
+	l.indexesInUse.releaseIdle()
 	if err := l.Failure(); err != nil || l.halted != nil {
 		return err
 	}
@@ -125,15 +125,4 @@ func (l *Log) Maintain() error {
 		return l.flushBounds()
 	}
 	return nil
-}
-
-func (l *Log) releaseIdleIndexes() {
-	if !l.indexesInUse.Swap(false) {
-		return
-	}
-	for s := range l.currentManifest().segments() {
-		if !s.index.file.releaseIfIdle() {
-			l.indexesInUse.Store(true)
-		}
-	}
 }

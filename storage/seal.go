@@ -26,6 +26,7 @@ type kind byte
 const (
 	kindIdentity      kind = 'I'
 	kindManifest      kind = 'M'
+	kindEdits         kind = 'E'
 	kindProducers     kind = 'P'
 	kindRecoveryPoint kind = 'C'
 	kindSynced        kind = 'S'
@@ -35,7 +36,8 @@ const (
 // sealFormats has the versions of each kind of sealed value.
 var sealFormats = map[kind]feature.Format{
 	kindIdentity:      feature.NewFormat("identity", feature.Level1),
-	kindManifest:      feature.NewFormat("manifest", feature.Level1),
+	kindManifest:      feature.NewFormat("manifest", feature.Level1, feature.Level2),
+	kindEdits:         feature.NewFormat("manifest edits", feature.Level2),
 	kindProducers:     feature.NewFormat("producer snapshot", feature.Level1),
 	kindRecoveryPoint: feature.NewFormat("recovery point", feature.Level1),
 	kindSynced:        feature.NewFormat("synced bound", feature.Level1),
@@ -88,6 +90,8 @@ type fields struct {
 }
 
 const fieldBytes = 8
+
+func fieldsOf(body []byte) *fields { return &fields{Reader: decode.NewReader(body)} }
 
 func appendFields(dst []byte, values ...int64) []byte {
 	for _, value := range values {
@@ -154,13 +158,18 @@ func writeCached(fs vfs.FS, path string, data []byte, position int64) error {
 
 // writeSynced makes data the durable contents of a file. Its name is not yet durable.
 func writeSynced(fs vfs.FS, path string, data []byte) error {
+	return writeSyncedFrom(fs, path, data, 0)
+}
+
+// writeSyncedFrom is writeSynced that keeps what lies before position.
+func writeSyncedFrom(fs vfs.FS, path string, data []byte, position int64) error {
 	file, err := fs.OpenWritable(path)
 	if err != nil {
 		return err
 	}
-	_, err = file.WriteAt(data, 0)
+	_, err = file.WriteAt(data, position)
 	if err == nil {
-		err = cutSynced(file, int64(len(data)))
+		err = cutSynced(file, position+int64(len(data)))
 	}
 	return errors.Join(err, file.Close())
 }

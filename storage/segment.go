@@ -133,3 +133,19 @@ func parseSegment(in *fields) segment {
 	in.Require(s.baseOffset >= 0 && s.endOffset >= s.baseOffset && s.number >= 0 && s.snapshotNumber >= 0)
 	return s
 }
+
+func appendSegments(dst []byte, segments []segment) []byte {
+	dst = appendFields(dst, int64(len(segments)))
+	for i := range segments {
+		dst = segments[i].append(dst)
+	}
+	return dst
+}
+
+func parseSegments(in *fields) []segment {
+	segments := make([]segment, in.count(segmentFields))
+	for i := range segments {
+		segments[i] = parseSegment(in)
+	}
+	return segments
+}

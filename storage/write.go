@@ -171,7 +171,7 @@ func (l *Log) roll() error {
 	defer l.structure.Unlock()
 	next := *l.manifest
 	end.epochs = end.epochs.since(next.first().baseOffset)
-	next.closed = append(next.closedBelow(maxOffset), full.active)
+	next.closed = append(next.closed, full.active)
 	next.active, next.epochs = end.active, end.epochs
 	return l.switchTo(&next, &end)
 }

@@ -92,6 +92,7 @@ func TestDamageToAllOfTheCheckpointsEpochIsReportedExactly(t *testing.T) {
 	flipByte(t, broker.DataDir(), value("orders", 0, 0))
 
 	require.NoError(t, broker.Start(t.Context()))
+	require.Equal(t, 1, o.try("", "consume orders --partition 0 --timeout 2s").ExitCode, "a start after a clean stop reads no batch")
 	o.awaitOffline("orders", "topic recover")
 	require.Regexp(t, `would lose offsets +0-0\n`, o.run("topic recover orders --partition 0"))
 	o.run("topic recover orders --partition 0 --accept-data-loss")
