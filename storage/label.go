@@ -17,6 +17,8 @@ type label struct {
 	BrokerID     int32         `json:"broker_id"`
 	ClusterID    string        `json:"cluster_id"`
 	FeatureLevel feature.Level `json:"feature_level,omitempty"`
+	// ZooKeeper says that the broker has joined a cluster there. The first release ignores it, and never sets it.
+	ZooKeeper bool `json:"zookeeper,omitempty"`
 }
 
 func (d *Dir) readLabel() error {
@@ -81,6 +83,25 @@ func (d *Dir) SetClusterID(id string) error {
 		return fmt.Errorf("the data directory %q belongs to cluster %q, not %q: join that cluster, or use another directory", d.path, next.ClusterID, id)
 	}
 	next.ClusterID = id
+	return d.writeLabel(next)
+}
+
+// UsesZooKeeper reports whether NoteZooKeeper was ever called on this directory.
+func (d *Dir) UsesZooKeeper() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.label.ZooKeeper
+}
+
+// NoteZooKeeper records that the directory's metadata is in ZooKeeper.
+func (d *Dir) NoteZooKeeper() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	next := d.label
+	if next.ZooKeeper {
+		return nil
+	}
+	next.ZooKeeper = true
 	return d.writeLabel(next)
 }
 

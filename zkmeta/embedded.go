@@ -6,94 +6,44 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"os"
 	"path"
-	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
-	"go.etcd.io/bbolt"
-
-	"github.com/echolog/echolog/internal/feature"
+	"github.com/echolog/echolog/zkmeta/metafile"
 	"github.com/echolog/echolog/zkmeta/tree"
 )
 
-// The bucket maps a path to its node, and its name has the format's version:
-//
-//	version of the node (4, big-endian) | data
-var nodesBucket = []byte("nodes-v1")
-
-var embeddedFormat = feature.NewFormat("metadata file", feature.Level1)
-
-const (
-	versionBytes = 4
-	// reserveBytes are written once and freed. The file then owns blocks for
-	// later writes, so that a topic can be deleted when the disk is full.
-	reserveBytes = 512 << 10
-)
+// A node in the file is its version (4, big-endian), and then its data.
+const versionBytes = 4
 
 type embedded struct {
-	db *bbolt.DB
+	name string
 
-	mu          sync.RWMutex
+	mu          sync.Mutex
+	file        *metafile.File
 	ephemerals  map[string]Entry // they cannot outlive the process, so they are not in the file
 	sessions    map[int64]*embeddedSession
 	lastSession int64
 }
 
 // OpenEmbedded returns the store of a single broker, and creates its file if that is missing.
-func OpenEmbedded(file string) (Store, error) {
-	db, err := bbolt.Open(file, 0o600, &bbolt.Options{Timeout: time.Second})
+func OpenEmbedded(name string) (Store, error) {
+	file, err := metafile.Open(name)
 	if err != nil {
-		return nil, fmt.Errorf("open the metadata file %q: %w: stop any broker that uses it; if it is damaged, move it away and start with --rebuild-metadata", file, err)
+		return nil, err
 	}
-	if err := prepare(db); err != nil {
-		return nil, errors.Join(fmt.Errorf("metadata file %q: %w", file, err), db.Close())
-	}
-	return &embedded{db: db, ephemerals: map[string]Entry{}, sessions: map[int64]*embeddedSession{}}, nil
+	return &embedded{name: name, file: file, ephemerals: map[string]Entry{}, sessions: map[int64]*embeddedSession{}}, nil
 }
 
-func prepare(db *bbolt.DB) error {
-	var first []byte
-	err := db.View(func(tx *bbolt.Tx) error {
-		name, _ := tx.Cursor().First()
-		first = bytes.Clone(name)
-		return nil
-	})
-	switch {
-	case err != nil || bytes.Equal(first, nodesBucket):
-		return err
-	case first != nil:
-		var version int64
-		if _, err := fmt.Sscanf(string(first), "nodes-v%d", &version); err == nil && version > int64(embeddedFormat.Newest()) {
-			return embeddedFormat.Check(version)
-		}
-		return fmt.Errorf("it holds %.64q, which is no release's metadata: move it away and start with --rebuild-metadata", first)
-	}
-	reserve := []byte("reserve")
-	err = db.Update(func(tx *bbolt.Tx) error {
-		bucket, err := tx.CreateBucket(nodesBucket)
-		if err != nil {
-			return err
-		}
-		return bucket.Put(reserve, make([]byte, reserveBytes))
-	})
-	if err == nil {
-		err = db.Update(func(tx *bbolt.Tx) error { return tx.Bucket(nodesBucket).Delete(reserve) })
-	}
-	if err != nil {
-		return err
-	}
-	// bbolt does not sync the directory entry of a file that it creates.
-	dir, err := os.Open(filepath.Dir(db.Path()))
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
-}
+func (e *embedded) String() string { return fmt.Sprintf("the metadata file %q", e.name) }
 
-func (e *embedded) String() string { return fmt.Sprintf("the metadata file %q", e.db.Path()) }
-func (e *embedded) Close() error   { return e.db.Close() }
+func (e *embedded) Close() error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.file.Close()
+}
 
 func (e *embedded) Open(context.Context) (Session, error) {
 	e.mu.Lock()
@@ -124,22 +74,30 @@ type embeddedSession struct {
 	watches watchSet
 }
 
-func (s *embeddedSession) view(read func(*bbolt.Bucket) error) error {
-	s.store.mu.RLock()
-	defer s.store.mu.RUnlock()
+// withNodes calls use under the lock, with the nodes that the file holds.
+func (s *embeddedSession) withNodes(use func(stored map[string][]byte) error) error {
+	s.store.mu.Lock()
+	defer s.store.mu.Unlock()
 	if err := s.Sync(); err != nil {
 		return err
 	}
-	return s.store.db.View(func(tx *bbolt.Tx) error { return read(tx.Bucket(nodesBucket)) })
+	stored, err := s.store.file.Nodes()
+	if err == nil {
+		err = use(stored)
+	}
+	if errors.Is(err, metafile.ErrDamaged) {
+		return refusal{err}
+	}
+	return err
 }
 
 func (s *embeddedSession) Get(path string) (node Entry, err error) {
-	err = s.view(func(bucket *bbolt.Bucket) error {
+	err = s.withNodes(func(stored map[string][]byte) error {
 		if ephemeral, found := s.store.ephemerals[path]; found {
 			node = ephemeral
 			return nil
 		}
-		value := bucket.Get([]byte(path))
+		value := stored[path]
 		if len(value) < versionBytes {
 			return ErrNoNode
 		}
@@ -151,82 +109,89 @@ func (s *embeddedSession) Get(path string) (node Entry, err error) {
 
 // Children relies on the tree having only two levels.
 func (s *embeddedSession) Children(dir string) (names []string, err error) {
-	err = s.view(func(bucket *bbolt.Bucket) error {
-		if bucket.Get([]byte(dir)) == nil {
+	err = s.withNodes(func(stored map[string][]byte) error {
+		if stored[dir] == nil {
 			return ErrNoNode
 		}
-		prefix, cursor := []byte(dir+"/"), bucket.Cursor()
-		for key, _ := cursor.Seek(prefix); bytes.HasPrefix(key, prefix); key, _ = cursor.Next() {
-			names = append(names, string(key[len(prefix):]))
-		}
-		for ephemeral := range s.store.ephemerals {
-			if tree.In(dir, ephemeral) {
-				names = append(names, path.Base(ephemeral))
-			}
-		}
+		names = appendChildren(appendChildren(nil, dir, stored), dir, s.store.ephemerals)
+		slices.Sort(names)
 		return nil
 	})
 	return names, err
 }
 
+func appendChildren[Node any](names []string, dir string, nodes map[string]Node) []string {
+	for name := range nodes {
+		if tree.In(dir, name) {
+			names = append(names, path.Base(name))
+		}
+	}
+	return names
+}
+
 func (s *embeddedSession) Commit(ops []tree.Op) error {
 	e := s.store
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if err := s.Sync(); err != nil {
-		return err
-	}
-	// A write of only ephemeral nodes is committed too: that uses up the
-	// transaction's id, so that no two registrations ever share an epoch.
-	var transaction int64
-	err := e.db.Update(func(tx *bbolt.Tx) error {
-		transaction = int64(tx.ID())
+	return s.withNodes(func(stored map[string][]byte) error {
+		write := pendingWrite{stored: stored, ephemerals: e.ephemerals, changes: map[string][]byte{}}
 		for _, op := range ops {
-			if err := e.apply(tx.Bucket(nodesBucket), op); err != nil {
-				return fmt.Errorf("%s: %w", op.Path, err)
+			if !write.apply(op) {
+				return fmt.Errorf("write to %s: %s: %w", e, op.Path, tree.ErrConflict)
 			}
+		}
+		// A write of only ephemeral nodes is committed too: that uses up the
+		// transaction's id, so that no two registrations ever share an epoch.
+		transaction, err := e.file.Write(write.changes)
+		if err != nil {
+			return err
+		}
+		for _, op := range ops {
+			if op.Kind == tree.CreateEphemeral {
+				e.ephemerals[op.Path] = Entry{Data: append([]byte{}, op.Data...), Created: transaction, Owner: s.number}
+			}
+			e.notify(op)
 		}
 		return nil
 	})
-	if err != nil {
-		return fmt.Errorf("write to %s: %w", e, err)
-	}
-	for _, op := range ops {
-		if op.Kind == tree.CreateEphemeral {
-			e.ephemerals[op.Path] = Entry{Data: append([]byte{}, op.Data...), Created: transaction, Owner: s.number}
-		}
-		e.notify(op)
-	}
-	return nil
 }
 
-// apply refuses any change to an ephemeral node, which the tree never needs.
-func (e *embedded) apply(bucket *bbolt.Bucket, op tree.Op) error {
-	key := []byte(op.Path)
-	value := bucket.Get(key)
+// pendingWrite turns operations into changes of the file, each seeing those before it.
+type pendingWrite struct {
+	stored, changes map[string][]byte
+	ephemerals      map[string]Entry
+}
+
+func (w pendingWrite) node(path string) []byte {
+	if node, changed := w.changes[path]; changed {
+		return node
+	}
+	return w.stored[path]
+}
+
+// apply reports false for a conflict. That includes any change to an ephemeral node, which a single broker never makes.
+func (w pendingWrite) apply(op tree.Op) bool {
+	value := w.node(op.Path)
 	if op.Kind == tree.Create || op.Kind == tree.CreateEphemeral {
 		parent := path.Dir(op.Path)
-		if _, taken := e.ephemerals[op.Path]; taken || value != nil || (parent != "/" && bucket.Get([]byte(parent)) == nil) {
-			return tree.ErrConflict
+		if _, taken := w.ephemerals[op.Path]; taken || value != nil || (parent != "/" && w.node(parent) == nil) {
+			return false
 		}
-		if op.Kind == tree.CreateEphemeral {
-			return nil
+		if op.Kind == tree.Create {
+			w.changes[op.Path] = append(make([]byte, versionBytes), op.Data...)
 		}
-		return bucket.Put(key, append(make([]byte, versionBytes), op.Data...))
+		return true
 	}
 	if len(value) < versionBytes {
-		return tree.ErrConflict
+		return false
 	}
-	version := binary.BigEndian.Uint32(value)
-	switch {
+	switch version := binary.BigEndian.Uint32(value); {
 	case op.Kind == tree.Delete:
-		return bucket.Delete(key)
+		w.changes[op.Path] = nil
 	case op.Kind != tree.Set && int32(version) != op.Version:
-		return tree.ErrConflict
-	case op.Kind == tree.CheckVersion:
-		return nil
+		return false
+	case op.Kind != tree.CheckVersion:
+		w.changes[op.Path] = append(binary.BigEndian.AppendUint32(nil, version+1), op.Data...)
 	}
-	return bucket.Put(key, append(binary.BigEndian.AppendUint32(nil, version+1), op.Data...))
+	return true
 }
 
 func (s *embeddedSession) Watch(w Watched) (<-chan struct{}, error) {
