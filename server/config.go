@@ -17,6 +17,8 @@ const (
 	minMemoryBytes     = 12 << 20
 )
 
+const defaultPeerListen = "127.0.0.1:9093"
+
 // Config describes a broker. The zero value of a field is its default, and the
 // zero Config is a single broker on loopback. Port 0 picks a free port.
 type Config struct {
@@ -63,7 +65,7 @@ type Config struct {
 func (c Config) withDefaults() (Config, error) {
 	c.DataDir = cmp.Or(c.DataDir, "./data")
 	c.BrokerID = cmp.Or(c.BrokerID, 1)
-	c.PeerListen = cmp.Or(c.PeerListen, "127.0.0.1:9093")
+	c.PeerListen = cmp.Or(c.PeerListen, defaultPeerListen)
 	c.SessionTimeout = cmp.Or(c.SessionTimeout, 6*time.Second)
 	c.ReplicaLag = cmp.Or(c.ReplicaLag, 10*time.Second)
 	c.MemoryBytes = cmp.Or(c.MemoryBytes, defaultMemoryBytes)

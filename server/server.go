@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"sync"
@@ -27,7 +26,6 @@ import (
 )
 
 const (
-	embeddedStoreFile = "metadata.db"
 	// A stop spends at most handOverTime on passing leadership on, and then
 	// drainTime on the requests in flight.
 	handOverTime = 10 * time.Second
@@ -147,7 +145,7 @@ func (s *Server) startBroker(ctx context.Context, dir *storage.Dir) (err error) 
 		OnSync: s.metrics.ObserveSync, OnCommit: s.metrics.ObserveCommit, OnStoreWrite: s.metrics.ObserveStoreWrite,
 	}
 	if s.config.ZooKeeper == "" {
-		config.Store, err = zkmeta.OpenEmbedded(filepath.Join(s.config.DataDir, embeddedStoreFile))
+		config.Store, err = s.config.openMetadataFile(dir)
 	} else if config.PeerListener, config.Self.PeerAddress, err = s.listenForPeers(); err == nil {
 		config.Store, err = zkmeta.OpenZooKeeper(s.config.ZooKeeper, s.config.SessionTimeout, s.config.Logger)
 	}
@@ -155,9 +153,15 @@ func (s *Server) startBroker(ctx context.Context, dir *storage.Dir) (err error) 
 		return err
 	}
 	if s.broker, err = broker.Start(ctx, config); err != nil {
-		return err
+		return s.config.explainUnreadable(err)
 	}
 	s.onStop(func(context.Context) error { return s.broker.Close() })
+	if s.config.ZooKeeper != "" {
+		// A broker with a full disk must still start, so that room can be made.
+		if err := dir.NoteZooKeeper(); err != nil {
+			s.config.Logger.Warn("cannot note in the data directory that it is a cluster member's", "error", err)
+		}
+	}
 	return nil
 }
 
