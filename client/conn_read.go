@@ -36,7 +36,7 @@ func (k *conn) greet(socket net.Conn) error {
 		return err
 	}
 	frame := codec.AppendJSON(codec.BeginFrame(nil, codec.TypeHello, 0),
-		codec.HelloRequest{MinVersion: codec.Version, MaxVersion: codec.Version, ClientID: k.client.config.ClientID})
+		codec.HelloRequest{MinVersion: codec.Version, MaxVersion: codec.Version, ClientID: k.client.config.ClientID, ProducerErrors: true})
 	codec.EndFrame(frame, 0)
 	if _, err := socket.Write(frame); err != nil {
 		return err

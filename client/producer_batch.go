@@ -37,6 +37,8 @@ type batch struct {
 	encoded codec.Batch
 	// numbered says that encoded has the partition's current identity.
 	numbered bool
+	// resent says that an earlier attempt had the same numbers, and so may be stored.
+	resent bool
 	// firstEpoch is the leader epoch of the first attempt, if sent.
 	sent       bool
 	firstEpoch int32

@@ -242,13 +242,19 @@ func TestProducerFollowsARecreatedTopic(t *testing.T) {
 	}
 }
 
-func TestForgottenProducerGoesOn(t *testing.T) {
+func TestForgottenProducersGoOnUnlessARetryMayBeStored(t *testing.T) {
 	const remembered, senders = 4096, 64
-	_, c := startTopic(t, 1, nil)
+	b, c := startTopic(t, 1, nil)
 	ctx := testContext(t)
-	p := newProducer(t, c, batchPerRecord)
-	sendValues(t, p, 0, "before")
-	require.NoError(t, p.Flush(ctx))
+	idle, backdating := newProducer(t, c, batchPerRecord), newProducer(t, c, batchPerRecord)
+	retrying := newProducer(t, c, batchPerRecord)
+	backdated := func(value string) *client.Record {
+		return &client.Record{Timestamp: time.UnixMilli(1), Value: []byte(value)}
+	}
+	for _, p := range []*client.Producer{idle, backdating, retrying} {
+		_, err := p.SendSync(ctx, valueRecord("before"))
+		require.NoError(t, err)
+	}
 
 	var displacing sync.WaitGroup
 	for range senders {
@@ -264,9 +270,21 @@ func TestForgottenProducerGoesOn(t *testing.T) {
 		})
 	}
 	displacing.Wait()
-	sendValues(t, p, 0, numbered(0, 10)...)
-	require.NoError(t, p.Flush(ctx))
-	require.Equal(t, numbered(0, 10), storedValues(t, c, 0)[1+remembered:])
+
+	// A batch that is later than all that was forgotten cannot be stored, however often it is sent.
+	b.onReply(codec.TypeProduce, onNth(1, verdict{cut: true}))
+	sendValues(t, idle, 0, numbered(0, 10)...)
+	require.NoError(t, idle.Flush(ctx))
+	// Nor can one that is sent for the first time.
+	_, err := backdating.SendSync(ctx, backdated("first attempt"))
+	require.NoError(t, err)
+
+	b.onReply(codec.TypeProduce, onNth(1, verdict{cut: true}))
+	_, err = retrying.SendSync(ctx, backdated("in doubt"))
+	require.ErrorIs(t, err, errcode.ForgottenProducer)
+	_, err = retrying.SendSync(ctx, backdated("next"))
+	require.NoError(t, err)
+	require.Equal(t, append(numbered(0, 10), "first attempt", "next"), storedValues(t, c, 0)[3+remembered:])
 }
 
 func TestProducerTakesANewIDWhenItsEpochsRunOut(t *testing.T) {

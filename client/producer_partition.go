@@ -37,8 +37,8 @@ type producedPartition struct {
 	// conn carries all that is in flight, or a batch could overtake an earlier one.
 	conn *conn
 	// provenAt is the last acknowledgement of this round. Without a recent one,
-	// batches go one at a time: a leader that does not know the producer may
-	// take any sequence, and would store a second batch after refusing the first.
+	// batches go one at a time: a leader of the first release takes any sequence from a
+	// producer that it forgot, and would store a second batch after refusing the first.
 	provenAt time.Time
 	// probing says that batches[0] was sent with nothing ahead of it.
 	probing bool
@@ -93,12 +93,14 @@ func (p *Producer) takeReplies(part *producedPartition, now time.Time) {
 
 // refused decides what follows the failure of an attempt at the oldest batch.
 func (p *Producer) refused(part *producedPartition, err error, now time.Time) {
-	outOfOrder := errors.Is(err, errcode.OutOfOrderSequence)
-	if p.config.LeaderEpoch != nil || (!outOfOrder && !retriable(err)) {
+	forgotten := errors.Is(err, errcode.ForgottenProducer)
+	outOfOrder := forgotten || errors.Is(err, errcode.OutOfOrderSequence) || errors.Is(err, errcode.UnknownProducer)
+	// Under new numbers, a batch that the leader may have would be stored twice.
+	if p.config.LeaderEpoch != nil || forgotten && part.batches[0].resent || !outOfOrder && !retriable(err) {
 		p.abort(part, err)
 		return
 	}
-	if outOfOrder && part.probing {
+	if forgotten || outOfOrder && part.probing {
 		p.restartSequence(part)
 	}
 	part.recall()
@@ -107,8 +109,8 @@ func (p *Producer) refused(part *producedPartition, err error, now time.Time) {
 }
 
 // restartSequence follows a leader's word that it lacks what precedes our
-// oldest batch: a failover lost a tail that only AcksLeader had acknowledged.
-// So it has none of our batches, and they can take new numbers.
+// oldest batch: it has forgotten us, or a failover lost a tail that only AcksLeader
+// had acknowledged. So it has none of our batches, and they can take new numbers.
 //
 // A former leader may still have some under the old numbers. Should leadership
 // move again before they are acknowledged, they fail and are not stored twice.

@@ -121,7 +121,7 @@ func (p *Producer) advance(part *producedPartition, view *topicView, now time.Ti
 // launch puts the partition's next batch in flight.
 func (part *producedPartition) launch(b *batch) attempt {
 	a := attempt{part: part, batch: b, round: part.round, to: part.leader, conn: part.conn}
-	if !b.numbered {
+	if b.resent = b.numbered; !b.numbered {
 		a.number, b.numbered = new(part.identity), true
 		part.nextSequence = (part.nextSequence + int32(b.builder.Count())) & math.MaxInt32
 	}

@@ -13,6 +13,9 @@ type HelloRequest struct {
 	MinVersion uint8  `json:"min_version"`
 	MaxVersion uint8  `json:"max_version"`
 	ClientID   string `json:"client_id,omitempty"`
+	// ProducerErrors asks for errcode.UnknownProducer and errcode.ForgottenProducer.
+	// Without it, both come as errcode.OutOfOrderSequence.
+	ProducerErrors bool `json:"producer_errors,omitempty"`
 }
 
 // HelloReply gives the version that all later frames carry.

@@ -188,6 +188,7 @@ func (l *Log) replay(m *manifest, s *segment, x *expectation, untilOffset int64)
 			return tail{}, err
 		}
 	}
+	end.producers.forgottenMillis = max(end.producers.forgottenMillis, l.latestMillisUpTo(m, &end.active))
 	nowMillis := l.now().UnixMilli()
 	err = sc.scan(&end.active, x, func(b codec.Batch) error {
 		switch {

@@ -1,13 +1,12 @@
 package storage
 
 import (
+	"cmp"
 	"maps"
-	"math"
 	"slices"
 	"time"
 
 	"github.com/echolog/echolog/codec"
-	"github.com/echolog/echolog/internal/errcode"
 )
 
 const (
@@ -27,15 +26,24 @@ type producers struct {
 	// forgottenID is the highest id ever dropped from byID. Ids rise with time, so
 	// an unknown producer above it is new, and one at or below it may not be.
 	forgottenID int64
-	// oldestMillis is at most every producer's last write.
-	oldestMillis int64
+	// quietest and liveliest are the ends of a list in order of last batch. That is
+	// an order of offsets, so every replica displaces the same producer.
+	quietest, liveliest *producer
+
+	// The rest is not stored. forgottenMillis is at least the timestamps of all
+	// forgotten producers, and of all that were read from a file.
+	forgottenMillis int64
+	// refusedEpochs has the epoch in which each unknown producer was first refused.
+	refusedEpochs map[int64]int16
 }
 
 type producer struct {
-	epoch           int16
-	lastWriteMillis int64
+	id                                  int64
+	epoch                               int16
+	lastWriteMillis, maxTimestampMillis int64
 	// window has the latest batches, oldest first, and at least one.
-	window []sentBatch
+	window            []sentBatch
+	quieter, livelier *producer
 }
 
 type sentBatch struct {
@@ -53,57 +61,26 @@ func (s sentBatch) repeatedBy(b codec.Batch) bool {
 
 func (p *producer) latest() sentBatch { return p.window[len(p.window)-1] }
 
-// checkSuccessor decides whether b may follow its producer's latest batch.
-func checkSuccessor(b codec.Batch, epoch int16, lastSequence int32) error {
-	expected := (lastSequence + 1) & math.MaxInt32
-	switch {
-	case b.ProducerEpoch() < epoch:
-		return errcode.Errorf(errcode.StaleProducerEpoch, "producer %d sent epoch %d, but has reached epoch %d", b.ProducerID(), b.ProducerEpoch(), epoch)
-	case b.ProducerEpoch() > epoch:
-		expected = 0
-	}
-	if b.BaseSequence() != expected {
-		return errcode.Errorf(errcode.OutOfOrderSequence, "producer %d sent sequence %d, but the next is %d", b.ProducerID(), b.BaseSequence(), expected)
-	}
-	return nil
-}
-
-// original returns the offset of the batch that b repeats, if any.
-func (ps *producers) original(b codec.Batch) (baseOffset int64, found bool) {
-	if p := ps.byID[b.ProducerID()]; p != nil && p.epoch == b.ProducerEpoch() {
-		for _, earlier := range p.window {
-			if earlier.repeatedBy(b) {
-				return earlier.baseOffset, true
-			}
-		}
-	}
-	return codec.NoOffset, false
-}
-
-// check decides whether b, which repeats no batch, is its producer's next.
-func (ps *producers) check(b codec.Batch) error {
-	if p := ps.byID[b.ProducerID()]; p != nil {
-		return checkSuccessor(b, p.epoch, p.latest().lastSequence)
-	}
-	if b.ProducerID() <= ps.forgottenID {
-		return nil
-	}
-	return checkSuccessor(b, b.ProducerEpoch(), -1)
-}
-
 // record remembers a batch that is in the log.
 func (ps *producers) record(b codec.Batch, nowMillis int64) {
 	id := b.ProducerID()
 	if id < 0 {
 		return
 	}
+	p := ps.byID[id]
 	if b.BaseSequence() == forgottenSequence {
-		ps.forget(id)
+		ps.forgottenID, ps.forgottenMillis = max(ps.forgottenID, id), max(ps.forgottenMillis, b.MaxTimestamp())
+		if p != nil {
+			ps.forget(p)
+		}
 		return
 	}
-	p := ps.byID[id]
 	if p == nil {
-		p = ps.admit(id)
+		p = &producer{id: id}
+		ps.admit(p)
+	} else if p != ps.liveliest {
+		ps.unlink(p)
+		ps.link(p)
 	}
 	if p.epoch != b.ProducerEpoch() {
 		p.epoch, p.window = b.ProducerEpoch(), p.window[:0]
@@ -111,46 +88,54 @@ func (ps *producers) record(b codec.Batch, nowMillis int64) {
 	if len(p.window) == codec.ProducerWindow {
 		p.window = slices.Delete(p.window, 0, 1)
 	}
-	p.window, p.lastWriteMillis = append(p.window, sent(b)), nowMillis
-	ps.oldestMillis = min(ps.oldestMillis, nowMillis)
+	p.window = append(p.window, sent(b))
+	p.lastWriteMillis, p.maxTimestampMillis = nowMillis, max(p.maxTimestampMillis, b.MaxTimestamp())
 }
 
-func (ps *producers) admit(id int64) *producer {
+func (ps *producers) admit(p *producer) {
 	if ps.byID == nil {
 		ps.byID = map[int64]*producer{}
 	}
 	if len(ps.byID) >= maxProducers {
-		// Silence is measured in offsets, so that every replica picks the same producer.
-		quietestID, quietestOffset := id, int64(math.MaxInt64)
-		for otherID, other := range ps.byID {
-			if offset := other.latest().baseOffset; offset < quietestOffset {
-				quietestID, quietestOffset = otherID, offset
-			}
-		}
-		ps.forget(quietestID)
+		ps.forget(ps.quietest)
 	}
-	p := &producer{}
-	ps.byID[id] = p
-	return p
+	delete(ps.refusedEpochs, p.id)
+	ps.byID[p.id] = p
+	ps.link(p)
 }
 
-func (ps *producers) forget(id int64) {
-	delete(ps.byID, id)
-	ps.forgottenID = max(ps.forgottenID, id)
+func (ps *producers) forget(p *producer) {
+	delete(ps.byID, p.id)
+	ps.unlink(p)
+	ps.forgottenID, ps.forgottenMillis = max(ps.forgottenID, p.id), max(ps.forgottenMillis, p.maxTimestampMillis)
+}
+
+// link makes p the liveliest.
+func (ps *producers) link(p *producer) {
+	if p.quieter, p.livelier = ps.liveliest, nil; p.quieter == nil {
+		ps.quietest = p
+	} else {
+		p.quieter.livelier = p
+	}
+	ps.liveliest = p
+}
+
+func (ps *producers) unlink(p *producer) {
+	if p.quieter == nil {
+		ps.quietest = p.livelier
+	} else {
+		p.quieter.livelier = p.livelier
+	}
+	if p.livelier == nil {
+		ps.liveliest = p.quieter
+	} else {
+		p.livelier.quieter = p.quieter
+	}
 }
 
 func (ps *producers) expire(nowMillis int64) {
-	deadline := nowMillis - producerExpiry.Milliseconds()
-	if ps.oldestMillis > deadline {
-		return
-	}
-	ps.oldestMillis = nowMillis
-	for id, p := range ps.byID {
-		if p.lastWriteMillis <= deadline {
-			ps.forget(id)
-		} else {
-			ps.oldestMillis = min(ps.oldestMillis, p.lastWriteMillis)
-		}
+	for ps.quietest != nil && elapsed(producerExpiry, ps.quietest.lastWriteMillis, nowMillis) {
+		ps.forget(ps.quietest)
 	}
 }
 
@@ -179,16 +164,21 @@ func parseProducers(in *fields) producers {
 	ps := producers{forgottenID: in.next()}
 	count := in.count(6)
 	in.Require(count <= maxProducers && ps.forgottenID >= codec.NoProducer)
+	var all []*producer
 	for i := 0; i < count && !in.Failed(); i++ {
-		id := in.next()
-		p := ps.admit(id)
-		p.epoch, p.lastWriteMillis = int16(in.next()), in.next()
-		p.window = make([]sentBatch, in.count(2))
-		in.Require(id >= 0 && len(p.window) > 0 && len(p.window) <= codec.ProducerWindow)
+		p := &producer{id: in.next(), epoch: int16(in.next()), lastWriteMillis: in.next(), window: make([]sentBatch, in.count(2))}
 		for j := range p.window {
 			sequences := in.next()
 			p.window[j] = sentBatch{int32(sequences >> 32), int32(sequences), in.next()}
 		}
+		if in.Require(p.id >= 0 && (i == 0 || p.id > all[i-1].id) && len(p.window) > 0 && len(p.window) <= codec.ProducerWindow) {
+			all = append(all, p)
+		}
+	}
+	slices.SortStableFunc(all, func(a, b *producer) int { return cmp.Compare(a.latest().baseOffset, b.latest().baseOffset) })
+	ps.byID = make(map[int64]*producer, len(all))
+	for _, p := range all {
+		ps.admit(p)
 	}
 	return ps
 }

@@ -89,7 +89,7 @@ func (l *Log) checkSequence(b codec.Batch) (originalOffset int64, duplicate bool
 		if offset, found := l.producers.original(b); found {
 			return offset, true, nil
 		}
-		return codec.NoOffset, false, l.producers.check(b)
+		return codec.NoOffset, false, l.checkNext(b)
 	}
 	last := codec.Batch(l.staged.batches[latest])
 	err = checkSuccessor(b, last.ProducerEpoch(), last.LastSequence())

@@ -146,6 +146,7 @@ func (l *Log) Reset(base Base) error {
 			return errcode.Errorf(errcode.InvalidRequest, "a producer snapshot is unusable: %v", err)
 		}
 	}
+	ps.forgottenMillis = l.now().UnixMilli()
 	var epochs Epochs
 	if base.Epoch > codec.NoEpoch && base.Offset > 0 {
 		epochs = Epochs{{Epoch: base.Epoch, Offset: base.Offset - 1}}

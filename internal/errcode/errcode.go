@@ -48,6 +48,7 @@ const (
 	OutOfOrderSequence           Code = 45
 	StaleProducerEpoch           Code = 47
 	StorageFailure               Code = 56
+	UnknownProducer              Code = 59
 	GroupNotEmpty                Code = 68
 	UnknownGroup                 Code = 69
 	StaleLeaderEpoch             Code = 74
@@ -60,6 +61,7 @@ const (
 	DiskFull                     Code = 1000
 	PartitionOffline             Code = 1001
 	UnknownPartition             Code = 1002
+	ForgottenProducer            Code = 1003
 	FeatureLevelTooLow           Code = 1010
 	UpgradeBlocked               Code = 1011
 )
@@ -104,6 +106,7 @@ var codes = map[Code]codeInfo{
 	OutOfOrderSequence:           {"out of order sequence", false},
 	StaleProducerEpoch:           {"stale producer epoch", false},
 	StorageFailure:               {"storage failure", true},
+	UnknownProducer:              {"unknown producer", false},
 	GroupNotEmpty:                {"group not empty", false},
 	UnknownGroup:                 {"unknown group", false},
 	StaleLeaderEpoch:             {"stale leader epoch", true},
@@ -116,6 +119,7 @@ var codes = map[Code]codeInfo{
 	DiskFull:                     {"disk full", true},
 	PartitionOffline:             {"partition offline", true},
 	UnknownPartition:             {"unknown partition", false},
+	ForgottenProducer:            {"forgotten producer", false},
 	FeatureLevelTooLow:           {"feature level too low", false},
 	UpgradeBlocked:               {"upgrade blocked", false},
 }

@@ -27,6 +27,8 @@ func forAdmin(code errcode.Code) errcode.Code {
 		return errcode.LeaderNotAvailable
 	case errcode.FeatureLevelTooLow:
 		return errcode.UnsupportedVersion
+	case errcode.ForgottenProducer:
+		return errcode.UnknownProducer
 	case errcode.UnknownPartition:
 		return errcode.UnknownTopic
 	default:

@@ -190,13 +190,21 @@ func (part *producedPart) appendResult(out *writer, version int16) {
 		out.int64(-1) // Append time: records keep their own.
 	}
 	if version >= 5 {
-		out.int64(codec.NoOffset) // Start offset: of use only with an error that we never give.
+		out.int64(startOffsetIn(part.err))
 	}
 	if version >= 8 {
 		out.length(0) // Errors by record.
 		out.nullableString(message(part.err))
 	}
 	out.noTags()
+}
+
+// startOffsetIn gives the start offset with the one error at which clients look at it.
+func startOffsetIn(err error) int64 {
+	if unknown, ok := errors.AsType[*errcode.ProducerError](err); ok {
+		return unknown.StartOffset
+	}
+	return codec.NoOffset
 }
 
 // finish observes the request, and gives p back to its pool.

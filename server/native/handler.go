@@ -8,7 +8,9 @@
 package native
 
 import (
+	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/echolog/echolog/codec"
@@ -28,6 +30,8 @@ type handler struct {
 	session *session.Session
 	// version is what the hello agreed on, and 0 before it.
 	version uint8
+	// producerErrors is from the hello. Partitions' writers read it.
+	producerErrors atomic.Bool
 }
 
 // NewHandler returns the handler of one connection.
@@ -84,6 +88,9 @@ func (e exchange) produce() {
 func (p *production) Acknowledge(baseOffset int64, err error) {
 	defer p.request.Finish()
 	defer p.session.Survive()
+	if _, unknown := errors.AsType[*errcode.ProducerError](err); unknown && !p.producerErrors.Load() {
+		err = errcode.Errorf(errcode.OutOfOrderSequence, "%s", errcode.AsError(err).Message)
+	}
 	if p.acks != codec.AcksNone || err != nil {
 		p.setReply(codec.AppendProduceReply(p.beginFrame(), baseOffset, err))
 	}
@@ -105,6 +112,7 @@ func (e exchange) hello() {
 		e.hangUp("hello", err)
 		return
 	}
+	e.producerErrors.Store(hello.ProducerErrors)
 	e.session.SetClientID([]byte(hello.ClientID))
 	reply := codec.HelloReply{Version: e.version}
 	reply.ClusterID, reply.BrokerID = e.session.Identity()
