@@ -7,12 +7,16 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/feature"
 )
 
 // Cluster is how the cluster stands, as one broker sees it.
 type Cluster struct {
 	ID         string
 	Controller int32
+	// FeatureLevel says which formats and features the cluster uses.
+	// PossibleFeatureLevel is higher if Upgrade would raise it now, and else the same.
+	FeatureLevel, PossibleFeatureLevel int
 	// Brokers lists the live brokers by id.
 	Brokers []Broker
 	// Topics and Partitions are counts, internal topics included.
@@ -48,6 +52,8 @@ func (c *Client) Cluster(ctx context.Context) (Cluster, error) {
 		return Cluster{}, err
 	}
 	cluster := Cluster{ID: reply.ClusterID, Controller: reply.Controller, Topics: len(reply.Topics)}
+	cluster.FeatureLevel = int(feature.Stated(reply.FeatureLevel))
+	cluster.PossibleFeatureLevel = max(cluster.FeatureLevel, int(reply.PossibleFeatureLevel))
 	for _, broker := range reply.Brokers {
 		cluster.Brokers = append(cluster.Brokers, Broker(broker))
 	}

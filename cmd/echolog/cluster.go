@@ -14,8 +14,9 @@ import (
 const healthPollInterval = 200 * time.Millisecond
 
 func newClusterCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "cluster", Short: "Inspect the cluster", Example: "  echolog cluster status"}
-	return withSubcommands(cmd, newClusterStatusCommand(addConnectionFlags(cmd)))
+	cmd := &cobra.Command{Use: "cluster", Short: "Inspect and upgrade the cluster", Example: "  echolog cluster status"}
+	conn := addConnectionFlags(cmd)
+	return withSubcommands(cmd, newClusterStatusCommand(conn), newClusterUpgradeCommand(conn))
 }
 
 func newClusterStatusCommand(conn *connection) *cobra.Command {
@@ -87,6 +88,8 @@ type clusterDescription struct {
 	ID              string              `json:"id"`
 	Healthy         bool                `json:"healthy"`
 	Controller      int32               `json:"controller"`
+	FeatureLevel    int                 `json:"feature_level"`
+	PossibleLevel   int                 `json:"possible_feature_level"`
 	Brokers         []brokerDescription `json:"brokers"`
 	Topics          int                 `json:"topics"`
 	Partitions      int                 `json:"partitions"`
@@ -117,6 +120,7 @@ func partitionNames(partitions []client.TopicPartition) []partitionName {
 func describeCluster(c client.Cluster) clusterDescription {
 	description := clusterDescription{
 		ID: c.ID, Healthy: c.Healthy(), Controller: c.Controller, Brokers: []brokerDescription{}, Topics: c.Topics, Partitions: c.Partitions,
+		FeatureLevel: c.FeatureLevel, PossibleLevel: c.PossibleFeatureLevel,
 		UnderReplicated: partitionNames(c.UnderReplicated), Offline: partitionNames(c.Offline),
 	}
 	for _, broker := range c.Brokers {
@@ -129,6 +133,7 @@ func (d clusterDescription) fill(t table) {
 	t.row("cluster", d.ID)
 	t.row("healthy", d.Healthy)
 	t.row("controller", formatKnown(d.Controller))
+	t.row("feature level", formatFeatureLevel(d.FeatureLevel, d.PossibleLevel))
 	t.row("topics", d.Topics)
 	t.row("partitions", d.Partitions)
 	t.row("under-replicated", len(d.UnderReplicated))

@@ -28,7 +28,7 @@ func (b *Broker) Metadata(ctx context.Context, listener int, request codec.Metad
 		view = b.View()
 	}
 
-	reply := codec.MetadataReply{ClusterID: view.ClusterID, Controller: view.Controller.ID}
+	reply := codec.MetadataReply{ClusterID: view.ClusterID, Controller: view.Controller.ID, FeatureLevel: view.FeatureLevel}
 	for _, id := range slices.Sorted(maps.Keys(view.Brokers)) {
 		addresses := view.Brokers[id].Addresses
 		reply.Brokers = append(reply.Brokers, codec.BrokerAddress{ID: id, Address: addresses[min(listener, len(addresses)-1)]})
@@ -36,6 +36,8 @@ func (b *Broker) Metadata(ctx context.Context, listener int, request codec.Metad
 	names := request.Topics
 	if request.AllTopics {
 		names = slices.Sorted(maps.Keys(view.Topics))
+		plan, _ := view.PlanUpgrade() // One that is blocked stays at the level in force.
+		reply.PossibleFeatureLevel = plan.To
 	}
 	described := make(map[string]bool, len(names))
 	for _, name := range names {

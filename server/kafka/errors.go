@@ -25,7 +25,7 @@ func forAdmin(code errcode.Code) errcode.Code {
 		return errcode.StorageFailure
 	case errcode.PartitionOffline:
 		return errcode.LeaderNotAvailable
-	case errcode.FeatureLevelTooLow:
+	case errcode.FeatureLevelTooLow, errcode.UpgradeBlocked:
 		return errcode.UnsupportedVersion
 	case errcode.ForgottenProducer:
 		return errcode.UnknownProducer

@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/feature"
 	"github.com/echolog/echolog/replica"
 	"github.com/echolog/echolog/server/broker"
 	"github.com/echolog/echolog/server/group"
@@ -106,6 +107,8 @@ var (
 	zookeeperConnected = gauge("echolog_zookeeper_connected", "1 while the broker is connected to its store; always on a single broker.")
 	leaseValid         = gauge("echolog_zookeeper_lease_valid", "1 while the broker knows its session to be alive, and so may lead.")
 	liveBrokers        = gauge("echolog_brokers", "Live brokers, as this one sees them.")
+	featureLevel       = gauge("echolog_feature_level", "The cluster's feature level, as this broker sees it.")
+	highestLevel       = gauge("echolog_feature_level_highest", "The highest feature level that this broker's release supports.")
 	underReplicated    = gauge("echolog_partitions_under_replicated", "Partitions of the cluster with a replica out of sync, as this broker sees them.")
 	underMinISR        = gauge("echolog_partitions_under_min_isr", "Partitions of the cluster that cannot commit for lack of replicas in sync, as this broker sees them.")
 	offline            = gauge("echolog_partitions_offline", "Partitions of the cluster with no leader, as this broker sees them.")
@@ -117,6 +120,8 @@ func (s scrape) cluster() {
 	s.put(zookeeperConnected, count(s.Broker.Connected()))
 	s.put(leaseValid, count(s.Broker.Leased()))
 	s.put(liveBrokers, int64(len(view.Brokers)))
+	s.put(featureLevel, int64(view.FeatureLevel))
+	s.put(highestLevel, int64(feature.Highest))
 	var short, stalled, leaderless int64
 	for _, topic := range view.Topics {
 		for _, state := range topic.Partitions {

@@ -31,6 +31,7 @@ var routes = map[codec.Type]route{
 	codec.TypeDeleteTopic:     overJSON("delete_topic", (*session.Call).DeleteTopic),
 	codec.TypeTrim:            overJSON("trim", (*session.Call).Trim),
 	codec.TypeRecover:         overJSON("recover", (*session.Call).Recover),
+	codec.TypeUpgrade:         overJSON("upgrade", (*session.Call).Upgrade),
 
 	codec.TypeFindCoordinator: overJSON("find_coordinator", (*session.Call).FindCoordinator),
 	codec.TypeJoinGroup:       overJSON("join_group", (*session.Call).JoinGroup),
