@@ -9,9 +9,11 @@ SEED ?=
 MODULES := . compat bench test/observability
 LINT_VERSION := v2.15.0
 LINT := $(CURDIR)/.cache/golangci-lint-$(LINT_VERSION)/golangci-lint
+APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
+APIDIFF := $(CURDIR)/.cache/apidiff-$(APIDIFF_VERSION)/apidiff
 
 .DEFAULT_GOAL := build
-.PHONY: build test lint demo sim mutants cluster drill netns-drill chaos compat observability overload soak bench fuzz compose-check up compose-drill down stand-ins zookeeper clean help
+.PHONY: build test lint demo sim mutants cluster drill netns-drill chaos compat upgrade observability overload soak bench fuzz compose-check up compose-drill down stand-ins zookeeper clean help
 
 build: ## Build bin/echolog
 	CGO_ENABLED=0 go build -trimpath -o bin/echolog ./cmd/echolog
@@ -21,7 +23,7 @@ test: zookeeper ## Run the tests under the race detector, with a real ZooKeeper
 	go test -race -count=1 -timeout 15m ./...
 
 lint: $(LINT) ## Run go vet and golangci-lint on every module
-	for module in $(MODULES); do (cd $$module && go vet -tags overload ./... && $(LINT) run --build-tags overload ./...) || exit 1; done
+	for module in $(MODULES); do (cd $$module && go vet -tags overload,upgrade ./... && $(LINT) run --build-tags overload,upgrade ./...) || exit 1; done
 
 demo: build ## Send the Go distribution's sources through a broker, across a kill -9
 	scripts/demo.sh
@@ -50,6 +52,9 @@ chaos: zookeeper ## As root: break local processes at random for CHAOS, with fau
 
 compat: zookeeper ## Test Kafka's clients against the broker
 	cd compat && go test -count=1 -timeout 15m ./...
+
+upgrade: zookeeper $(APIDIFF) ## Upgrade from the first release under load, and roll back; needs the git history
+	go test -tags upgrade -count=1 -timeout 15m ./test/upgrade -apidiff $(APIDIFF)
 
 observability: zookeeper ## Test metrics, alerts and the dashboard; needs prometheus and promtool
 	cd test/observability && go test -count=1 -timeout 15m ./...
@@ -92,3 +97,6 @@ help: ## List the targets
 
 $(LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+$(APIDIFF):
+	GOBIN=$(@D) go install golang.org/x/exp/cmd/apidiff@$(APIDIFF_VERSION)

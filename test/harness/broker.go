@@ -27,13 +27,16 @@ type BrokerOptions struct {
 	Proxied bool
 	// Race runs a build with the race detector, whose findings Crashes reports.
 	Race bool
+	// Binary, unless empty, is run in place of this checkout's build.
+	Binary string
 }
 
 // Broker is an echolog serve process. It keeps its addresses and data across restarts.
 type Broker struct {
 	process
-	// Flags are added to echolog serve at each start. They may be changed in between.
-	Flags []string
+	// Flags and Binary begin as in BrokerOptions, and may be changed between starts.
+	Flags  []string
+	Binary string
 	// PeerProxy carries what other brokers dial to this one, and ZooKeeperProxy its
 	// session. Both are nil unless the broker is Proxied.
 	PeerProxy, ZooKeeperProxy *Proxy
@@ -63,7 +66,7 @@ func PrepareBroker(options BrokerOptions) (*Broker, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Broker{Flags: slices.Clone(options.Flags), options: options, dir: dir}
+	b := &Broker{Flags: slices.Clone(options.Flags), Binary: options.Binary, options: options, dir: dir}
 	b.name, b.logPath = fmt.Sprintf("broker %d", options.ID), dir.join(fmt.Sprintf("broker-%d.log", options.ID))
 	if err := b.takeAddresses(options.Port, options.MetricsPort); err != nil {
 		return nil, errors.Join(err, b.Close())
@@ -113,6 +116,9 @@ func (b *Broker) Start(ctx context.Context) error {
 
 // Launch starts a stopped broker without waiting for it.
 func (b *Broker) Launch() error {
+	if b.Binary != "" {
+		return b.launch(b.Binary, b.arguments(), b.options.Environment)
+	}
 	binary := plainBinary
 	if b.options.Race {
 		binary = raceBinary

@@ -33,6 +33,7 @@ type ClusterOptions struct {
 	Ports, MetricsPorts []int
 	// The rest apply to each broker, as in BrokerOptions.
 	Flags, Environment []string
+	Binary             string
 	Proxied, Race      bool
 }
 
@@ -102,6 +103,7 @@ func (c *Cluster) BrokerOptions(id int32) BrokerOptions {
 		Flags:       slices.Concat(timing, c.options.Flags),
 		Environment: c.options.Environment,
 		Proxied:     c.options.Proxied,
+		Binary:      c.options.Binary,
 		Race:        c.options.Race,
 	}
 }

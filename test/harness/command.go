@@ -17,10 +17,15 @@ func Command(ctx context.Context, args ...string) (*exec.Cmd, error) {
 	if err != nil {
 		return nil, err
 	}
+	return CommandOf(ctx, binary, args...), nil
+}
+
+// CommandOf is Command for another binary, such as a release's.
+func CommandOf(ctx context.Context, binary string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, binary, args...)
 	cmd.Env = childEnvironment()
 	cmd.SysProcAttr = childAttributes()
-	return cmd, nil
+	return cmd
 }
 
 // Result is what a finished run of the echolog binary left behind.
@@ -31,13 +36,19 @@ type Result struct {
 
 // Run runs the echolog binary to its end. A non-zero exit is a result, not an error.
 func Run(ctx context.Context, stdin string, args ...string) (Result, error) {
-	cmd, err := Command(ctx, args...)
+	binary, err := Binary()
 	if err != nil {
 		return Result{}, err
 	}
+	return RunBinary(ctx, binary, stdin, args...)
+}
+
+// RunBinary is Run for another binary, such as a release's.
+func RunBinary(ctx context.Context, binary, stdin string, args ...string) (Result, error) {
+	cmd := CommandOf(ctx, binary, args...)
 	var stdout, stderr bytes.Buffer
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
-	err = cmd.Run()
+	err := cmd.Run()
 	if cmd.ProcessState == nil || !cmd.ProcessState.Exited() {
 		return Result{}, fmt.Errorf("echolog %s: %w\n%s", strings.Join(args, " "), errors.Join(err, ctx.Err()), &stderr)
 	}
