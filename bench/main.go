@@ -74,7 +74,7 @@ func newCommand() *cobra.Command {
 	flags.StringVar(&o.dataDir, "data-dir", "/var/tmp", "a `dir` on the disk to measure")
 	flags.StringVar(&o.outDir, "out", "", "the `dir` for JSON, table and charts (default .cache/bench/results)")
 	flags.StringVar(&o.kafkaAddress, "kafka-address", "", "also drive the Kafka-protocol server at this `host:port`, in topics that are then deleted")
-	flags.BoolVar(&o.publish, "publish", false, "run nothing, and put the last run's figures in docs/performance.md")
+	flags.BoolVar(&o.publish, "publish", false, "run nothing, and put the last run's figures in docs/performance")
 	return command
 }
 
@@ -89,7 +89,7 @@ func (o *options) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		return results.Publish(filepath.Join(root, "docs", "performance.md"))
+		return results.Publish(filepath.Join(root, "docs", "performance"))
 	}
 	runner, err := o.newRunner()
 	if err != nil {

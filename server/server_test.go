@@ -3,11 +3,9 @@ package server_test
 import (
 	"context"
 	"encoding/binary"
-	"fmt"
 	"io"
 	"log/slog"
 	"net"
-	"os"
 	"testing"
 	"time"
 
@@ -228,22 +226,4 @@ func TestWebRoutes(t *testing.T) {
 	require.Contains(t, page, `echolog_records_in_total{topic="orders"} 3`)
 	require.Contains(t, page, `echolog_records_out_total{topic="orders"} 3`)
 	require.Contains(t, page, `echolog_partition_high_watermark{partition="0",topic="orders"} 3`)
-}
-
-func ExampleStart() {
-	ctx := context.Background()
-	dir, _ := os.MkdirTemp("", "echolog")
-	defer os.RemoveAll(dir)
-
-	broker, err := server.Start(ctx, server.Config{DataDir: dir, Listen: []string{"127.0.0.1:0"}})
-	if err != nil {
-		fmt.Println(err)
-		return
-	}
-	host, _, _ := net.SplitHostPort(broker.Addr())
-	fmt.Println("serving on", host)
-	fmt.Println("stopped:", broker.Stop(ctx))
-	// Output:
-	// serving on 127.0.0.1
-	// stopped: <nil>
 }

@@ -6,25 +6,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 )
 
-const (
-	resultsFile = "results.json"
-	// The page's figures lie between these lines, and its charts in a folder of its name.
-	beginMark = "<!-- figures: written by bench/run.sh --publish -->\n"
-	endMark   = "<!-- end of figures -->\n"
-)
+const resultsFile = "results.json"
 
 // Write puts results.json, results.md and the charts in dir.
 func (r *Results) Write(dir string) error {
-	if err := r.writeData(dir); err != nil {
-		return err
-	}
-	return os.WriteFile(filepath.Join(dir, "results.md"), []byte(r.markdown(".")), 0o644)
-}
-
-func (r *Results) writeData(dir string) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
@@ -40,7 +27,7 @@ func (r *Results) writeData(dir string) error {
 			return err
 		}
 	}
-	return nil
+	return os.WriteFile(filepath.Join(dir, "results.md"), []byte(r.markdown()), 0o644)
 }
 
 // Read returns the results that Write put in dir.
@@ -53,27 +40,13 @@ func Read(dir string) (*Results, error) {
 	return results, json.Unmarshal(encoded, results)
 }
 
-// Publish replaces the figures of a Markdown page, and puts the charts and the
-// JSON in the folder of the same name. It takes only a whole, sound run.
-func (r *Results) Publish(page string) error {
+// Publish is Write for the manual. It takes only a whole, sound run.
+func (r *Results) Publish(dir string) error {
 	switch {
 	case r.Settings.Quick || r.Settings.Only != "" || r.Settings.Profiled:
 		return errors.New("the last run had --quick, --only or --profile; publish a full run")
 	case len(r.Failures) > 0:
 		return fmt.Errorf("%d trials of the last run failed; publish a run in which none does", len(r.Failures))
 	}
-	text, err := os.ReadFile(page)
-	if err != nil {
-		return err
-	}
-	before, rest, _ := strings.Cut(string(text), beginMark)
-	_, after, found := strings.Cut(rest, endMark)
-	if !found {
-		return fmt.Errorf("%s needs the lines %q and %q around its figures", page, beginMark, endMark)
-	}
-	dir := strings.TrimSuffix(page, filepath.Ext(page))
-	if err := r.writeData(dir); err != nil {
-		return err
-	}
-	return os.WriteFile(page, []byte(before+beginMark+"\n"+r.markdown(filepath.Base(dir))+"\n"+endMark+after), 0o644)
+	return r.Write(dir)
 }

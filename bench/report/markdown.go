@@ -3,7 +3,6 @@ package report
 import (
 	"fmt"
 	"math"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,11 +10,11 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// markdown returns the whole report. Its charts are linked in chartDir.
-func (r *Results) markdown(chartDir string) string {
+// markdown returns the whole report, which links the charts beside it.
+func (r *Results) markdown() string {
 	var text strings.Builder
 	machine, settings := r.Machine, r.Settings
-	fmt.Fprintf(&text, "Measured on %s with `bench/run.sh`. Rounds: %d. A timed phase ends after %g s or %s.\n\n",
+	fmt.Fprintf(&text, "# Benchmark results\n\nMeasured on %s with `bench/run.sh`. Rounds: %d. A timed phase ends after %g s or %s.\n\n",
 		r.Started.Format("2006-01-02"), settings.Rounds, settings.Seconds, humanize.IBytes(uint64(settings.MaxBytes)))
 	if settings.Quick {
 		text.WriteString("**A quick run checks the harness. Its figures mean nothing.**\n\n")
@@ -27,11 +26,11 @@ func (r *Results) markdown(chartDir string) string {
 		firstLine, _, _ := strings.Cut(failure, "\n")
 		fmt.Fprintf(&text, "- **Failed:** %s\n", firstLine)
 	}
-	fmt.Fprintf(&text, "\n### Targets\n\n%s\n### Charts\n", r.TargetTable())
+	fmt.Fprintf(&text, "\n## Targets\n\n%s\n## Charts\n", r.TargetTable())
 	for _, chart := range r.charts() {
-		fmt.Fprintf(&text, "\n![%s](%s)\n", chart.title, path.Join(chartDir, chart.fileName()))
+		fmt.Fprintf(&text, "\n![%s](%s)\n", chart.title, chart.fileName())
 	}
-	text.WriteString("\n### Every figure\n\nA cell is the median of the rounds, then half their range as a share of it.\n")
+	text.WriteString("\n## Every figure\n\nA cell is the median of the rounds, then half their range as a share of it.\n")
 	var workloads []string
 	for _, row := range r.Rows {
 		if !slices.Contains(workloads, row.Workload) {
@@ -82,7 +81,7 @@ func (r *Results) workloadTable(workload string) string {
 		}
 		lines = append(lines, line)
 	}
-	return fmt.Sprintf("\n#### %s\n\n%s.\n\n%s", workload, rows[0].Shape, table(lines))
+	return fmt.Sprintf("\n### %s\n\n%s.\n\n%s", workload, rows[0].Shape, table(lines))
 }
 
 func cell(figure *Figure) string {

@@ -3,7 +3,6 @@ package report
 import (
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -51,28 +50,24 @@ func TestWhatWasNotMeasuredIsNotMet(t *testing.T) {
 	}
 }
 
-func TestPublishReplacesOnlyTheFigures(t *testing.T) {
+func TestPublishWritesTheStoredRun(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, sampleResults(1000).Write(dir))
 	results, err := Read(dir)
 	require.NoError(t, err)
 
-	page := filepath.Join(dir, "page.md")
-	require.NoError(t, os.WriteFile(page, []byte("before\n"+beginMark+"stale\n"+endMark+"after\n"), 0o600))
-	require.NoError(t, results.Publish(page))
-	require.NoError(t, results.Publish(page))
-	text, err := os.ReadFile(page)
+	published := t.TempDir()
+	require.NoError(t, results.Publish(published))
+	text, err := os.ReadFile(filepath.Join(published, "results.md"))
 	require.NoError(t, err)
-	require.Regexp(t, `(?s)^before\n.*\(page/client-1KiB-produce.svg\).*\| 250 ±160% \|.*\nafter\n$`, string(text))
-	require.NotContains(t, string(text), "stale")
-	require.Equal(t, 1, strings.Count(string(text), "### Targets"))
-	require.FileExists(t, filepath.Join(dir, "page", "client-1KiB-produce.svg"))
+	require.Regexp(t, `(?s)^# Benchmark results\n.*\(client-1KiB-produce.svg\).*\| 250 ±160% \|`, string(text))
+	require.FileExists(t, filepath.Join(published, "client-1KiB-produce.svg"))
 }
 
 func TestPublishRefusesAnythingButAWholeSoundRun(t *testing.T) {
 	for _, results := range []Results{
 		{Settings: Settings{Quick: true}}, {Settings: Settings{Only: "raw"}}, {Settings: Settings{Profiled: true}}, {Failures: []string{"lost"}},
 	} {
-		require.ErrorContains(t, results.Publish(filepath.Join(t.TempDir(), "page.md")), "publish a")
+		require.ErrorContains(t, results.Publish(t.TempDir()), "publish a")
 	}
 }
