@@ -150,11 +150,10 @@ func (c *cluster) startCarelessProducer(s *stream) {
 		}
 		p.refresh()
 		count++
-		name, leader, epoch, z := fmt.Sprint("careless-", count), p.leader, p.leaderEpoch, c.zooKeeper
+		name, leader, epoch := fmt.Sprint("careless-", count), p.leader, p.leaderEpoch
 		s.sent(name, check.Entry{Value: name})
 		p.produce(looseBatch(name), epoch, codec.AcksLeader, func(int64) {
-			// A rebuild may use an epoch again in which nothing was kept.
-			if epoch > 0 && p.leader == leader && c.zooKeeper == z {
+			if epoch > 0 && p.leader == leader {
 				p.produce(looseBatch("stale-"+name), epoch-1, codec.AcksLeader, func(int64) {})
 			}
 		})
