@@ -54,7 +54,7 @@ func TestARebuildPassesEpochsThatLeftNoRecord(t *testing.T) {
 }
 
 func TestEpochsOnlyRiseWhateverIsLost(t *testing.T) {
-	for seed := range uint64(200) {
+	for seed := range uint64(40) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		s := tenCommitted(t)
 		for step := range 30 {

@@ -178,3 +178,16 @@ func TestATopicDeletedDuringARebuildIsRemovedFromBrokersThatComeLater(t *testing
 	require.Equal(t, []codec.TopicID{second.Partition.Topic}, s.catalog.Deleted(2))
 	require.False(t, s.catalog.Lacks(2, second.Partition))
 }
+
+func TestAReassignedTopicIsRemovedFromEveryRunningBroker(t *testing.T) {
+	s := newStory(t, 3)
+	stored := storedOrders()
+	stored.Partitions, stored.Partition.Index, stored.Replicas = 2, 1, []int32{1}
+	s.handIn(stored)
+	s.recover(true)
+	_, err := s.ask(codec.ControlRequest{DeleteTopic: &codec.DeleteTopicRequest{Name: "orders"}})
+	require.NoError(t, err)
+	for id := range s.live {
+		require.Equal(t, []codec.TopicID{stored.Partition.Topic}, s.catalog.Deleted(id))
+	}
+}

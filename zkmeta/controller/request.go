@@ -180,6 +180,12 @@ func (c *Controller) deleteTopic(r codec.DeleteTopicRequest) error {
 		return errcode.Errorf(errcode.InvalidTopic, `%s holds every group's offsets and cannot be deleted: use "echolog group delete"`, r.Name)
 	}
 	var brokers []int32
+	if len(t.record.Reassigned) > 0 {
+		// Nobody knows the former replicas, which may not have removed their logs yet.
+		for _, member := range c.live {
+			brokers = append(brokers, member.ID)
+		}
+	}
 	for _, p := range t.partitions {
 		brokers = append(brokers, p.state.Replicas...)
 		p.election = nil

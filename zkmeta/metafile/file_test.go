@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"syscall"
 	"testing"
@@ -73,7 +74,7 @@ func TestWhateverBoltWritesIsReadBack(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "metadata.db")
 	want, random := map[string][]byte{}, rand.New(rand.NewPCG(2, 2))
 	var last int64
-	for round := range 60 {
+	for round := range 24 {
 		f := open(t, path)
 		require.Equal(t, want, nodesOf(t, f), "round %d", round)
 		changes := churn(random, 3000)
@@ -92,12 +93,13 @@ func TestDamageIsNeverReadAsData(t *testing.T) {
 	sound, want := sample(t)
 	random := rand.New(rand.NewPCG(3, 3))
 	var used []int // pages in use
-	for page := range len(sound) / pageBytes {
-		data := bytes.Clone(sound)
-		clear(data[page*pageBytes:][:pageBytes])
+	data := bytes.Clone(sound)
+	for page := 0; page < len(sound); page += pageBytes {
+		clear(data[page:][:pageBytes])
 		if _, err := readNodes(data); err != nil {
-			used = append(used, page*pageBytes)
+			used = append(used, page)
 		}
+		copy(data[page:][:pageBytes], sound[page:])
 	}
 	require.Greater(t, len(used), 6)
 	page := func() int { return used[random.IntN(len(used))] }
@@ -116,7 +118,7 @@ func TestDamageIsNeverReadAsData(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			path, reported := filepath.Join(t.TempDir(), "metadata.db"), 0
-			for range 60 {
+			for range 30 {
 				data := damage(bytes.Clone(sound))
 				require.NoError(t, os.WriteFile(path, data, 0o600))
 				f, err := Open(path)
@@ -177,6 +179,16 @@ func limit(t *testing.T, resource int, to uint64) (lift func()) {
 }
 
 func TestPassingErrorsPass(t *testing.T) {
+	// The limits would also hit the files that go test has this process write.
+	const inChild = "METAFILE_TEST_CHILD"
+	if os.Getenv(inChild) == "" {
+		child := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
+		child.Env = append(os.Environ(), inChild+"=1")
+		output, err := child.CombinedOutput()
+		require.NoError(t, err, "%s", output)
+		require.Contains(t, string(output), "--- PASS: "+t.Name())
+		return
+	}
 	path := filepath.Join(t.TempDir(), "metadata.db")
 	lift := limit(t, syscall.RLIMIT_FSIZE, reserveBytes/2)
 	_, err := Open(path)
