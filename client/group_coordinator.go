@@ -15,6 +15,8 @@ type coordinator struct {
 	client  *Client
 	group   string
 	address atomic.Pointer[string]
+	// trouble is the latest retriable error, which a later refusal may follow from.
+	trouble atomic.Pointer[error]
 }
 
 func (c *Client) coordinatorOf(group string) *coordinator {
@@ -49,8 +51,16 @@ func tryCoordinator[Reply any](ctx context.Context, k *coordinator, kind codec.T
 	reply, err = call[Reply](ctx, k.client, *address, kind, request)
 	if retriable(err) || errors.Is(err, context.DeadlineExceeded) {
 		k.address.CompareAndSwap(address, nil)
+		k.trouble.Store(new(err))
 	}
 	return reply, err
+}
+
+func (k *coordinator) takeTrouble() error {
+	if trouble := k.trouble.Swap(nil); trouble != nil {
+		return *trouble
+	}
+	return nil
 }
 
 // askCoordinator follows the coordinator through failovers.

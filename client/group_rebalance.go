@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,8 +15,14 @@ import (
 // keepShare takes part in one rebalance after another.
 func (g *GroupConsumer) keepShare() {
 	var pause backoff
+	// A coordinator that cannot store a join forgets it, and so expels the member
+	// again and again. No single request then lasts long enough to time out.
+	var expulsions patience
 	for g.ctx.Err() == nil {
 		err := g.rebalance()
+		if !expelled(err) {
+			expulsions = patience{}
+		}
 		switch {
 		case err == nil:
 			pause = backoff{}
@@ -26,6 +33,12 @@ func (g *GroupConsumer) keepShare() {
 		case !expelled(err) || errors.Is(err, errcode.FencedInstance):
 			g.fail(err)
 			return
+		default:
+			expulsions.cause = cmp.Or(g.coordinator.takeTrouble(), expulsions.cause, err)
+			if err := expulsions.check(g.client.config.Timeout, time.Now()); err != nil {
+				g.report("joining", err)
+				expulsions = patience{}
+			}
 		}
 		_ = pause.wait(g.ctx)
 	}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/buffer"
+	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/naming"
 	"github.com/echolog/echolog/server/group/rules"
 )
 
@@ -30,6 +32,27 @@ type acknowledgement chan error
 func (a acknowledgement) Acknowledge(_ int64, err error) { a <- err }
 
 func (l offsetsLog) status() codec.PartitionStatus { return l.broker.PartitionStatus(l.id) }
+
+// checkReplicas fails while the view shows too few live replicas in sync to commit.
+func (l offsetsLog) checkReplicas() error {
+	view := l.broker.View()
+	topic := view.Topics[naming.OffsetsTopic]
+	if topic == nil || topic.ID != l.id.Topic {
+		return errMoved
+	}
+	state, inSync := &topic.Partitions[l.id.Index], int32(0)
+	for _, member := range state.ISR {
+		if view.Brokers[member.ID].Member == member {
+			inSync++
+		}
+	}
+	if inSync >= topic.Settings.MinISR {
+		return nil
+	}
+	return errcode.Errorf(errcode.CoordinatorNotAvailable,
+		"the group is stored in %s/%d, which has %d of %d replicas in sync and min-isr is %d; bring a broker back, or run: echolog topic alter %[1]s --set min-isr=%[3]d",
+		naming.OffsetsTopic, l.id.Index, inSync, len(state.Replicas), topic.Settings.MinISR)
+}
 
 // append sends the first writes as one batch, and says how many and how large they were.
 func (l offsetsLog) append(writes []rules.Write, done acknowledgement) (count, sizeBytes int) {

@@ -127,6 +127,13 @@ func (c *Coordinator) await(ctx context.Context, group string, event rules.Event
 	if err != nil {
 		return rules.Reply{}, err
 	}
+	// A write that is bound to fail would cost all groups of the shard a reload,
+	// and a joining member its id, with which it would start over for ever.
+	if _, writesNothing := event.(rules.Heartbeat); !writesNothing {
+		if err := s.log.checkReplicas(); err != nil {
+			return rules.Reply{}, err
+		}
+	}
 	return s.call(ctx, request{event: event})
 }
 
