@@ -69,23 +69,26 @@ func (p *Partition) readable(leaderEpoch int32, offset int64) (codec.Checkpoint,
 // Read adds committed batches from offset on to into: the first whole, and the
 // others as far as maxBytes. It may block on the disk.
 func (p *Partition) Read(leaderEpoch int32, offset int64, maxBytes int, into *Batches) (codec.Checkpoint, error) {
-	p.mu.Lock()
-	committed, err := p.readable(leaderEpoch, offset)
-	if err != nil || offset >= committed.Offset {
-		p.mu.Unlock()
+	committed, complete, err := p.readTail(leaderEpoch, offset, maxBytes, into)
+	if complete {
 		return committed, err
 	}
-	p.lastReadAt = p.host.config.Now()
 	wanted := span{from: offset, until: committed.Offset, maxBytes: maxBytes}
-	cached := p.tail.read(wanted, into)
-	p.mu.Unlock()
-	if cached {
-		return committed, nil
-	}
 	if err = p.readRecords(wanted, into); errors.Is(err, errcode.OffsetOutOfRange) {
 		return p.Readable(leaderEpoch, offset) // Retention overtook the read: give the new range.
 	}
 	return committed, err
+}
+
+// readTail is the part of Read that needs no disk. It reports whether that was all.
+func (p *Partition) readTail(leaderEpoch int32, offset int64, maxBytes int, into *Batches) (committed codec.Checkpoint, complete bool, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if committed, err = p.readable(leaderEpoch, offset); err != nil || offset >= committed.Offset {
+		return committed, true, err
+	}
+	p.lastReadAt = p.host.config.Now()
+	return committed, p.tail.read(span{from: offset, until: committed.Offset, maxBytes: maxBytes}, into), nil
 }
 
 // readRecords passes over the batches that compaction emptied, as long as others
@@ -117,7 +120,13 @@ func countRecords(piece []byte) (records, nextOffset int64) {
 // readLog may be called once a role has been seen, since the log is then open for good.
 func (p *Partition) readLog(wanted span, into *Batches) error {
 	var owner *buffer.Buffer
+	defer func() {
+		if owner != nil {
+			owner.Release()
+		}
+	}()
 	p.host.reads.enter()
+	defer p.host.reads.leave()
 	data, err := p.log.Read(wanted.from, wanted.until, wanted.maxBytes, func(sizeBytes int) []byte {
 		if owner != nil {
 			owner.Release()
@@ -125,12 +134,8 @@ func (p *Partition) readLog(wanted span, into *Batches) error {
 		owner = buffer.Get(sizeBytes)
 		return owner.B
 	})
-	p.host.reads.leave()
 	if err == nil && len(data) > 0 {
 		into.add(retainSnugly(data, owner))
-	}
-	if owner != nil {
-		owner.Release()
 	}
 	return p.noteReadError(err)
 }
@@ -142,8 +147,8 @@ func (p *Partition) noteReadError(err error) error {
 	}
 	if isDamage(err) {
 		p.mu.Lock()
+		defer p.mu.Unlock()
 		p.noteDamage(err)
-		p.mu.Unlock()
 	}
 	return errcode.Errorf(errcode.StorageFailure, "%s: %v", p.name, err)
 }
@@ -204,12 +209,7 @@ func (p *Partition) ListOffset(leaderEpoch int32, timeMillis int64) (codec.Found
 	case codec.TimeStart:
 		found.Offset = committed.StartOffset
 	default:
-		p.mu.Unlock()
-		p.host.reads.enter()
-		offset, foundMillis, err := p.log.OffsetForTime(timeMillis, committed.Offset)
-		p.host.reads.leave()
-		err = p.noteReadError(err)
-		p.mu.Lock()
+		offset, foundMillis, err := p.searchUnlocked(timeMillis, committed.Offset)
 		if err != nil {
 			return codec.FoundOffset{}, err
 		}
@@ -219,6 +219,16 @@ func (p *Partition) ListOffset(leaderEpoch int32, timeMillis int64) (codec.Found
 	}
 	found.LeaderEpoch = leader.EpochAt(found.Offset)
 	return found, nil
+}
+
+// searchUnlocked lets go of the caller's lock while it reads the disk.
+func (p *Partition) searchUnlocked(timeMillis, untilOffset int64) (offset, foundMillis int64, err error) {
+	p.mu.Unlock()
+	defer p.mu.Lock()
+	p.host.reads.enter()
+	defer p.host.reads.leave()
+	offset, foundMillis, err = p.log.OffsetForTime(timeMillis, untilOffset)
+	return offset, foundMillis, p.noteReadError(err)
 }
 
 // EpochEnd finds the latest epoch of the log that is not above epoch, and its end.

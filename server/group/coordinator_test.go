@@ -166,3 +166,14 @@ func BenchmarkStart(b *testing.B) {
 		})
 	}
 }
+
+func TestAPanicInTheRulesReachesOnlyItsCaller(t *testing.T) {
+	f := newFixture(t)
+	require.NoError(t, f.commit(outsider, 1))
+	func() {
+		defer func() { require.Contains(t, fmt.Sprint(recover()), "planted") }()
+		_, _ = queryGroup(f.ctx, f.Coordinator, "g", func(*rules.Shard) (int, error) { panic("planted") })
+	}()
+	require.Equal(t, []int64{1}, f.offsets())
+	require.NoError(t, f.commit(outsider, 2))
+}

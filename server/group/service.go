@@ -2,6 +2,8 @@ package group
 
 import (
 	"context"
+	"fmt"
+	"runtime/debug"
 	"time"
 
 	"github.com/echolog/echolog/internal/errcode"
@@ -66,7 +68,10 @@ func (s *service) serve(ctx context.Context, requests <-chan request) error {
 		}
 		select {
 		case r := <-intake:
-			s.take(r)
+			if err := s.take(r); err != nil {
+				s.abandon(ctx)
+				return err
+			}
 		case lastTick = <-tick:
 			s.step(0, rules.Tick{})
 		case err := <-s.outcome:
@@ -82,19 +87,50 @@ func (s *service) serve(ctx context.Context, requests <-chan request) error {
 	}
 }
 
-func (s *service) take(r request) {
+// panicked carries a panic from the service to the goroutine of the request that caused it.
+type panicked struct {
+	cause any
+	stack []byte
+}
+
+func (p *panicked) Error() string {
+	return fmt.Sprintf("%v, in the coordinator:\n%s", p.cause, p.stack)
+}
+
+// take fails only if the request panics, which may leave the state half changed.
+func (s *service) take(r request) (err error) {
 	// Once its lease has lapsed, a broker may know less than its successor.
 	if s.log.status().Err != nil {
 		r.done <- rules.Reply{Err: errMoved}
-		return
+		return nil
 	}
 	s.lastTicket++
 	s.callers[s.lastTicket] = r.done
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = &panicked{cause, debug.Stack()}
+			if s.callers[s.lastTicket] != nil {
+				s.answer(rules.Reply{Ticket: s.lastTicket, Err: err})
+			}
+		}
+	}()
 	if r.read != nil {
 		s.hold(rules.Reply{Ticket: s.lastTicket, Err: r.read(s.state)})
-		return
+	} else {
+		s.step(s.lastTicket, r.event)
 	}
-	s.step(s.lastTicket, r.event)
+	return nil
+}
+
+// abandon waits for the batch in flight, so that the next load finds it in the log.
+func (s *service) abandon(ctx context.Context) {
+	s.refuseAll(errcode.Errorf(errcode.CoordinatorLoading, "the coordinator loads its groups again after a fault; try again"))
+	if s.sent > s.committed {
+		select {
+		case <-s.outcome:
+		case <-ctx.Done():
+		}
+	}
 }
 
 func (s *service) step(ticket rules.Ticket, event rules.Event) {

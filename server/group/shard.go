@@ -2,6 +2,7 @@ package group
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync/atomic"
 	"time"
@@ -65,6 +66,9 @@ func (s *shard) call(ctx context.Context, r request) (rules.Reply, error) {
 	}
 	select {
 	case reply := <-r.done:
+		if cause, ok := errors.AsType[*panicked](reply.Err); ok {
+			panic(cause)
+		}
 		return reply, reply.Err
 	case <-ctx.Done():
 		return rules.Reply{}, errSlow
@@ -72,6 +76,9 @@ func (s *shard) call(ctx context.Context, r request) (rules.Reply, error) {
 }
 
 func (s *shard) errNotReady() error {
+	if err := s.log.checkReplicas(); err != nil {
+		return err
+	}
 	if failure := s.failure.Load(); failure != nil {
 		return errcode.Errorf(errcode.CoordinatorNotAvailable, "partition %d of %s cannot be loaded: %v", s.log.id.Index, naming.OffsetsTopic, *failure)
 	}
