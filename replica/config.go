@@ -49,9 +49,8 @@ type Config struct {
 	Alone bool
 	// TailBytes bounds the tail caches of all partitions together.
 	TailBytes int64
-	// MaxSyncs, MaxReads and MaxInflations bound how many partitions at once
-	// write to disk, read from it, and inflate a batch to check it.
-	MaxSyncs, MaxReads, MaxInflations int
+	// MaxSyncs and MaxReads bound how many partitions at once write to disk, and read from it.
+	MaxSyncs, MaxReads int
 	// OnSync and OnCommit feed metrics. A commit is timed for its oldest waiting ack.
 	OnSync   func(took time.Duration, batches int)
 	OnCommit func(took time.Duration)
@@ -59,18 +58,17 @@ type Config struct {
 
 // Host is a broker as its partitions see it.
 type Host struct {
-	config                   Config
-	tailBytes                atomic.Int64
-	syncs, reads, inflations slots
+	config       Config
+	tailBytes    atomic.Int64
+	syncs, reads slots
 }
 
 // NewHost returns a Host with no partitions.
 func NewHost(config Config) *Host {
 	return &Host{
-		config:     config,
-		syncs:      make(slots, config.MaxSyncs),
-		reads:      make(slots, config.MaxReads),
-		inflations: make(slots, config.MaxInflations),
+		config: config,
+		syncs:  make(slots, config.MaxSyncs),
+		reads:  make(slots, config.MaxReads),
 	}
 }
 

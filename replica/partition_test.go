@@ -48,7 +48,7 @@ func newNode(t *testing.T, id int32, alone bool) *node {
 		Dir: dir, Network: n, Logger: slog.New(slog.DiscardHandler), Alone: alone,
 		Now: func() time.Time { return n.now }, Leased: func() bool { return n.leased },
 		Replacing: func(codec.Member) bool { return n.electing },
-		MaxLag:    10 * time.Second, TailBytes: 1 << 20, MaxSyncs: 1, MaxReads: 1, MaxInflations: 1,
+		MaxLag:    10 * time.Second, TailBytes: 1 << 20, MaxSyncs: 1, MaxReads: 1,
 		OnSync: func(time.Duration, int) {}, OnCommit: func(time.Duration) {},
 	})
 	n.Partition = host.NewPartition(codec.PartitionID{}, Assignment{

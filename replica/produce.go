@@ -35,8 +35,9 @@ func (a *pendingAppend) refuse(err error) {
 	a.done.Acknowledge(codec.NoOffset, err)
 }
 
-// Produce checks a batch and queues it for the writer. It does not block, and
-// batches are stored in the order of the calls. owner holds the request's bytes.
+// Produce checks a batch and queues it for the writer. Batches are stored in the
+// order of the calls. It waits for nothing, but a compressed batch takes too long
+// to check for an event loop. owner holds the request's bytes.
 func (p *Partition) Produce(request codec.ProduceRequest, owner *buffer.Buffer, done Acknowledger) {
 	p.mu.Lock()
 	settings := p.assignment.Settings
@@ -74,8 +75,8 @@ func (p *Partition) releaseEarlyAppends() {
 	}
 }
 
-// checkProduce runs on the caller's event loop, while the bytes are in the
-// processor's cache. It leaves a compressed batch for the writer to inflate.
+// checkProduce runs on the caller's goroutine, while the bytes are in the
+// processor's cache, so no sender's batches can keep the writer from the others'.
 func checkProduce(request *codec.ProduceRequest, settings *settings.Values) (codec.Batch, error) {
 	if err := codec.CheckAcks(int16(request.Acks)); err != nil {
 		return nil, err
@@ -94,23 +95,15 @@ func checkProduce(request *codec.ProduceRequest, settings *settings.Values) (cod
 	if err := batch.CheckCRC(); err != nil {
 		return nil, err
 	}
-	if batch.Compression() != codec.CompressionNone {
-		return batch, nil
-	}
 	return batch, batch.Admit(int(settings.MaxBatchBytes), settings.Compact)
 }
 
 // appendGroup stamps the batches in place and writes them with one call.
 func (p *Partition) appendGroup(group []pendingAppend) {
-	leader, settings := p.admitGroup(group)
+	leader := p.admitGroup(group)
 	var staged written
 	for i := range group {
 		a := &group[i]
-		if a.err == nil && a.batch.Compression() != codec.CompressionNone {
-			p.host.inflations.enter()
-			a.err = a.batch.Admit(int(settings.MaxBatchBytes), settings.Compact)
-			p.host.inflations.leave()
-		}
 		if a.err == nil {
 			a.baseOffset, a.duplicate, a.err = p.log.Stage(a.batch, leader.Epoch())
 			staged.add(a.batch)
@@ -125,7 +118,7 @@ func (p *Partition) appendGroup(group []pendingAppend) {
 
 // admitGroup marks the batches that this leader must refuse. It returns no
 // leader if it refuses all.
-func (p *Partition) admitGroup(group []pendingAppend) (*rules.Leader, settings.Values) {
+func (p *Partition) admitGroup(group []pendingAppend) *rules.Leader {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var leader *rules.Leader
@@ -137,7 +130,7 @@ func (p *Partition) admitGroup(group []pendingAppend) (*rules.Leader, settings.V
 	if leader != nil {
 		p.step(rules.Appending{})
 	}
-	return leader, p.assignment.Settings
+	return leader
 }
 
 func (p *Partition) checkAppend(a *pendingAppend) error {

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"log/slog"
 	"net"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -91,7 +90,7 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 	b.host = replica.NewHost(replica.Config{
 		Dir: config.Dir, Network: b.links, Logger: config.Logger, Now: time.Now, Leased: b.Leased, Replacing: b.replacing,
 		MaxLag: config.MaxLag, Alone: b.alone(), TailBytes: config.Memory.TailBytes,
-		MaxSyncs: maxSyncs, MaxReads: maxReads, MaxInflations: min(runtime.NumCPU(), 4),
+		MaxSyncs: maxSyncs, MaxReads: maxReads,
 		OnSync: config.OnSync, OnCommit: config.OnCommit,
 	})
 	node, err := b.join(ctx)

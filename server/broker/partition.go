@@ -11,8 +11,9 @@ import (
 	"github.com/echolog/echolog/zkmeta"
 )
 
-// Produce hands a batch to its replica. It does not block, and keeps the order of
-// calls. It retains owner, which holds the batch, for as long as it needs.
+// Produce hands a batch to its replica. It keeps the order of calls, and takes long
+// only to check a compressed batch. It retains owner, which holds the batch,
+// for as long as it needs.
 func (b *Broker) Produce(request codec.ProduceRequest, owner *buffer.Buffer, done replica.Acknowledger) {
 	p, err := b.partition(request.Partition)
 	if err != nil {

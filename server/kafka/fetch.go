@@ -36,6 +36,7 @@ func (c *call) fetch(request *kmsg.FetchRequest) {
 				codec.FetchPartition{Partition: id, LeaderEpoch: p.CurrentLeaderEpoch, Offset: p.FetchOffset, MaxBytes: p.PartitionMaxBytes})
 		}
 	}
+	c.request.DropFrame()
 	fetched, err := c.fetchBatches(query)
 	for i := range results {
 		if err != nil {

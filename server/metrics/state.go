@@ -77,11 +77,13 @@ func label(number int32) string { return strconv.Itoa(int(number)) }
 
 var (
 	connections        = gauge("echolog_connections", "Open client connections.")
-	parkedConnections  = gauge("echolog_connections_parked", "Client connections that are not read, because they are over their share of memory.")
+	parkedConnections  = gauge("echolog_connections_parked", "Client connections that are not read, because they are over their share of memory or of processor time.")
 	refusedConnections = counter("echolog_connections_refused_total", "Connections refused at max-connections.")
 	stalledConnections = counter("echolog_connections_stalled_total", "Connections closed because a frame or reply stopped moving.")
 	requestsInFlight   = gauge("echolog_requests_in_flight", "Requests read and not yet answered.")
 	requestPanics      = counter("echolog_request_panics_total", "Requests that met a bug in the broker. Each cost its connection.")
+	slowedBatches      = counter("echolog_batches_slowed_total", "Compressed batches that were slowed, because their sender's batches cost too much to inflate.")
+	polledFetches      = counter("echolog_fetches_polled_total", "Fetches that were answered empty and at once, for want of memory to wait in.")
 	memoryBudget       = gauge("echolog_memory_budget_bytes", "The broker's budget for records in memory.")
 	memoryUsed         = gauge("echolog_memory_used_bytes", "What is held of each share of the budget.", "share")
 )
@@ -94,6 +96,8 @@ func (s scrape) connections() {
 	s.put(stalledConnections, stats.Stalls)
 	s.put(requestsInFlight, stats.RequestsInFlight)
 	s.put(requestPanics, sessions.Panics)
+	s.put(slowedBatches, sessions.SlowedBatches)
+	s.put(polledFetches, sessions.PolledFetches)
 	s.put(memoryBudget, s.BudgetBytes)
 	s.put(memoryUsed, stats.BudgetUsedBytes, "requests")
 	s.put(memoryUsed, sessions.DecodedBytes, "decoded_requests")

@@ -102,6 +102,7 @@ func (e exchange) fetch(call *session.Call) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	e.request.DropFrame()
 	partitions, err := call.Fetch(request)
 	if err != nil {
 		return nil, err

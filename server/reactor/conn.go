@@ -33,6 +33,8 @@ type Conn struct {
 	cancel   context.CancelFunc
 	// closeAsked keeps frames from the handler from the moment of Close.
 	closeAsked atomic.Bool
+	// pauses counts the calls of PauseReading that are in force.
+	pauses atomic.Int32
 
 	// The rest belongs to the loop.
 	handler Handler
@@ -43,7 +45,7 @@ type Conn struct {
 	fd        int
 	polled    gnet.Conn
 	enrolling bool
-	// parked says that the connection is not read, for want of memory.
+	// parked says that the connection is not read, for want of memory or because it is paused.
 	parked bool
 	// peerDone says that everything the peer sent has been read.
 	peerDone bool
@@ -76,6 +78,17 @@ func (c *Conn) ReplyInOrder() { c.out.inOrder = true }
 // place of the reactor's own log line. Call it on the loop.
 func (c *Conn) SetHandler(handler Handler, panicked func(cause any)) {
 	c.handler, c.panicked = handler, panicked
+}
+
+// PauseReading keeps further frames in the socket, where they slow their sender,
+// until each call is undone by one of ResumeReading. Both are for any goroutine.
+func (c *Conn) PauseReading() { c.pauses.Add(1) }
+
+// ResumeReading undoes one PauseReading.
+func (c *Conn) ResumeReading() {
+	if c.pauses.Add(-1) == 0 {
+		c.loop.post(func() { c.loop.touch(c) })
+	}
 }
 
 // Close stops handling frames, and closes the connection once the replies
@@ -147,7 +160,7 @@ func (c *Conn) progress() {
 	}
 	switch {
 	case c.phase == reading:
-		if c.parked && c.chargedBytes <= c.resumeBytes() {
+		if c.parked && c.chargedBytes <= c.resumeBytes() && c.pauses.Load() == 0 {
 			c.loop.wait(c)
 		}
 	case c.phase == closed || c.out.unsent > 0:

@@ -151,7 +151,7 @@ func (c *Conn) grow(arrivedBytes int) bool {
 	in, budget := &c.in, &c.loop.reactor.budget
 	size := min(in.frameBytes, max(minBufferBytes, in.trustedBytes, growthFactor*(in.filled+arrivedBytes)))
 	more := int64(size) + requestOverheadBytes - in.chargedBytes
-	if in.frame == nil && c.chargedBytes > budget.shareBytes() {
+	if in.frame == nil && (c.chargedBytes > budget.shareBytes() || c.pauses.Load() > 0) {
 		c.leaveLine()
 		return false
 	}

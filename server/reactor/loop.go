@@ -141,13 +141,16 @@ func (l *loop) resumeWaiting() {
 // endEvent is the last step of every event.
 func (l *loop) endEvent() {
 	l.progressTouched()
-	if !l.freed {
-		return
+	if l.freed {
+		l.freed = false
+		l.reactor.wakeThoseAwaitingBudget()
 	}
-	l.freed = false
-	for _, other := range l.reactor.loops {
-		if other.awaitsBudget.Load() {
-			other.wake()
+}
+
+func (r *Reactor) wakeThoseAwaitingBudget() {
+	for _, l := range r.loops {
+		if l.awaitsBudget.Load() {
+			l.wake()
 		}
 	}
 }

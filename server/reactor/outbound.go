@@ -42,7 +42,11 @@ func (c *Conn) enqueue(r *Request) {
 func (c *Conn) retire(r *Request) {
 	c.inFlight--
 	c.loop.inFlight.Add(-1)
-	c.charge(-r.chargedBytes)
+	if r.frameDropped {
+		c.chargedBytes -= r.chargedBytes
+	} else {
+		c.charge(-r.chargedBytes)
+	}
 	if r.overdraws {
 		c.loop.reactor.budget.endOverdraft()
 	}

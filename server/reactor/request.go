@@ -35,6 +35,8 @@ type Request struct {
 	nextFinished, next *Request
 	chargedBytes       int64
 	overdraws          bool
+	// frameDropped says that chargedBytes count only against the connection's own share.
+	frameDropped bool
 	// unsentBytes is its part of the budget's unsentBytes.
 	unsentBytes int64
 	// collected says that the loop has seen Finish.
@@ -64,6 +66,20 @@ func (r *Request) Finish() {
 	} else {
 		r.recycle()
 	}
+}
+
+// DropFrame gives the frame, and its part of the budget, back before Finish. It is
+// for the goroutine of a request that has decoded it and may now wait for long.
+func (r *Request) DropFrame() {
+	reactor := r.Conn.loop.reactor
+	r.releaseFrame()
+	r.frameDropped = true
+	reactor.budget.usedBytes.Add(-r.chargedBytes)
+	if r.overdraws {
+		r.overdraws = false
+		reactor.budget.endOverdraft()
+	}
+	reactor.wakeThoseAwaitingBudget()
 }
 
 // replyBytes is about what the reply keeps in memory.

@@ -11,6 +11,7 @@ package session
 
 import (
 	"log/slog"
+	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -32,29 +33,53 @@ type Config struct {
 
 // Core is what all sessions of a broker share.
 type Core struct {
-	config  Config
-	decoded *buffer.Budget
+	config Config
 	// tasks owns the goroutines of all sessions.
 	tasks    sync.WaitGroup
+	closed   atomic.Bool
 	warnings warnings
-	panics   atomic.Int64
+
+	decoded *buffer.Budget
+	// waitingBytes is the part of decoded that is held by fetches which may wait.
+	waitingBytes atomic.Int64
+
+	// These are semaphores, whose waiters are served in order. See inflation.go.
+	inflationSlots, debtorsTurn chan struct{}
+
+	panics, slowedBatches, polledFetches atomic.Int64
 }
 
 // NewCore returns a Core with no sessions.
 func NewCore(config Config) *Core {
-	return &Core{config: config, decoded: buffer.NewBudget(config.DecodedBytes)}
+	return &Core{
+		config:         config,
+		decoded:        buffer.NewBudget(config.DecodedBytes),
+		inflationSlots: make(chan struct{}, min(runtime.NumCPU(), maxInflations)),
+		debtorsTurn:    make(chan struct{}, 1),
+	}
 }
 
-// Close waits for the sessions' goroutines. End their connections first.
-func (c *Core) Close() { c.tasks.Wait() }
+// Close refuses the batches that still wait to be checked, and waits for the
+// sessions' goroutines. End their connections first.
+func (c *Core) Close() {
+	c.closed.Store(true)
+	c.tasks.Wait()
+}
 
 // Stats is a snapshot of a Core's gauges and counters.
 type Stats struct {
 	DecodedBytes int64
 	Panics       int64
+	// SlowedBatches counts the compressed batches of sessions in debt.
+	SlowedBatches int64
+	// PolledFetches counts those that were answered at once, for want of memory to wait in.
+	PolledFetches int64
 }
 
 // Stats may be called from any goroutine.
 func (c *Core) Stats() Stats {
-	return Stats{DecodedBytes: c.decoded.UsedBytes(), Panics: c.panics.Load()}
+	return Stats{
+		DecodedBytes: c.decoded.UsedBytes(), Panics: c.panics.Load(),
+		SlowedBatches: c.slowedBatches.Load(), PolledFetches: c.polledFetches.Load(),
+	}
 }

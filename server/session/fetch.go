@@ -1,14 +1,47 @@
 package session
 
-import "github.com/echolog/echolog/codec"
+import (
+	"time"
+
+	"github.com/echolog/echolog/codec"
+)
+
+// maxPollPause is the usual wait of a fetch.
+const maxPollPause = 500 * time.Millisecond
 
 // Fetch reads committed batches, and waits as the request says for enough of them.
-// They are valid until Release, or until the call fetches again.
+// They are valid until Release, or until the call fetches again. The adapter
+// drops the request's frame first, so that the wait holds no memory of producers.
 func (c *Call) Fetch(request codec.FetchRequest) (partitions []codec.Fetched, err error) {
 	if err := checkCount(len(request.Partitions), "partitions"); err != nil {
 		return nil, err
 	}
 	c.Release()
+	// Fetches that may wait take at most three quarters of the memory for decoded
+	// requests. Past that the wait moves to the socket, where it holds nothing.
+	var pause time.Duration
+	if request.MaxWaitMillis > 0 && c.decodedBytes > 0 {
+		if c.core.waitingBytes.Add(c.decodedBytes) <= c.core.config.DecodedBytes*3/4 {
+			defer c.core.waitingBytes.Add(-c.decodedBytes)
+		} else {
+			c.core.waitingBytes.Add(-c.decodedBytes)
+			pause, request.MaxWaitMillis = min(time.Duration(request.MaxWaitMillis)*time.Millisecond, maxPollPause), 0
+		}
+	}
 	partitions, c.releaseFetched = c.core.config.Broker.FetchWithin(c.ctx, c.replies, request)
+	if pause > 0 && nothingNew(partitions) {
+		c.core.polledFetches.Add(1)
+		c.conn.PauseReading()
+		time.AfterFunc(pause, c.conn.ResumeReading)
+	}
 	return partitions, nil
+}
+
+func nothingNew(partitions []codec.Fetched) bool {
+	for i := range partitions {
+		if partitions[i].Err != nil || len(partitions[i].Batches) > 0 {
+			return false
+		}
+	}
+	return true
 }

@@ -10,11 +10,19 @@ import (
 // neither blocks nor allocates, and a partition stores batches in the order of the
 // calls. It retains owner, which holds the batch, for as long as it needs.
 func (s *Session) Produce(request codec.ProduceRequest, owner *buffer.Buffer, done replica.Acknowledger) {
-	if err := s.mayWrite(request.Partition.Topic); err != nil {
+	switch err := s.mayWrite(request.Partition.Topic); {
+	case err != nil:
 		done.Acknowledge(codec.NoOffset, err)
-		return
+	case isCompressed(request.Batch) || s.inflation.busy():
+		// Checking it would hold up the loop, and what follows it must not overtake.
+		s.inflation.enqueue(request, owner, done)
+	default:
+		s.core.config.Broker.Produce(request, owner, done)
 	}
-	s.core.config.Broker.Produce(request, owner, done)
+}
+
+func isCompressed(batch []byte) bool {
+	return len(batch) >= codec.BatchHeaderBytes && codec.Batch(batch).Compression() != codec.CompressionNone
 }
 
 // InitProducer returns an id that no producer had before.

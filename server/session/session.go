@@ -24,7 +24,10 @@ type Conn interface {
 	RemoteAddr() net.Addr
 	// Listener is the index of the address that the caller dialled.
 	Listener() int
-	// Close ends the connection. It does not block.
+	// No new request is read while there were more calls of PauseReading than of
+	// ResumeReading. These and Close are for any goroutine, and do not block.
+	PauseReading()
+	ResumeReading()
 	Close()
 }
 
@@ -53,13 +56,15 @@ type Session struct {
 
 	replies broker.ReplyShare
 	// calls counts the admitted calls that are still being served.
-	calls atomic.Int32
+	calls     atomic.Int32
+	inflation inflation
 }
 
 // Open returns the Session of a connection. It needs no closing: all that it
 // holds belongs to a request, and ends with that.
 func (c *Core) Open(conn Conn, protocol Protocol) *Session {
 	s := &Session{core: c, conn: conn, protocol: protocol, replies: c.config.Broker.NewReplyShare()}
+	s.inflation.session, s.inflation.credit = s, maxCredit
 	s.caller.Store(&Caller{Address: conn.RemoteAddr(), Listener: conn.Listener(), Principal: Anonymous})
 	return s
 }
