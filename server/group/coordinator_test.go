@@ -177,3 +177,18 @@ func TestAPanicInTheRulesReachesOnlyItsCaller(t *testing.T) {
 	require.Equal(t, []int64{1}, f.offsets())
 	require.NoError(t, f.commit(outsider, 2))
 }
+
+func TestBelowMinISRWritesAreRefusedBeforeTheyChangeTheGroup(t *testing.T) {
+	f := newFixture(t)
+	member := f.stableMember()
+	require.NoError(t, f.commit(member, 1))
+	f.faults.deserted.Store(true)
+	_, joinErr := f.join()
+	for _, err := range []error{joinErr, f.commit(member, 2)} {
+		require.ErrorIs(t, err, errcode.CoordinatorNotAvailable)
+		require.ErrorContains(t, err, "min-isr")
+	}
+	_, err := f.Heartbeat(f.ctx, member)
+	require.NoError(t, err)
+	require.Equal(t, []int64{1}, f.offsets())
+}

@@ -35,6 +35,8 @@ type faultyBroker struct {
 	// uncommitted makes all records look as if they had yet to commit.
 	uncommitted atomic.Bool
 	unleased    atomic.Bool
+	// deserted makes the view show no live broker.
+	deserted atomic.Bool
 	// evicted takes effect when the broker next reads the store.
 	evicted atomic.Bool
 }
@@ -71,6 +73,14 @@ func (b *faultyBroker) Fetch(ctx context.Context, request codec.FetchRequest) ([
 		return make([]codec.Fetched, len(request.Partitions)), func() {}
 	}
 	return b.Broker.Fetch(ctx, request)
+}
+
+func (b *faultyBroker) View() *zkmeta.View {
+	view := *b.Broker.View()
+	if b.deserted.Load() {
+		view.Brokers = nil
+	}
+	return &view
 }
 
 func (b *faultyBroker) PartitionStatus(id codec.PartitionID) codec.PartitionStatus {

@@ -50,7 +50,7 @@ func (l offsetsLog) checkReplicas() error {
 		return nil
 	}
 	return errcode.Errorf(errcode.CoordinatorNotAvailable,
-		"the group is stored in %s/%d, which has %d of %d replicas in sync and min-isr is %d; bring a broker back, or run: echolog topic alter %[1]s --set min-isr=%[3]d",
+		"the group is stored in %s/%d, which has %d of %d replicas in sync and min-isr is %d; bring a broker back, or run: echolog topic alter %[1]s --set min-isr=1",
 		naming.OffsetsTopic, l.id.Index, inSync, len(state.Replicas), topic.Settings.MinISR)
 }
 
