@@ -129,8 +129,9 @@ func TestANewTopicServesAtOnceThoughItsDiskIsSlow(t *testing.T) {
 }
 
 func TestIdleConsumersHoldUpNobody(t *testing.T) {
-	// Together they are several times the memory for frames, and that for decoded requests.
-	const consumers, partitions = 100, 2000
+	// Together they are many times the memory for decoded requests.
+	const consumers, partitions = 40, 2000
+	const waitingBytes = 3 << 19 // Three quarters of the latter.
 	parts := startParts(t, vfs.OS)
 	address := parts.Reactor.Addrs()[0]
 	producer := greet(t, address)
@@ -149,8 +150,8 @@ func TestIdleConsumersHoldUpNobody(t *testing.T) {
 			last.send(codec.TypeFetch, nativePoll.Append(nil))
 		}
 		require.Eventually(t, func() bool {
-			stats := parts.Reactor.Stats()
-			return stats.BudgetUsedBytes == 0 && stats.RequestsInFlight+parts.Core.Stats().PolledFetches == sent+1
+			frames, core := parts.Reactor.Stats(), parts.Core.Stats()
+			return frames.BudgetUsedBytes == 0 && core.DecodedBytes <= waitingBytes && frames.RequestsInFlight+core.PolledFetches == sent+1
 		}, patience/4, time.Millisecond, "fetch %d holds the memory of producers, or waits for memory", sent)
 	}
 	require.Positive(t, parts.Reactor.Stats().RequestsInFlight, "no fetch waits")

@@ -15,6 +15,9 @@ const (
 	errUnsupportedEndpointType errcode.Code = 115
 )
 
+// firstOwnCode is where the codes that Kafka lacks begin.
+const firstOwnCode = 1000
+
 // A translation gives the code that Kafka's clients expect from one kind of request.
 type translation func(errcode.Code) errcode.Code
 
@@ -32,7 +35,14 @@ func forAdmin(code errcode.Code) errcode.Code {
 	case errcode.UnknownPartition:
 		return errcode.UnknownTopic
 	default:
+	}
+	switch {
+	case code < firstOwnCode:
 		return code
+	case code.Retriable():
+		return errcode.TimedOut
+	default:
+		return errcode.InvalidRequest
 	}
 }
 
