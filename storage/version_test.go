@@ -28,10 +28,17 @@ func TestANewerFileIsReportedAsNewerAndLeftAlone(t *testing.T) {
 	}{
 		kindIdentity: {identityName, 0}, kindManifest: {manifestName, 0}, kindRecoveryPoint: {recoveryPointName, 0},
 		kindProducers: {snapshotSuffix, 0}, kindSynced: {boundsName, 0}, kindStart: {boundsName, 2 * sectorBytes},
+		kindEdits: {".a", 0},
 	}
+	require.Len(t, places, len(sealFormats))
 	for k, place := range places {
 		t.Run(string(k), func(t *testing.T) {
 			f, _ := fuzzLog(t)
+			if k == kindEdits {
+				f = newLong(t, feature.Level2)
+				f.fill(30, 4)
+				require.NoError(t, f.Close())
+			}
 			if k == kindProducers {
 				require.NoError(t, f.disk.RemoveAll(f.pathOf(recoveryPointName)))
 			}

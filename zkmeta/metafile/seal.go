@@ -1,6 +1,7 @@
 package metafile
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -42,12 +43,35 @@ func encodeSeal(transaction, sum uint64) []byte {
 	return binary.BigEndian.AppendUint32(seal, crc32.Checksum(seal, castagnoli))
 }
 
-// nodes returns the nodes and the sum of their checksums, if the seal agrees.
-func (c contents) nodes() (nodes map[string][]byte, sum uint64, err error) {
-	nodes = c.buckets[nodesBucket]
+func sumOf(nodes map[string][]byte) (sum uint64) {
 	for path, node := range nodes {
 		sum += checksum(path, node)
 	}
+	return sum
+}
+
+// checkVersion comes before the seal's check, since a later version must seal its nodes
+// differently. So a later name over nodes that bear this version's seal is only damage.
+func (c contents) checkVersion() error {
+	for name, nodes := range c.buckets {
+		var version int64
+		if _, err := fmt.Sscanf(name, "nodes-v%d", &version); err != nil || version <= int64(format.Newest()) {
+			continue
+		}
+		if !bytes.Equal(c.buckets[sealBucket][sealKey], encodeSeal(c.transaction, sumOf(nodes))) {
+			return format.Check(version)
+		}
+	}
+	return nil
+}
+
+// nodes returns the nodes and the sum of their checksums, if the seal agrees.
+func (c contents) nodes() (nodes map[string][]byte, sum uint64, err error) {
+	if err := c.checkVersion(); err != nil {
+		return nil, 0, err
+	}
+	nodes = c.buckets[nodesBucket]
+	sum = sumOf(nodes)
 	if seals, sealed := c.buckets[sealBucket]; sealed {
 		seal := seals[sealKey]
 		if len(seal) != sealBytes || crc32.Checksum(seal[:sealBytes-4], castagnoli) != binary.BigEndian.Uint32(seal[sealBytes-4:]) {
@@ -56,12 +80,6 @@ func (c contents) nodes() (nodes map[string][]byte, sum uint64, err error) {
 		transaction := binary.BigEndian.Uint64(seal)
 		if transaction > c.transaction || transaction == c.transaction && binary.BigEndian.Uint64(seal[8:]) != sum {
 			return nil, 0, errors.New("its nodes fail their checksum")
-		}
-	}
-	for name := range c.buckets {
-		var version int64
-		if _, err := fmt.Sscanf(name, "nodes-v%d", &version); err == nil && version > int64(format.Newest()) {
-			return nil, 0, format.Check(version)
 		}
 	}
 	for name := range c.buckets {

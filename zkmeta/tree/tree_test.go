@@ -31,8 +31,10 @@ var (
 
 // sample reads a tree that format version 1 wrote: a path and its data on each
 // line, with pages in hex. The file never changes, since clusters hold such data.
-func sample(tb testing.TB) tree.Nodes {
-	text, err := os.ReadFile("testdata/v1.txt")
+func sample(tb testing.TB) tree.Nodes { return readSample(tb, "testdata/v1.txt") }
+
+func readSample(tb testing.TB, file string) tree.Nodes {
+	text, err := os.ReadFile(file)
 	require.NoError(tb, err)
 	nodes := tree.Nodes{}
 	for line := range strings.Lines(string(text)) {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/feature"
 	"github.com/echolog/echolog/zkmeta/tree"
 )
@@ -17,7 +18,7 @@ func decodeError[R tree.Record](data string) error {
 func TestEachKindOfNodeTellsANewerVersionFromDamage(t *testing.T) {
 	for _, decode := range []func(string) error{
 		decodeError[tree.Cluster], decodeError[tree.Registration], decodeError[tree.ControllerClaim], decodeError[tree.ProducerIDs],
-		decodeError[tree.TopicRecord], decodeError[tree.Inventory], decodeError[tree.Changes],
+		decodeError[tree.TopicRecord], decodeError[tree.Inventory], decodeError[tree.Changes], decodeError[tree.Health],
 	} {
 		require.NoError(t, decode(`{"version":1,"data":{}}`))
 		require.ErrorIs(t, decode(`{"version":50,"data":[]}`), feature.ErrNewer)
@@ -41,4 +42,15 @@ func TestOnlyARaisedClusterHasRecordsThatTheFirstReleaseRefuses(t *testing.T) {
 	require.JSONEq(t, `{"version":2,"data":{"id":"c","feature_level":2}}`, string(tree.Encode(tree.Cluster{ID: "c", FeatureLevel: feature.Level2})))
 	require.JSONEq(t, `{"version":2,"data":{"revision":1,"recent":[["/a"]],"feature_level":2}}`,
 		string(tree.Encode(tree.Changes{FeatureLevel: feature.Level2}.With([]string{"/a"}))))
+}
+
+func TestTheStoredSampleOfLevel2Opens(t *testing.T) {
+	nodes := readSample(t, "testdata/v2.txt")
+	requireRecord(t, nodes, tree.ClusterPath, tree.Cluster{ID: "sample", FeatureLevel: feature.Level2})
+	requireRecord(t, nodes, tree.ChangesPath, tree.Changes{Revision: 12, FeatureLevel: feature.Level2})
+	requireRecord(t, nodes, tree.BrokerPath(1), tree.Registration{
+		ID: 1, Addresses: []string{"one:9092"}, PeerAddress: "one:9093", SessionMillis: 6000,
+		Levels: tree.BrokerLevels{InUse: feature.Level1, Highest: feature.Level2},
+	})
+	requireRecord(t, nodes, tree.HealthPath(codec.Member{ID: 1, Epoch: 7}), tree.Health{Unreachable: []codec.Member{second}, DiskHung: true, Witnesses: []int32{3}})
 }
