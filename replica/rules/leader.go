@@ -8,22 +8,6 @@ import (
 	"github.com/echolog/echolog/zkmeta/tree"
 )
 
-const (
-	// drainTime is how long a leader that makes way waits for its tail to commit.
-	drainTime = 2 * time.Second
-	// preferredDelay is how long the preferred replica must be in the ISR to get
-	// leadership back, so that a broker that keeps failing does not.
-	preferredDelay = 3 * time.Second
-)
-
-type phase int8
-
-const (
-	leading  phase = iota
-	draining       // takes no more batches, and commits those it has
-	resigned       // has asked for an election
-)
-
 // Term is what a leader is given for one epoch.
 type Term struct {
 	Partition codec.PartitionID
@@ -58,9 +42,7 @@ type Leader struct {
 	proposedISR []codec.Member
 	followers   []follower
 
-	phase          phase
-	drainUntil     time.Time
-	preferredSince time.Time
+	handover
 }
 
 // NewLeader begins a term on a log that Holds the checkpoint of the election.
@@ -99,22 +81,18 @@ func (l *Leader) Step(event Event) Effects {
 	case Trim:
 		effects = l.raiseStart(event.StartOffset)
 	case HandOver:
-		l.beginDrain(event.Now)
+		l.takeHandOver(event.Now)
 	case Failed:
 		effects = l.resign()
 	case Tick:
-		effects = l.tick(event.Now)
+		effects = l.tick(event)
 	}
 	effects |= l.maybeAdmit() | l.maybeRaiseWatermark()
 	return effects | l.maybeCommitAlone() | l.maybeFinishDrain() | l.maybeAnswer()
 }
 
-func (l *Leader) tick(now time.Time) Effects {
-	effects := l.tickFollowers(now)
-	l.maybeYieldToPreferred(now)
-	if l.phase == draining && now.After(l.drainUntil) {
-		effects |= l.resign()
-	}
+func (l *Leader) tick(tick Tick) Effects {
+	effects := l.tickFollowers(tick.Now) | l.tickHandover(tick)
 	// Reports can be lost with their controller, so they repeat until confirmed.
 	if _, unconfirmed := l.Report(); unconfirmed {
 		effects |= SendReport
@@ -170,39 +148,6 @@ func (l *Leader) commit(checkpoint codec.Checkpoint) Effects {
 		return 0
 	}
 	return Commit
-}
-
-func (l *Leader) maybeYieldToPreferred(now time.Time) {
-	preferred := l.follower(l.term.State.Replicas[0])
-	switch {
-	case preferred == nil || !l.inISR(preferred.member):
-		l.preferredSince = time.Time{}
-	case l.preferredSince.IsZero():
-		l.preferredSince = now
-	case now.Sub(l.preferredSince) >= preferredDelay:
-		l.beginDrain(now)
-	}
-}
-
-func (l *Leader) beginDrain(now time.Time) {
-	if l.phase == leading && l.HasSuccessor() {
-		l.phase, l.drainUntil = draining, now.Add(drainTime)
-	}
-}
-
-func (l *Leader) maybeFinishDrain() Effects {
-	if l.phase != draining || l.appending || l.committed.Offset < l.endOffset {
-		return 0
-	}
-	return l.resign()
-}
-
-func (l *Leader) resign() Effects {
-	if l.phase == resigned {
-		return 0
-	}
-	l.phase = resigned
-	return SendReport
 }
 
 // Report returns the leader's word to the controller, if any of it is unconfirmed.

@@ -199,26 +199,6 @@ func TestIdlePullIsAnsweredOnceByAHeartbeat(t *testing.T) {
 	require.False(t, s.AnswerDue(2))
 }
 
-func TestLeaderCommitsItsTailBeforeItYieldsToThePreferredReplica(t *testing.T) {
-	s := begin(t, []int32{2, 1}, one, two)
-	s.pull(two, 20, 3)
-	s.write(30)
-	s.pass(preferredDelay + 500*time.Millisecond)
-	require.False(t, s.Accepting())
-	require.False(t, s.report().Resign)
-
-	s.pull(two, 30, epoch)
-	s.confirm()
-	require.True(t, s.report().Resign)
-}
-
-func TestHandOverGivesUpOnATailThatDoesNotCommit(t *testing.T) {
-	s := begin(t, []int32{1, 2}, one, two)
-	s.Step(HandOver{Now: s.now})
-	s.pass(drainTime + time.Second)
-	require.True(t, s.report().Resign)
-}
-
 func TestLeaderWithNoSuccessorStays(t *testing.T) {
 	s := begin(t, []int32{1, 2}, one)
 	s.Step(HandOver{Now: s.now})

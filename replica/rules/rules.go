@@ -36,7 +36,11 @@ type Event interface{ event() }
 
 type (
 	// Tick passes time, about twice a second.
-	Tick struct{ Now time.Time }
+	Tick struct {
+		Now time.Time
+		// PreferredUnfit says that the preferred replica's broker would lose an election that was held for it.
+		PreferredUnfit bool
+	}
 	// Appending says that the leader has accepted batches and is writing them.
 	Appending struct{}
 	// Written says where the log ends now, synced or not.
@@ -58,6 +62,7 @@ type (
 	// Trim asks for the log to start at StartOffset, which is committed.
 	Trim struct{ StartOffset int64 }
 	// HandOver asks the leader to commit what it has and make way, if another can lead.
+	// For as long as it is repeated, a leader with a successor takes no batches.
 	HandOver struct{ Now time.Time }
 	// Failed says that the log cannot be trusted or written.
 	Failed struct{}
