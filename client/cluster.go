@@ -25,6 +25,8 @@ type Cluster struct {
 	UnderReplicated []TopicPartition
 	// Offline partitions have no live leader.
 	Offline []TopicPartition
+	// Sick lists the live brokers that cannot do all of their work, by id.
+	Sick []SickBroker
 }
 
 // Broker is a live broker, with the address at which this client reaches it.
@@ -33,10 +35,18 @@ type Broker struct {
 	Address string
 }
 
-// Healthy reports whether there is a controller, and every partition has a
-// leader and a full ISR.
+// SickBroker is a live broker that is cut off from others, or whose disk hangs.
+type SickBroker struct {
+	ID int32
+	// CutOffFrom are the brokers that it cannot reach, or that cannot reach it.
+	CutOffFrom []int32
+	DiskHung   bool
+}
+
+// Healthy reports whether there is a controller, no broker is sick, and every
+// partition has a leader and a full ISR.
 func (s Cluster) Healthy() bool {
-	return s.Controller != NoBroker && len(s.UnderReplicated) == 0 && len(s.Offline) == 0
+	return s.Controller != NoBroker && len(s.Sick) == 0 && len(s.UnderReplicated) == 0 && len(s.Offline) == 0
 }
 
 // Cluster returns the brokers, and the partitions that need attention. A broker
@@ -56,6 +66,9 @@ func (c *Client) Cluster(ctx context.Context) (Cluster, error) {
 	cluster.PossibleFeatureLevel = max(cluster.FeatureLevel, int(reply.PossibleFeatureLevel))
 	for _, broker := range reply.Brokers {
 		cluster.Brokers = append(cluster.Brokers, Broker(broker))
+	}
+	for _, broker := range reply.Sick {
+		cluster.Sick = append(cluster.Sick, SickBroker(broker))
 	}
 	// A dead broker stays in ISRs until the controller has written its death.
 	addresses := addressesOf(reply.Brokers)

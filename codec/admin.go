@@ -44,6 +44,16 @@ type MetadataReply struct {
 	// upgrade would reach now, and comes only with AllTopics.
 	FeatureLevel         feature.Level `json:"feature_level,omitempty"`
 	PossibleFeatureLevel feature.Level `json:"possible_feature_level,omitempty"`
+	// Sick comes only with AllTopics too.
+	Sick []SickBroker `json:"sick,omitempty"`
+}
+
+// SickBroker is a live broker that cannot do all of its work.
+type SickBroker struct {
+	ID int32 `json:"id"`
+	// CutOffFrom are the brokers that it cannot reach, or that cannot reach it.
+	CutOffFrom []int32 `json:"cut_off_from,omitempty"`
+	DiskHung   bool    `json:"disk_hung,omitempty"`
 }
 
 // BrokerAddress is a broker as seen from the listener that the client dialled.

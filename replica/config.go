@@ -43,7 +43,9 @@ type Config struct {
 	Leased func() bool
 	// Replacing reports whether a leader, or codec.NoMember, is about to be replaced in an election. It must not block.
 	Replacing func(leader codec.Member) bool
-	// MaxLag is how long a follower may trail and stay in the ISR.
+	// LessFit reports whether another broker would make a worse leader than this one. It must not block.
+	LessFit func(broker int32) bool
+	// MaxLag is how long a follower may trail and stay in the ISR, and how long a call to the disk may take.
 	MaxLag time.Duration
 	// Alone is the single broker, whose synced position is its checkpoint.
 	Alone bool
@@ -60,15 +62,16 @@ type Config struct {
 type Host struct {
 	config       Config
 	tailBytes    atomic.Int64
-	syncs, reads slots
+	syncs, reads diskSlots
+	hang         atomic.Pointer[diskHang]
 }
 
 // NewHost returns a Host with no partitions.
 func NewHost(config Config) *Host {
 	return &Host{
 		config: config,
-		syncs:  make(slots, config.MaxSyncs),
-		reads:  make(slots, config.MaxReads),
+		syncs:  newDiskSlots(config.MaxSyncs),
+		reads:  newDiskSlots(config.MaxReads),
 	}
 }
 

@@ -46,7 +46,7 @@ func (p *Partition) Pulled(answer codec.Pulled, done func()) error {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.follower == nil || p.closed {
+	if p.follower == nil || p.closed || p.hang.writerErr != nil {
 		done()
 		return nil
 	}

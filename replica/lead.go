@@ -5,6 +5,7 @@ import (
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/replica/rules"
+	"github.com/echolog/echolog/storage"
 )
 
 // maxAnswerBytes bounds one answer to a follower, but for a first batch that is
@@ -39,13 +40,8 @@ func (p *Partition) TakeAnswer(follower int32, into *Batches) (codec.Pulled, boo
 		return codec.Pulled{}, false
 	}
 	pull, answer, _ := leader.Answer(follower)
-	wanted := span{from: pull.From.Offset, until: leader.EndOffset(), maxBytes: maxAnswerBytes}
-	mustRestart := func() bool {
-		answer.PurgedOffset = p.log.PurgedOffset()
-		return rules.MustRestart(&pull, p.log.FirstOffset(), answer.PurgedOffset)
-	}
-	restart := mustRestart()
-	inMemory := !restart && (answer.Verdict == codec.Cut || wanted.from == wanted.until || p.tail.read(wanted, into))
+	inMemory, wanted := p.fillFromMemory(&pull, &answer, into), p.spanFor(&pull)
+	restart := !inMemory && p.mustRestart(&pull, &answer)
 	p.mu.Unlock()
 	if inMemory {
 		return answer, true
@@ -57,7 +53,7 @@ func (p *Partition) TakeAnswer(follower int32, into *Batches) (codec.Pulled, boo
 		err = p.readLog(wanted, into)
 	}
 	// Retention or compaction may have overtaken the read.
-	if restart || mustRestart() {
+	if restart || p.mustRestart(&pull, &answer) {
 		into.Keep(piecesBefore)
 		err = p.fillRestart(&answer)
 	}
@@ -71,11 +67,47 @@ func (p *Partition) TakeAnswer(follower int32, into *Batches) (codec.Pulled, boo
 	return answer, true
 }
 
+// TakeCachedAnswer is TakeAnswer if that needs no disk. Otherwise it leaves the answer due, and says so.
+func (p *Partition) TakeCachedAnswer(follower int32, into *Batches) (answer codec.Pulled, taken, needsDisk bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.leader == nil || !p.leader.AnswerDue(follower) {
+		return codec.Pulled{}, false, false
+	}
+	pull, answer, _ := p.leader.Answer(follower)
+	if !p.fillFromMemory(&pull, &answer, into) {
+		p.leader.PutBack(follower)
+		return codec.Pulled{}, false, true
+	}
+	return answer, true, false
+}
+
+func (p *Partition) spanFor(pull *codec.Pull) span {
+	return span{from: pull.From.Offset, until: p.leader.EndOffset(), maxBytes: maxAnswerBytes}
+}
+
+func (p *Partition) fillFromMemory(pull *codec.Pull, answer *codec.Pulled, into *Batches) bool {
+	wanted := p.spanFor(pull)
+	return !p.mustRestart(pull, answer) && (answer.Verdict == codec.Cut || wanted.from == wanted.until || p.tail.read(wanted, into))
+}
+
+// mustRestart also notes in answer the purged offset by which it judged.
+func (p *Partition) mustRestart(pull *codec.Pull, answer *codec.Pulled) bool {
+	answer.PurgedOffset = p.log.PurgedOffset()
+	return rules.MustRestart(pull, p.log.FirstOffset(), answer.PurgedOffset)
+}
+
 func (p *Partition) fillRestart(answer *codec.Pulled) error {
-	base, err := p.log.Base()
+	var base storage.Base
+	if err := p.askDisk(func() (err error) {
+		base, err = p.log.Base()
+		return err
+	}); err != nil {
+		return err
+	}
 	answer.Verdict, answer.At = codec.Restart, codec.LogEnd{Offset: base.Offset, Epoch: base.Epoch}
 	answer.PurgedOffset, answer.Producers = base.PurgedOffset, base.Producers
-	return p.noteReadError(err)
+	return nil
 }
 
 // TakeReport returns the leader's word to the controller, if any is unconfirmed.
@@ -122,4 +154,15 @@ func (p *Partition) HandOver() (pending bool) {
 	}
 	p.step(rules.HandOver{Now: p.host.config.Now()})
 	return p.assignment.leads() && len(p.assignment.State.ISR) > 1 && p.host.config.Leased()
+}
+
+// Uncommitted reports whether this replica leads and has records that another
+// leader might lack, and whether waiting could change that.
+func (p *Partition) Uncommitted() (uncommitted, canCommit bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.leader == nil || len(p.assignment.State.Replicas) == 1 {
+		return false, false
+	}
+	return p.leader.Committed().Offset < p.leader.EndOffset(), p.leader.HasMinISR() && p.host.config.Leased() && p.hang.writerErr == nil
 }

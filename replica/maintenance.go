@@ -15,7 +15,7 @@ import (
 const (
 	// commitTimeout is how long an ack waits for its checkpoint.
 	commitTimeout = 30 * time.Second
-	// hungTime is how long a writer may be stuck before its leader makes way.
+	// hungTime is how long a writer may be stuck, with no call to the disk that hangs, before its leader makes way.
 	hungTime = 30 * time.Second
 	// compactionPause follows a failed pass. On a full disk each try reads the
 	// log, and for a moment takes the room that is kept for metadata.
@@ -30,7 +30,8 @@ func (p *Partition) Tick() {
 	if p.closed {
 		return
 	}
-	p.step(rules.Tick{Now: now})
+	p.step(rules.Tick{Now: now, PreferredUnfit: p.leader != nil && p.host.config.LessFit(p.assignment.State.Replicas[0])})
+	p.tickHang()
 	p.releaseEarlyAppends()
 	if p.pullWithheld && p.follower != nil {
 		p.apply(rules.SendPull)

@@ -56,6 +56,7 @@ type Partition struct {
 	vanished  bool
 	fullAt    time.Time
 	busyTicks int
+	hang      hangState
 	departure departure
 	closed    bool
 	traffic   Traffic
@@ -70,6 +71,7 @@ func (h *Host) NewPartition(id codec.PartitionID, assignment Assignment) *Partit
 		wake:       make(chan struct{}, 1),
 		assignment: assignment,
 		tail:       tail{host: h},
+		hang:       hangState{reads: newReadGate()},
 	}
 	p.expectRole()
 	return p

@@ -24,6 +24,7 @@ type node struct {
 	*Partition
 	t      *testing.T
 	disk   *faultfs.FS
+	calls  *faultfs.Interceptor
 	member codec.Member
 	now    time.Time
 	leased bool
@@ -42,11 +43,13 @@ var testSettings = settings.Values{
 
 func newNode(t *testing.T, id int32, alone bool) *node {
 	n := &node{t: t, disk: faultfs.New(1), member: codec.Member{ID: id, Epoch: 1}, now: time.Unix(1e9, 0), leased: true}
-	dir, err := storage.OpenDir(n.disk, "/data", id)
+	n.calls = faultfs.Intercept(n.disk)
+	dir, err := storage.OpenDir(n.calls, "/data", id)
 	require.NoError(t, err)
 	host := NewHost(Config{
 		Dir: dir, Network: n, Logger: slog.New(slog.DiscardHandler), Alone: alone,
 		Now: func() time.Time { return n.now }, Leased: func() bool { return n.leased },
+		LessFit:   func(int32) bool { return false },
 		Replacing: func(codec.Member) bool { return n.electing },
 		MaxLag:    10 * time.Second, TailBytes: 1 << 20, MaxSyncs: 1, MaxReads: 1,
 		OnSync: func(time.Duration, int) {}, OnCommit: func(time.Duration) {},

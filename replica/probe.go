@@ -24,7 +24,9 @@ type pendingProbe struct {
 func (p *Partition) Probe(probe codec.Probe, done func(codec.ProbeResult)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !p.closed && len(p.inbox.probes) < maxQueuedProbes {
+	if p.hang.writerErr != nil {
+		done(codec.ProbeResult{Partition: p.id, Replica: p.assignment.Self, Checkpoint: probe.Checkpoint, Fault: p.hang.writerErr.Error()})
+	} else if !p.closed && len(p.inbox.probes) < maxQueuedProbes {
 		p.inbox.probes = append(p.inbox.probes, pendingProbe{probe, done})
 		p.post(serveInbox)
 	}
@@ -36,7 +38,7 @@ func (p *Partition) probe(probe codec.Probe) codec.ProbeResult {
 		Partition:  p.id,
 		Replica:    p.assignment.Self,
 		Checkpoint: probe.Checkpoint,
-		Reluctant:  p.departure != staying || p.recentlyFull(p.host.config.Now()),
+		Reluctant:  p.departure != staying || p.hung() || p.recentlyFull(p.host.config.Now()),
 	}
 	if p.departure == stopping {
 		p.departure = declined

@@ -53,7 +53,11 @@ func (p *Partition) Produce(request codec.ProduceRequest, owner *buffer.Buffer, 
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
-		pending.refuse(errcode.Errorf(errcode.NotLeader, "%s is closed on broker %d; refresh the metadata", p.name, p.assignment.Self.ID))
+		pending.refuse(p.errClosed())
+		return
+	}
+	if p.hang.writerErr != nil {
+		pending.refuse(p.hang.writerErr)
 		return
 	}
 	if len(p.earlyAppends) > 0 || p.electing() {
@@ -62,6 +66,10 @@ func (p *Partition) Produce(request codec.ProduceRequest, owner *buffer.Buffer, 
 	}
 	p.inbox.appends = append(p.inbox.appends, pending)
 	p.post(serveInbox)
+}
+
+func (p *Partition) errClosed() error {
+	return errcode.Errorf(errcode.NotLeader, "%s is closed on broker %d; refresh the metadata", p.name, p.assignment.Self.ID)
 }
 
 func (p *Partition) electing() bool {
@@ -152,6 +160,7 @@ func (p *Partition) publishGroup(group []pendingAppend, leader *rules.Leader, wr
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := p.host.config.Now()
+	p.hang.writing = nil
 	for i := range group {
 		a := &group[i]
 		nextOffset := a.baseOffset + int64(a.batch.RecordCount())

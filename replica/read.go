@@ -6,6 +6,7 @@ import (
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/buffer"
 	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/replica/rules"
 )
 
 // Batches is what was read, and keeps it alive until Release.
@@ -119,25 +120,35 @@ func countRecords(piece []byte) (records, nextOffset int64) {
 
 // readLog may be called once a role has been seen, since the log is then open for good.
 func (p *Partition) readLog(wanted span, into *Batches) error {
-	var owner *buffer.Buffer
-	defer func() {
-		if owner != nil {
-			owner.Release()
-		}
-	}()
-	p.host.reads.enter()
-	defer p.host.reads.leave()
-	data, err := p.log.Read(wanted.from, wanted.until, wanted.maxBytes, func(sizeBytes int) []byte {
-		if owner != nil {
-			owner.Release()
-		}
-		owner = buffer.Get(sizeBytes)
-		return owner.B
-	})
-	if err == nil && len(data) > 0 {
-		into.add(retainSnugly(data, owner))
+	read, err := fromDisk(p, func() (read diskRead) {
+		read.data, read.err = p.log.Read(wanted.from, wanted.until, wanted.maxBytes, func(sizeBytes int) []byte {
+			read.release()
+			read.owner = buffer.Get(sizeBytes)
+			return read.owner.B
+		})
+		return read
+	}, diskRead.release)
+	if err != nil {
+		return err
 	}
-	return p.noteReadError(err)
+	defer read.release()
+	if read.err == nil && len(read.data) > 0 {
+		into.add(retainSnugly(read.data, read.owner))
+	}
+	return p.noteReadError(read.err)
+}
+
+// diskRead is the outcome of one read of the log.
+type diskRead struct {
+	data  []byte
+	owner *buffer.Buffer
+	err   error
+}
+
+func (r diskRead) release() {
+	if r.owner != nil {
+		r.owner.Release()
+	}
 }
 
 // noteReadError takes a damaged replica out of service, and words err for a client.
@@ -197,38 +208,40 @@ func (p *Partition) hasReaders() bool { return len(p.watchers) > 0 || !p.lastRea
 // ListOffset finds the first committed offset at or after a time, or at
 // codec.TimeStart or codec.TimeEnd. It may block on the disk.
 func (p *Partition) ListOffset(leaderEpoch int32, timeMillis int64) (codec.FoundOffset, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if err := p.checkLeader(leaderEpoch); err != nil {
+	leader, committed, err := p.leaderOf(leaderEpoch)
+	if err != nil {
 		return codec.FoundOffset{}, err
 	}
-	leader, committed := p.leader, p.leader.Committed()
 	found := codec.FoundOffset{Offset: committed.Offset, TimeMillis: -1}
 	switch timeMillis {
 	case codec.TimeEnd:
 	case codec.TimeStart:
 		found.Offset = committed.StartOffset
 	default:
-		offset, foundMillis, err := p.searchUnlocked(timeMillis, committed.Offset)
-		if err != nil {
+		var offset, foundMillis int64
+		if err := p.askDisk(func() (err error) {
+			offset, foundMillis, err = p.log.OffsetForTime(timeMillis, committed.Offset)
+			return err
+		}); err != nil {
 			return codec.FoundOffset{}, err
 		}
 		if offset != codec.NoOffset {
 			found.Offset, found.TimeMillis = max(offset, committed.StartOffset), foundMillis
 		}
 	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	found.LeaderEpoch = leader.EpochAt(found.Offset)
 	return found, nil
 }
 
-// searchUnlocked lets go of the caller's lock while it reads the disk.
-func (p *Partition) searchUnlocked(timeMillis, untilOffset int64) (offset, foundMillis int64, err error) {
-	p.mu.Unlock()
-	defer p.mu.Lock()
-	p.host.reads.enter()
-	defer p.host.reads.leave()
-	offset, foundMillis, err = p.log.OffsetForTime(timeMillis, untilOffset)
-	return offset, foundMillis, p.noteReadError(err)
+func (p *Partition) leaderOf(leaderEpoch int32) (*rules.Leader, codec.Checkpoint, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err := p.checkLeader(leaderEpoch); err != nil {
+		return nil, codec.Checkpoint{}, err
+	}
+	return p.leader, p.leader.Committed(), nil
 }
 
 // EpochEnd finds the latest epoch of the log that is not above epoch, and its end.

@@ -57,6 +57,10 @@ func (p *Partition) Run(ctx context.Context) error {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.closed = true
+		// The writer may hang, and no Tick comes any more.
+		p.endRole()
+		p.abandonWork(p.errClosed())
+		p.hang.reads.close(p.errClosed())
 		p.post(serveInbox)
 	})()
 	for range p.wake {
@@ -108,6 +112,7 @@ func (p *Partition) write() {
 	p.mu.Lock()
 	work := p.inbox
 	p.inbox, p.busyTicks = p.writer.spare, 0
+	p.hang.writing, p.hang.writerErr = work.appends, nil
 	p.mu.Unlock()
 
 	if work.tasks&^serveInbox != 0 {

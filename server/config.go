@@ -42,7 +42,8 @@ type Config struct {
 	PeerAdvertise string
 	// SessionTimeout is how long a silent broker counts as alive. The default is 6s.
 	SessionTimeout time.Duration
-	// ReplicaLag is how long a follower may trail and stay in the ISR. The default is 10s.
+	// ReplicaLag is how long a follower may trail and stay in the ISR, and how long
+	// a call to the disk may take before it counts as hung. The default is 10s.
 	ReplicaLag time.Duration
 
 	// MemoryBytes is the budget for records in memory. The default is 192 MiB.

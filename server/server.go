@@ -96,7 +96,7 @@ func (s *Server) start(ctx context.Context) error {
 	s.reactor.Start()
 	s.onStop(s.drain)
 	s.watchForFailure()
-	s.web.setReady(s.broker.Leased)
+	s.web.setReady(s.broker.Ready)
 	return nil
 }
 
@@ -197,7 +197,7 @@ func (s *Server) watchForFailure() {
 }
 
 func (s *Server) drain(ctx context.Context) error {
-	s.web.setReady(func() bool { return false })
+	s.web.setReady(func() error { return errors.New("stopping") })
 	handingOver, cancel := context.WithTimeout(ctx, handOverTime)
 	defer cancel()
 	s.broker.HandOver(handingOver)
@@ -207,6 +207,7 @@ func (s *Server) drain(ctx context.Context) error {
 	if err := s.reactor.Stop(draining); err != nil {
 		s.config.Logger.Warn("closed connections with requests unanswered", "error", err)
 	}
+	s.broker.AwaitCommits(draining)
 	return nil
 }
 
@@ -221,7 +222,7 @@ func (s *Server) Failed() <-chan error { return s.failed }
 
 // Stop hands leadership over, answers the requests in flight, and closes the
 // logs. If ctx ends first, it skips what is left of the first two; nothing that
-// was acknowledged depends on them. Further calls return the same error.
+// was committed depends on them. Further calls return the same error.
 func (s *Server) Stop(ctx context.Context) error {
 	s.stop.Do(func() {
 		for _, undo := range slices.Backward(s.undo) {

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -15,13 +16,14 @@ import (
 // web serves metrics and health, from before the broker has joined until it has left.
 type web struct {
 	address string
-	ready   atomic.Pointer[func() bool]
+	ready   atomic.Pointer[func() error]
 	server  http.Server
 	serving sync.WaitGroup
 }
 
 func startWeb(config Config, metrics http.Handler) (*web, error) {
 	w := new(web)
+	w.setReady(func() error { return errors.New("starting") })
 	if config.MetricsListen == "" {
 		return w, nil
 	}
@@ -47,14 +49,14 @@ func startWeb(config Config, metrics http.Handler) (*web, error) {
 func sayOK(reply http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(reply, "ok\n") }
 
 func (w *web) serveReady(reply http.ResponseWriter, request *http.Request) {
-	if ready := w.ready.Load(); ready == nil || !(*ready)() {
-		http.Error(reply, "starting, stopping, or out of touch with ZooKeeper", http.StatusServiceUnavailable)
+	if err := (*w.ready.Load())(); err != nil {
+		http.Error(reply, err.Error(), http.StatusServiceUnavailable)
 		return
 	}
 	sayOK(reply, request)
 }
 
-func (w *web) setReady(ready func() bool) { w.ready.Store(&ready) }
+func (w *web) setReady(ready func() error) { w.ready.Store(&ready) }
 
 func (w *web) stop(context.Context) error {
 	defer w.serving.Wait()

@@ -31,6 +31,9 @@ type Dir struct {
 	fs   vfs.FS
 	path string
 	lock io.Closer
+	// watchdog is fs.
+	watchdog   *vfs.Watchdog
+	keepLocked atomic.Bool
 
 	// openFiles counts those that logs keep between calls.
 	openFiles, maxOpenFiles atomic.Int64
@@ -66,7 +69,8 @@ func lockDir(fileSystem vfs.FS, path string) (*Dir, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the data directory: %w", err)
 	}
-	return &Dir{fs: fileSystem, path: filepath.Clean(path), lock: lock}, nil
+	watchdog := vfs.NewWatchdog(fileSystem)
+	return &Dir{fs: watchdog, watchdog: watchdog, path: filepath.Clean(path), lock: lock}, nil
 }
 
 func (d *Dir) claim(brokerID int32) error {
@@ -106,7 +110,12 @@ func (d *Dir) format(brokerID int32) error {
 func (d *Dir) DiskSpace() (freeBytes, totalBytes int64, err error) { return d.fs.Space(d.path) }
 
 // Close releases the lock. Close the logs first.
-func (d *Dir) Close() error { return d.lock.Close() }
+func (d *Dir) Close() error {
+	if d.keepLocked.Load() {
+		return nil
+	}
+	return d.lock.Close()
+}
 
 func (d *Dir) topicsPath() string { return filepath.Join(d.path, topicsName) }
 

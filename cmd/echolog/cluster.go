@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/echolog/echolog/client"
+	"github.com/echolog/echolog/codec"
 )
 
 const healthPollInterval = 200 * time.Millisecond
@@ -24,6 +25,7 @@ func newClusterStatusCommand(conn *connection) *cobra.Command {
 		Use:   "status",
 		Short: "Show the brokers, the controller, and partitions in trouble",
 		Long: `Show the brokers, the controller, and under-replicated and offline partitions.
+It exits 1 if a running broker is cut off from others, or has a disk that hangs.
 
 --wait-healthy returns once every partition has a leader and a full ISR: the
 signal that the next broker may be restarted. It fails once --timeout passes
@@ -42,7 +44,7 @@ with no partition getting well.`,
 		if err != nil {
 			return err
 		}
-		return output.print(cmd, describeCluster(cluster))
+		return errors.Join(output.print(cmd, describeCluster(cluster)), sicknessOf(cluster))
 	}
 	return cmd
 }
@@ -61,7 +63,7 @@ func awaitHealthy(cmd *cobra.Command, conn *connection, output *listing) error {
 	fewestUnwell, progressed := math.MaxInt, time.Now()
 	for {
 		cluster, err := askCluster(cmd, conn)
-		unwell := len(cluster.Offline) + len(cluster.UnderReplicated)
+		unwell := len(cluster.Offline) + len(cluster.UnderReplicated) + len(cluster.Sick)
 		switch {
 		case errors.As(err, new(usageError)):
 			return err
@@ -73,7 +75,7 @@ func awaitHealthy(cmd *cobra.Command, conn *connection, output *listing) error {
 			if err != nil {
 				return err
 			}
-			return errors.Join(output.print(cmd, describeCluster(cluster)),
+			return errors.Join(output.print(cmd, describeCluster(cluster)), sicknessOf(cluster),
 				fmt.Errorf("the cluster is not healthy, and has not improved for %v; start the missing brokers, or raise --timeout", conn.timeout))
 		}
 		select {
@@ -95,6 +97,7 @@ type clusterDescription struct {
 	Partitions      int                 `json:"partitions"`
 	UnderReplicated []partitionName     `json:"under_replicated"`
 	Offline         []partitionName     `json:"offline"`
+	Sick            []codec.SickBroker  `json:"sick"`
 }
 
 type brokerDescription struct {
@@ -126,7 +129,25 @@ func describeCluster(c client.Cluster) clusterDescription {
 	for _, broker := range c.Brokers {
 		description.Brokers = append(description.Brokers, brokerDescription(broker))
 	}
+	description.Sick = make([]codec.SickBroker, len(c.Sick))
+	for i, broker := range c.Sick {
+		description.Sick[i] = codec.SickBroker(broker)
+	}
 	return description
+}
+
+// sicknessOf names each sick broker with its remedy, and is nil if there is none.
+func sicknessOf(c client.Cluster) error {
+	var errs []error
+	for _, broker := range c.Sick {
+		if len(broker.CutOffFrom) > 0 {
+			errs = append(errs, fmt.Errorf("broker %d is cut off from brokers %v; check --peer-advertise and the network between the peer ports", broker.ID, broker.CutOffFrom))
+		}
+		if broker.DiskHung {
+			errs = append(errs, fmt.Errorf("the disk of broker %d hangs; its log and its /readyz name the file", broker.ID))
+		}
+	}
+	return errors.Join(errs...)
 }
 
 func (d clusterDescription) fill(t table) {
@@ -138,6 +159,7 @@ func (d clusterDescription) fill(t table) {
 	t.row("partitions", d.Partitions)
 	t.row("under-replicated", len(d.UnderReplicated))
 	t.row("offline", len(d.Offline))
+	t.row("sick brokers", len(d.Sick))
 	t.row()
 	t.row("BROKER", "ADDRESS")
 	for _, broker := range d.Brokers {

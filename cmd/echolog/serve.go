@@ -76,7 +76,7 @@ func addServeFlags(flags *pflag.FlagSet) *serveOptions {
 	flags.StringVar(&c.PeerListen, "peer-listen", "127.0.0.1:9093", "`HOST:PORT` for replication and controller traffic, in a cluster")
 	flags.StringVar(&c.PeerAdvertise, "peer-advertise", "", "`HOST:PORT` that other brokers dial (default the peer-listen address)")
 	flags.Var(durationFlag{&c.SessionTimeout}, "session-timeout", "ZooKeeper session")
-	flags.Var(durationFlag{&c.ReplicaLag}, "replica-lag", "how long a live follower may trail before it leaves the ISR")
+	flags.Var(durationFlag{&c.ReplicaLag}, "replica-lag", "how long a live follower may trail before it leaves the ISR, and a call to the disk may take before it counts as hung")
 	flags.Var(sizeFlag{&c.MemoryBytes}, "memory", "budget for requests, replies and caches")
 	flags.Var(atLeast(0, &c.MaxConnections), "max-connections", "most client connections; 0 takes it from the limit on open files")
 	flags.BoolVar(&c.AutoCreateTopics, "auto-create-topics", false, "let Kafka clients create a topic by using it")

@@ -67,6 +67,21 @@ groups:
         annotations:
           summary: "Broker {{ $labels.instance }} has logs that are damaged or cannot be written."
 
+      - alert: EchoLogDiskHung
+        expr: echolog_disk_hung == 1
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: "The disk of broker {{ $labels.instance }} hangs."
+
+      - alert: EchoLogBrokerCutOff
+        # A broken link has two ends. Those with the most are the likely cause.
+        expr: (echolog_peer_links_broken > 0) == on () group_left max(echolog_peer_links_broken)
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: "Broker {{ $labels.instance }} is cut off from other brokers: {{ $value }}."
+
       - alert: EchoLogDiskAlmostFull
         expr: echolog_disk_free_bytes / echolog_disk_size_bytes < 0.05
         for: 1m

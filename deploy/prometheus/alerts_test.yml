@@ -36,6 +36,26 @@ tests:
           - exp_labels: {severity: page, instance: a, job: echolog}
             exp_annotations: {summary: "Broker a does not answer."}
 
+  - name: a slow moment wakes nobody, and a broken link names the broker with the most
+    interval: 1m
+    input_series:
+      - {series: 'echolog_disk_hung{instance="a"}', values: 0 1 0 1x5}
+      - {series: 'echolog_peer_links_broken{instance="a"}', values: 0 2 0 2x5}
+      - {series: 'echolog_peer_links_broken{instance="b"}', values: 0 1 0 1x5}
+    alert_rule_test:
+      - {alertname: EchoLogDiskHung, eval_time: 1m}
+      - alertname: EchoLogDiskHung
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: page, instance: a}
+            exp_annotations: {summary: "The disk of broker a hangs."}
+      - {alertname: EchoLogBrokerCutOff, eval_time: 1m}
+      - alertname: EchoLogBrokerCutOff
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: page, instance: a}
+            exp_annotations: {summary: "Broker a is cut off from other brokers: 2."}
+
   - name: an election wakes nobody, and brokers that agree raise one alert
     interval: 1m
     input_series:

@@ -107,7 +107,8 @@ func (l *Leader) leastSynced(members []codec.Member) int64 {
 // maybeAdmit proposes the followers that have all that may be committed, and
 // have reached this epoch: a shorter one could be elected and cut what it lacks.
 func (l *Leader) maybeAdmit() Effects {
-	if l.proposedISR != nil {
+	// A drain that has just dropped a follower must not wait for it again.
+	if l.proposedISR != nil || l.phase == draining && l.HasMinISR() {
 		return 0
 	}
 	var admitted []codec.Member
@@ -188,6 +189,12 @@ func (l *Leader) Answer(broker int32) (pull codec.Pull, answer codec.Pulled, due
 		answer.Verdict, answer.At = codec.Cut, l.EpochEnd(f.pull.From.Epoch)
 	}
 	return f.pull, answer, true
+}
+
+// PutBack makes the Pull that Answer has just used up due again.
+func (l *Leader) PutBack(broker int32) {
+	f := l.follower(broker)
+	f.answeredRound, f.heartbeatDue = f.pull.Round-1, true
 }
 
 // MustRestart reports whether the follower of pull cannot go on from where it

@@ -38,6 +38,7 @@ func (b *Broker) Metadata(ctx context.Context, listener int, request codec.Metad
 		names = slices.Sorted(maps.Keys(view.Topics))
 		plan, _ := view.PlanUpgrade() // One that is blocked stays at the level in force.
 		reply.PossibleFeatureLevel = plan.To
+		reply.Sick = b.sickBrokers(view)
 	}
 	described := make(map[string]bool, len(names))
 	for _, name := range names {

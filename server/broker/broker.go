@@ -70,11 +70,14 @@ type Broker struct {
 	producerIDs                    producerIDs
 	failover                       failover
 
-	// writers is for applyView, and for Close once there are no more views.
-	writers map[codec.PartitionID]*writer
+	// assigned is for applyView alone.
+	assigned map[codec.PartitionID]*writer
+	writers  writers
 
 	stopMaintenance context.CancelFunc
 	maintenance     sync.WaitGroup
+	// stopTicks comes last, since ticks are what frees those who wait for a hung disk.
+	stopTicks func()
 }
 
 // Start joins the cluster and opens the replicas. ctx bounds only that.
@@ -84,11 +87,12 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 		fetchBudget:       buffer.NewBudget(config.Memory.FetchBytes),
 		replicationBudget: buffer.NewBudget(config.Memory.ReplicationBytes),
 		producerIDs:       producerIDs{turn: make(chan struct{}, 1)},
-		writers:           make(map[codec.PartitionID]*writer),
+		assigned:          make(map[codec.PartitionID]*writer),
+		writers:           writers{open: make(map[codec.PartitionID]*writer)},
 	}
 	b.links = newLinks(b)
 	b.host = replica.NewHost(replica.Config{
-		Dir: config.Dir, Network: b.links, Logger: config.Logger, Now: time.Now, Leased: b.Leased, Replacing: b.replacing,
+		Dir: config.Dir, Network: b.links, Logger: config.Logger, Now: time.Now, Leased: b.Leased, Replacing: b.replacing, LessFit: b.lessFit,
 		MaxLag: config.MaxLag, Alone: b.alone(), TailBytes: config.Memory.TailBytes,
 		MaxSyncs: maxSyncs, MaxReads: maxReads,
 		OnSync: config.OnSync, OnCommit: config.OnCommit,
@@ -96,7 +100,7 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 	node, err := b.join(ctx)
 	if err != nil {
 		b.links.close()
-		return nil, errors.Join(err, b.closeWriters(allWriters))
+		return nil, errors.Join(err, b.closeWriters())
 	}
 	b.node.Store(node)
 	b.links.start(config.PeerListener)
@@ -167,19 +171,6 @@ func (b *Broker) pollPartitions(ctx context.Context, pending func(*replica.Parti
 		case <-ctx.Done():
 		}
 	}
-}
-
-// HandOver passes on each leadership that another replica can take, and returns
-// once that is done or ctx ends. The broker leads nothing by choice afterwards.
-func (b *Broker) HandOver(ctx context.Context) { b.pollPartitions(ctx, (*replica.Partition).HandOver) }
-
-// Close leaves the cluster, and closes the logs.
-func (b *Broker) Close() error {
-	b.stopMaintenance()
-	b.maintenance.Wait()
-	err := b.node.Load().Close()
-	b.links.close()
-	return errors.Join(err, b.closeWriters(allWriters))
 }
 
 // Failed delivers the error that ends this broker's part in the cluster.

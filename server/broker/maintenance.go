@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/echolog/echolog/codec"
@@ -14,11 +15,21 @@ const maintenanceInterval = time.Second
 func (b *Broker) startMaintenance() {
 	ctx, stop := context.WithCancel(context.Background())
 	b.stopMaintenance = stop
-	b.maintenance.Go(func() { every(ctx, replica.TickInterval, b.tick) })
+	b.startTicks()
 	b.maintenance.Go(func() { every(ctx, maintenanceInterval, b.compact) })
 	b.maintenance.Go(func() { b.followFeatureLevel(ctx) })
 	b.maintenance.Go(func() { b.removeDeletedTopics(ctx) })
 	b.maintenance.Go(func() { b.removeReassignedLogs(ctx) })
+}
+
+func (b *Broker) startTicks() {
+	ctx, stop := context.WithCancel(context.Background())
+	var ticks sync.WaitGroup
+	ticks.Go(func() { every(ctx, replica.TickInterval, b.tick) })
+	b.stopTicks = func() {
+		stop()
+		ticks.Wait()
+	}
 }
 
 func every(ctx context.Context, interval time.Duration, work func(context.Context)) {
@@ -35,6 +46,8 @@ func every(ctx context.Context, interval time.Duration, work func(context.Contex
 }
 
 func (b *Broker) tick(context.Context) {
+	b.host.Tick()
+	b.node.Load().SetDiskHung(b.DiskHang() != nil)
 	for _, p := range b.Cluster().Partitions {
 		p.Tick()
 	}
@@ -68,13 +81,18 @@ func (b *Broker) removeDeletedTopics(ctx context.Context) {
 }
 
 func (b *Broker) removeTopics(ctx context.Context, topics []codec.TopicID) error {
-	var errs []error
+	var (
+		removed []codec.TopicID
+		errs    []error
+	)
 	for _, topic := range topics {
-		errs = append(errs, b.config.Dir.RemoveTopic(topic))
+		if b.writers.awaitClosed(ctx, func(id codec.PartitionID) bool { return id.Topic == topic }) {
+			removed, errs = append(removed, topic), append(errs, b.config.Dir.RemoveTopic(topic))
+		}
 	}
-	if err := errors.Join(errs...); err != nil {
+	if err := errors.Join(errs...); err != nil || len(removed) == 0 {
 		return err
 	}
-	_, err := b.callController(ctx, codec.ControlRequest{Removed: &codec.RemovedTopics{Broker: b.config.Self.ID, Topics: topics}})
+	_, err := b.callController(ctx, codec.ControlRequest{Removed: &codec.RemovedTopics{Broker: b.config.Self.ID, Topics: removed}})
 	return err
 }

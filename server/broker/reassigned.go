@@ -20,6 +20,10 @@ func (b *Broker) removeReassignedLogs(ctx context.Context) {
 			if removed[id] {
 				continue
 			}
+			if !b.writers.awaitClosed(ctx, func(open codec.PartitionID) bool { return open == id }) {
+				retry = time.After(maintenanceInterval)
+				continue
+			}
 			found, err := b.config.Dir.RemoveLog(id)
 			if removed[id] = err == nil; err != nil {
 				retry = time.After(maintenanceInterval)

@@ -1,8 +1,6 @@
 package broker
 
 import (
-	"context"
-	"errors"
 	"slices"
 
 	"github.com/echolog/echolog/codec"
@@ -10,14 +8,8 @@ import (
 	"github.com/echolog/echolog/zkmeta"
 )
 
-// writer is a partition with the goroutine that runs it.
-type writer struct {
-	partition *replica.Partition
-	stop      context.CancelFunc
-	stopped   chan error
-}
-
-// applyView makes this broker's replicas those of view, and then publishes it.
+// applyView makes this broker's replicas those of view, and then publishes it. It never
+// waits for the disk once the broker has started, or a controller could elect nobody.
 func (b *Broker) applyView(view *zkmeta.View) {
 	before := b.Cluster()
 	if before == nil {
@@ -25,7 +17,7 @@ func (b *Broker) applyView(view *zkmeta.View) {
 	} else {
 		b.failover.noteView(before.View, view)
 	}
-	partitions := make(map[codec.PartitionID]*replica.Partition, len(b.writers))
+	partitions := make(map[codec.PartitionID]*replica.Partition, len(b.assigned))
 	topicsByID := make(map[codec.TopicID]*zkmeta.Topic, len(view.Topics))
 	for name, topic := range view.Topics {
 		topicsByID[topic.ID] = topic
@@ -40,41 +32,25 @@ func (b *Broker) applyView(view *zkmeta.View) {
 					Topic: name, Partitions: int32(len(topic.Partitions)), Settings: topic.Settings, State: state, Self: view.Self,
 				})
 			}
-			partitions[id] = b.writers[id].partition
+			partitions[id] = b.assigned[id].partition
 		}
 	}
 	// Their files stay: only a view that lists the topic as deleted removes those.
-	if err := b.closeWriters(func(id codec.PartitionID) bool { return partitions[id] == nil }); err != nil {
-		b.config.Logger.Warn("closing a log that is no longer assigned here", "error", err)
+	for id, w := range b.assigned {
+		if partitions[id] == nil {
+			w.stop()
+			delete(b.assigned, id)
+		}
 	}
 	b.publish(&Cluster{View: view, Partitions: partitions, topicsByID: topicsByID})
 }
 
 func (b *Broker) assign(id codec.PartitionID, assignment replica.Assignment) {
-	if w := b.writers[id]; w != nil {
+	if w := b.assigned[id]; w != nil {
 		w.partition.Assign(assignment)
 		return
 	}
-	ctx, stop := context.WithCancel(context.Background())
-	w := &writer{partition: b.host.NewPartition(id, assignment), stop: stop, stopped: make(chan error, 1)}
-	b.writers[id] = w
-	go func() { w.stopped <- w.partition.Run(ctx) }()
-}
-
-func allWriters(codec.PartitionID) bool { return true }
-
-func (b *Broker) closeWriters(chosen func(codec.PartitionID) bool) error {
-	var closing []*writer
-	for id, w := range b.writers {
-		if chosen(id) {
-			w.stop()
-			closing = append(closing, w)
-			delete(b.writers, id)
-		}
-	}
-	var errs []error
-	for _, w := range closing {
-		errs = append(errs, <-w.stopped)
-	}
-	return errors.Join(errs...)
+	b.assigned[id] = b.writers.start(b.host.NewPartition(id, assignment), func(err error) {
+		b.config.Logger.Warn("closing a log failed", "topic", assignment.Topic, "partition", id.Index, "error", err)
+	})
 }

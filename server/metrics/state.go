@@ -28,20 +28,26 @@ type Sources struct {
 }
 
 // Watch adds the metrics that are read from sources at each scrape.
-func (m *Metrics) Watch(sources Sources) { m.registry.MustRegister(collector(sources)) }
+func (m *Metrics) Watch(sources Sources) {
+	m.registry.MustRegister(collector{Sources: sources, askingDisk: make(chan struct{}, 1)})
+}
 
-type collector Sources
+type collector struct {
+	Sources
+	// askingDisk admits one call at a time to a disk that may hang.
+	askingDisk chan struct{}
+}
 
 // Describe lists nothing, because the series come and go with topics and groups.
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
-	s := scrape{Sources: Sources(c), out: out}
+	s := scrape{Sources: c.Sources, out: out}
 	s.connections()
 	s.cluster()
 	s.replicas()
 	s.groups()
-	s.disk()
+	s.disk(c.askingDisk)
 }
 
 type scrape struct {
@@ -113,6 +119,7 @@ var (
 	liveBrokers        = gauge("echolog_brokers", "Live brokers, as this one sees them.")
 	featureLevel       = gauge("echolog_feature_level", "The cluster's feature level, as this broker sees it.")
 	highestLevel       = gauge("echolog_feature_level_highest", "The highest feature level that this broker's release supports.")
+	brokenLinks        = gauge("echolog_peer_links_broken", "Live brokers that this one cannot reach, or that cannot reach it.")
 	underReplicated    = gauge("echolog_partitions_under_replicated", "Partitions of the cluster with a replica out of sync, as this broker sees them.")
 	underMinISR        = gauge("echolog_partitions_under_min_isr", "Partitions of the cluster that cannot commit for lack of replicas in sync, as this broker sees them.")
 	offline            = gauge("echolog_partitions_offline", "Partitions of the cluster with no leader, as this broker sees them.")
@@ -126,6 +133,7 @@ func (s scrape) cluster() {
 	s.put(liveBrokers, int64(len(view.Brokers)))
 	s.put(featureLevel, int64(view.FeatureLevel))
 	s.put(highestLevel, int64(feature.Highest))
+	s.put(brokenLinks, int64(len(s.Broker.BrokenLinks())))
 	var short, stalled, leaderless int64
 	for _, topic := range view.Topics {
 		for _, state := range topic.Partitions {
@@ -231,16 +239,4 @@ func (s scrape) groups() {
 		}
 	}
 	s.put(omittedOffsets, max(seen-maxGroupSeries, 0))
-}
-
-var (
-	diskFree = gauge("echolog_disk_free_bytes", "Free space on the data directory's file system.")
-	diskSize = gauge("echolog_disk_size_bytes", "Size of the data directory's file system.")
-)
-
-func (s scrape) disk() {
-	if freeBytes, totalBytes, err := s.Dir.DiskSpace(); err == nil {
-		s.put(diskFree, freeBytes)
-		s.put(diskSize, totalBytes)
-	}
 }

@@ -1,0 +1,38 @@
+package metrics
+
+import "time"
+
+// diskTimeout is how long a scrape waits for the disk. It matters most when that hangs.
+const diskTimeout = time.Second
+
+var (
+	diskFree = gauge("echolog_disk_free_bytes", "Free space on the data directory's file system.")
+	diskSize = gauge("echolog_disk_size_bytes", "Size of the data directory's file system.")
+	diskHung = gauge("echolog_disk_hung", "1 while a call to the disk has taken longer than replica-lag.")
+)
+
+func (s scrape) disk(asking chan struct{}) {
+	s.put(diskHung, count(s.Broker.DiskHang() != nil))
+	timeout := time.After(diskTimeout)
+	select {
+	case asking <- struct{}{}:
+	case <-timeout:
+		return
+	}
+	var freeBytes, totalBytes int64
+	answered := make(chan error, 1)
+	go func() {
+		var err error
+		freeBytes, totalBytes, err = s.Dir.DiskSpace()
+		<-asking
+		answered <- err
+	}()
+	select {
+	case err := <-answered:
+		if err == nil {
+			s.put(diskFree, freeBytes)
+			s.put(diskSize, totalBytes)
+		}
+	case <-timeout:
+	}
+}
