@@ -32,13 +32,13 @@ type machine struct {
 	starts int
 }
 
-// instance is one process of a broker: the product's core and group coordinator,
+// instance is one process of a broker: the product's broker and group coordinator,
 // with all their goroutines. It lacks only the client port.
 type instance struct {
 	*process
 	store *store
-	// core and groups are nil until the broker serves.
-	core   *broker.Broker
+	// broker and groups are nil until the broker serves.
+	broker *broker.Broker
 	groups *group.Coordinator
 	// terminate asks for a clean stop.
 	terminate context.CancelFunc
@@ -46,7 +46,7 @@ type instance struct {
 
 func (m *machine) address() string { return fmt.Sprint("broker-", m.id) }
 
-func (m *machine) serving() bool { return m.running != nil && m.running.core != nil }
+func (m *machine) serving() bool { return m.running != nil && m.running.broker != nil }
 
 func (m *machine) start() {
 	c := m.cluster
@@ -64,7 +64,7 @@ func (m *machine) start() {
 	}()
 }
 
-// serve is what package server does around the core. A killed process runs to
+// serve is what package server does around the broker. A killed process runs to
 // the end of it too, but can touch nothing.
 func (m *machine) serve(terminated context.Context, in *instance) error {
 	c := m.cluster
@@ -75,22 +75,22 @@ func (m *machine) serve(terminated context.Context, in *instance) error {
 	}
 	defer dir.Close()
 	config := m.configure(in, dir)
-	core, err := broker.Start(terminated, config)
+	b, err := broker.Start(terminated, config)
 	if err != nil {
 		return err
 	}
-	defer core.Close()
-	in.core, in.groups = core, group.Start(core, config.Logger)
+	defer b.Close()
+	in.broker, in.groups = b, group.Start(b, config.Logger)
 	defer in.groups.Close()
-	defer func() { in.core = nil }()
+	defer func() { in.broker = nil }()
 
 	select {
-	case err = <-core.Failed():
+	case err = <-b.Failed():
 	case <-terminated.Done():
 	}
 	handingOver, cancel := context.WithTimeout(in.life, handOverTime)
 	defer cancel()
-	core.HandOver(handingOver)
+	b.HandOver(handingOver)
 	return err
 }
 

@@ -22,7 +22,7 @@ func (c *cluster) newClient(s *stream) *client {
 
 func (c *client) refresh() {
 	if m := pick(c.world, c.machines...); m.serving() {
-		if state := c.stateIn(m.running.core.View().Topics); state.Leader.ID != codec.NoBroker {
+		if state := c.stateIn(m.running.broker.View().Topics); state.Leader.ID != codec.NoBroker {
 			c.leader, c.leaderEpoch = c.machines[state.Leader.ID-1], state.LeaderEpoch
 		}
 	}
@@ -32,7 +32,7 @@ func (c *client) refresh() {
 func (c *client) request(serve func(at *instance)) {
 	if at := c.leader.running; at != nil {
 		c.send(c.process, at.process, func() {
-			if at.core != nil {
+			if at.broker != nil {
 				serve(at)
 			}
 		})

@@ -23,7 +23,7 @@ func (c *cluster) startConsumer(s *stream) {
 			{Partition: s.id, LeaderEpoch: pick(c.world, reader.leaderEpoch, codec.NoEpoch), Offset: from, MaxBytes: maxBytes},
 		}}
 		reader.call(func(at *instance) func() {
-			partitions, release := at.core.Fetch(at.life, request)
+			partitions, release := at.broker.Fetch(at.life, request)
 			defer release()
 			fetched := partitions[0]
 			entries := c.decode(from, fetched.Batches...)
@@ -52,7 +52,7 @@ func (c *cluster) startTrimmer(s *stream) {
 		}
 		request := codec.TrimRequest{PartitionID: s.id, BeforeOffset: max(s.committedOffset-c.random.Int64N(50), 0)}
 		trimmer.call(func(at *instance) func() {
-			reply, err := at.core.Trim(at.life, request)
+			reply, err := at.broker.Trim(at.life, request)
 			return func() {
 				if err == nil {
 					c.count("trims")

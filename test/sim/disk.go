@@ -17,6 +17,9 @@ type disk struct {
 	slowUntil, hungUntil time.Time
 	// starvedUntil is how long the process is short of descriptors and memory.
 	starvedUntil time.Time
+	fullUntil    time.Time
+	// failedSync says that a sync was made to fail, which alone may call for a restart.
+	failedSync bool
 }
 
 // mount is a disk as one process sees it: calls take time, and none gets

@@ -61,7 +61,7 @@ var faults = []fault{
 	{"slow disk", always(func(c *cluster, m *machine) { m.disk.slowUntil = c.within(8 * time.Second) })},
 	{"hung disk", always(func(c *cluster, m *machine) { m.disk.hungUntil = c.mostlyWithin(time.Second) })},
 	{"full disk", always(fillDisk)},
-	{"failed sync", always(func(_ *cluster, m *machine) { m.disk.FailNextSync() })},
+	{"failed sync", always(failSync)},
 	{"no descriptors or memory", always(func(c *cluster, m *machine) { m.disk.starvedUntil = c.within(3 * time.Second) })},
 	{"wiped disk", wipeDisk},
 	{"damaged files", damageFiles},
@@ -112,10 +112,16 @@ func reject(c *cluster, m *machine) {
 	}
 }
 
+func failSync(_ *cluster, m *machine) {
+	m.disk.FailNextSync()
+	m.disk.failedSync = true
+}
+
 func fillDisk(c *cluster, m *machine) {
 	disk := m.disk.FS
 	disk.SetCapacity(disk.UsedBytes() + c.random.Int64N(2000))
-	c.nature.after(c.upTo(8*time.Second), func() { disk.SetCapacity(math.MaxInt64) })
+	m.disk.fullUntil = c.within(8 * time.Second)
+	c.nature.after(time.Until(m.disk.fullUntil), func() { disk.SetCapacity(math.MaxInt64) })
 }
 
 // startFaults gives each run its own mix, since faults that always come together hide each other.
@@ -146,9 +152,9 @@ func (c *cluster) startFaults() {
 func (c *cluster) stopFaults() {
 	c.logger.Info("faults stop")
 	c.faulting, c.lossRate, c.delayRate, c.flipRate = false, 0, 0, 0
-	c.every(c.nature, 10*time.Second, func() {
+	c.every(c.nature, 3*time.Second, func() {
 		for _, m := range c.machines {
-			if m.anyReplica((*replica.Partition).AwaitsRestart) {
+			if m.disk.failedSync && m.anyReplica((*replica.Partition).AwaitsRestart) {
 				c.logger.Info("the operator restarts a failed broker", "broker", m.id)
 				m.losePower()
 			}
@@ -158,7 +164,7 @@ func (c *cluster) stopFaults() {
 
 func (m *machine) anyReplica(is func(*replica.Partition) bool) bool {
 	if m.serving() {
-		for _, p := range m.running.core.Cluster().Partitions {
+		for _, p := range m.running.broker.Cluster().Partitions {
 			if is(p) {
 				return true
 			}

@@ -30,7 +30,7 @@ func loseZooKeeper(c *cluster, _ *machine) bool {
 		pick(c.world, m.kill, m.losePower)()
 	}
 	c.zooKeeper.kill()
-	c.zooKeeper = startZooKeeper(c.world)
+	c.zooKeeper = startZooKeeper(c.world, c.zooKeeper.leaderships)
 	c.zooKeeper.rebuilt = true
 	return true
 }

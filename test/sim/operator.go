@@ -34,8 +34,10 @@ func (c *cluster) startOperator() {
 		if c.faulting {
 			pick(c.world, o.changeScratch, o.changeScratch, o.changeSettings, o.takeProducerID)()
 			o.writeScratch()
+			o.maybeUpgrade()
 		} else {
 			o.deleteScratch()
+			o.resetMinISR()
 		}
 	})
 	c.every(o.process, time.Second+c.upTo(6*time.Second), o.recoverFragile)
@@ -51,7 +53,7 @@ func (o *operator) command(run func(ctx context.Context, at *instance)) {
 }
 
 func (o *operator) alter(request codec.AlterTopicRequest) {
-	o.command(func(ctx context.Context, at *instance) { _, _ = at.core.AlterTopic(ctx, request) })
+	o.command(func(ctx context.Context, at *instance) { _, _ = at.broker.AlterTopic(ctx, request) })
 }
 
 func (o *operator) changeScratch() {
@@ -59,7 +61,7 @@ func (o *operator) changeScratch() {
 	case topic == nil:
 		o.lastScratch++
 		request := codec.CreateTopicRequest{Name: scratchTopic, ID: codec.TopicID{0, o.lastScratch}, Replicas: 1 + o.random.Int32N(o.replicas)}
-		o.command(func(ctx context.Context, at *instance) { _, _ = at.core.CreateTopic(ctx, request) })
+		o.command(func(ctx context.Context, at *instance) { _, _ = at.broker.CreateTopic(ctx, request) })
 	case o.chance(0.5):
 		o.alter(codec.AlterTopicRequest{Name: scratchTopic, Partitions: int32(len(topic.Partitions)) + 1})
 	default:
@@ -79,7 +81,7 @@ func (c *cluster) scratchTopics() (topics []*tree.Topic) {
 func (o *operator) deleteScratch() {
 	for _, topic := range o.scratchTopics() {
 		o.command(func(ctx context.Context, at *instance) {
-			_ = at.core.DeleteTopic(ctx, codec.DeleteTopicRequest{Name: topic.Name, ID: topic.ID})
+			_ = at.broker.DeleteTopic(ctx, codec.DeleteTopicRequest{Name: topic.Name, ID: topic.ID})
 		})
 	}
 }
@@ -96,7 +98,7 @@ func (o *operator) writeScratch() {
 				o.reassigned = append(o.reassigned, topic.ID)
 			}
 			o.command(func(ctx context.Context, at *instance) {
-				_, _ = at.core.Recover(ctx, codec.RecoverRequest{Topic: topic.Name, Partition: index, AcceptDataLoss: true})
+				_, _ = at.broker.Recover(ctx, codec.RecoverRequest{Topic: topic.Name, Partition: index, AcceptDataLoss: true})
 			})
 		}
 	}
@@ -116,11 +118,37 @@ func (o *operator) changeSettings() {
 	o.alter(request)
 }
 
+// strictTopics are those that take no writes while a broker is away.
+func (c *cluster) strictTopics() (names []string) {
+	for _, s := range c.streams {
+		if topic := c.zooKeeper.topics[s.topic]; topic != nil && topic.Settings.MinISR > 2 {
+			names = append(names, s.topic)
+		}
+	}
+	return names
+}
+
+func (o *operator) resetMinISR() {
+	for _, name := range o.strictTopics() {
+		o.alter(codec.AlterTopicRequest{Name: name, Reset: []string{"min-isr"}})
+	}
+}
+
+func (o *operator) maybeUpgrade() {
+	if o.chance(0.02) {
+		o.command(func(ctx context.Context, at *instance) {
+			if reply, err := at.broker.Upgrade(ctx, codec.UpgradeRequest{}); err == nil && reply.To > reply.From {
+				o.count("feature levels raised")
+			}
+		})
+	}
+}
+
 func pickSegmentBytes(w *world) string { return pick(w, "1KiB", "2KiB", "8KiB") }
 
 func (o *operator) takeProducerID() {
 	o.command(func(ctx context.Context, at *instance) {
-		id, err := at.core.InitProducer(ctx)
+		id, err := at.broker.InitProducer(ctx)
 		if err != nil || at.killed {
 			return
 		}
@@ -138,14 +166,14 @@ func (o *operator) recoverFragile() {
 		return
 	}
 	o.command(func(ctx context.Context, at *instance) {
-		core := at.core
-		plan, err := core.Recover(ctx, codec.RecoverRequest{Topic: s.topic})
+		b := at.broker
+		plan, err := b.Recover(ctx, codec.RecoverRequest{Topic: s.topic})
 		if err != nil || at.killed {
 			return
 		}
 		o.giveUp(plan)
 		o.recoveringUntil = time.Now().Add(2 * commandTime)
-		done, err := core.Recover(ctx, codec.RecoverRequest{Topic: s.topic, AcceptDataLoss: true})
+		done, err := b.Recover(ctx, codec.RecoverRequest{Topic: s.topic, AcceptDataLoss: true})
 		if o.giveUp(done); err == nil {
 			o.count("recoveries")
 		}

@@ -23,7 +23,7 @@ func (c *client) produce(batch []byte, leaderEpoch int32, acks codec.Acks, ackno
 		defer owner.Release()
 		copy(owner.B, batch)
 		request := codec.ProduceRequest{Partition: c.id, LeaderEpoch: leaderEpoch, Acks: acks, Batch: owner.B}
-		at.core.Produce(request, owner, acknowledger(func(baseOffset int64, err error) {
+		at.broker.Produce(request, owner, acknowledger(func(baseOffset int64, err error) {
 			if err == nil && !at.killed {
 				c.require(c.checkAck(leader, batch, acks))
 				c.send(at.process, c.process, func() { acknowledged(baseOffset) })
@@ -84,7 +84,7 @@ const (
 func (c *cluster) startProducer(s *stream) {
 	p := &producer{client: c.newClient(s)}
 	var err error
-	p.producerID, err = p.leader.running.core.InitProducer(p.life)
+	p.producerID, err = p.leader.running.broker.InitProducer(p.life)
 	c.require(err)
 	c.producers = append(c.producers, p)
 	c.every(p.process, 20*time.Millisecond+c.upTo(60*time.Millisecond), p.step)
@@ -140,8 +140,8 @@ func (p *producer) transmit(batch *sentBatch) {
 }
 
 // startCarelessProducer writes with acks=1 and never retries, which leaves tails
-// that may or may not commit. After each ack it tries the epoch before, whose
-// record the checker is not told of, and so must never find.
+// that may or may not commit; across a handover they must. After each ack it tries
+// the epoch before, whose record the checker is not told of, and so must never find.
 func (c *cluster) startCarelessProducer(s *stream) {
 	p, count := c.newClient(s), 0
 	c.every(p.process, 150*time.Millisecond, func() {
@@ -150,9 +150,12 @@ func (c *cluster) startCarelessProducer(s *stream) {
 		}
 		p.refresh()
 		count++
-		name, leader, epoch := fmt.Sprint("careless-", count), p.leader, p.leaderEpoch
+		name, leader, epoch, promised := fmt.Sprint("careless-", count), p.leader, p.leaderEpoch, c.onlyHandovers
 		s.sent(name, check.Entry{Value: name})
-		p.produce(looseBatch(name), epoch, codec.AcksLeader, func(int64) {
+		p.produce(looseBatch(name), epoch, codec.AcksLeader, func(offset int64) {
+			if promised {
+				s.acknowledged(check.Entry{Offset: offset, Value: name})
+			}
 			if epoch > 0 && p.leader == leader {
 				p.produce(looseBatch("stale-"+name), epoch-1, codec.AcksLeader, func(int64) {})
 			}

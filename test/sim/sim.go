@@ -1,6 +1,6 @@
 // Package sim is a deterministic simulator of a cluster under faults.
 //
-// The brokers are the product's own, with all their goroutines: core, peer
+// The brokers are the product's own, with all their goroutines: links, peer
 // transport, replicas, storage, membership, controller and group coordinator.
 // Time, the network, ZooKeeper, the disks and the clients are models, driven by
 // one seed. test/check judges a run from what the clients saw and from the final logs.
@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/feature"
 	"github.com/echolog/echolog/test/check"
 	"github.com/echolog/echolog/test/faultfs"
 	"github.com/echolog/echolog/zkmeta/tree"
@@ -47,6 +48,8 @@ type cluster struct {
 	group     check.Group
 
 	producing, faulting bool
+	// onlyHandovers says that no leader will fail from now on.
+	onlyHandovers bool
 	losses
 	// reassigned topics were given new replicas in a rebuild, so the former ones keep their files.
 	reassigned []codec.TopicID
@@ -96,7 +99,10 @@ func (c *cluster) run() error {
 func (c *cluster) setUp() error {
 	count := pick[int32](c.world, 1, 3, 3, 3, 3, 3, 4, 5)
 	c.replicas = min(count, 3)
-	c.zooKeeper = startZooKeeper(c.world)
+	c.zooKeeper = startZooKeeper(c.world, make(map[codec.PartitionID]leadership))
+	if c.chance(0.3) {
+		c.require(c.zooKeeper.commit(0, tree.Bootstrap("upgraded", feature.Level1)))
+	}
 	for id := range count {
 		c.machines = append(c.machines, &machine{cluster: c, id: id + 1, disk: &disk{FS: faultfs.New(c.random.Uint64())}})
 	}
@@ -120,7 +126,7 @@ func (c *cluster) createTopic(name string, partitions, replicas int32, settings 
 	settings["segment-bytes"] = pickSegmentBytes(c.world)
 	request := codec.CreateTopicRequest{Name: name, ID: codec.TopicID{name[0]}, Partitions: partitions, Replicas: replicas, Settings: settings}
 	at := pick(c.world, c.machines...).running
-	_, err := at.core.CreateTopic(at.life, request)
+	_, err := at.broker.CreateTopic(at.life, request)
 	c.require(err)
 	for index := range partitions {
 		c.streams = append(c.streams, &stream{topic: name, id: codec.PartitionID{Topic: request.ID, Index: index}})
@@ -157,7 +163,7 @@ func (c *cluster) stateOf(s *stream) tree.PartitionState { return s.stateIn(c.zo
 
 // inISR reports whether the machine's present process is in the ISR of a partition.
 func (c *cluster) inISR(m *machine, s *stream) bool {
-	return m.serving() && slices.Contains(c.stateOf(s).ISR, m.running.core.View().Self)
+	return m.serving() && slices.Contains(c.stateOf(s).ISR, m.running.broker.View().Self)
 }
 
 // inSync reports whether that holds for all of its partitions.

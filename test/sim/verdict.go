@@ -17,9 +17,12 @@ import (
 // awaitRecovery requires new writes from every producer and the group, and then a cluster at rest.
 func (c *cluster) awaitRecovery() error {
 	fragileGoal := c.fragile.acknowledgements + 2*producerWindow
-	resumed := c.writesResumed()
+	resumed := c.writesResumed(2*producerWindow, 4*groupPartitions)
 	if !c.await(healTime, func() bool { return resumed() && c.fragile.acknowledgements >= fragileGoal }) {
 		return c.stuck("writes did not resume")
+	}
+	if err := c.maybeDrill(); err != nil {
+		return err
 	}
 	c.producing = false
 	if !c.await(healTime, c.atRest) {
@@ -28,13 +31,13 @@ func (c *cluster) awaitRecovery() error {
 	return nil
 }
 
-// writesResumed returns a test of whether every producer, and the group, has got further than now.
-func (c *cluster) writesResumed() func() bool {
+// writesResumed returns a test of whether every producer, and the group, has got so much further than now.
+func (c *cluster) writesResumed(batches, commits int) func() bool {
 	goals := make(map[*producer]int)
 	for _, p := range c.producers {
-		goals[p] = p.acknowledged + 2*producerWindow
+		goals[p] = p.acknowledged + batches
 	}
-	commitGoal := c.offsets.acknowledgements + 4*groupPartitions
+	commitGoal := c.offsets.acknowledgements + commits
 	return func() bool {
 		return c.offsets.acknowledgements >= commitGoal && !slices.ContainsFunc(c.producers, func(p *producer) bool { return p.acknowledged < goals[p] })
 	}
@@ -62,7 +65,7 @@ func (c *cluster) level(s *stream) bool {
 
 func (c *cluster) statusOf(s *stream, broker int32) replica.Status {
 	if m := c.machines[broker-1]; m.serving() {
-		if p := m.running.core.Cluster().Partitions[s.id]; p != nil {
+		if p := m.running.broker.Cluster().Partitions[s.id]; p != nil {
 			return p.Status()
 		}
 	}

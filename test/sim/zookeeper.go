@@ -5,6 +5,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/echolog/echolog/codec"
@@ -28,10 +29,21 @@ type zooKeeper struct {
 	// catalog and topics are the nodes as the simulator's operator and checker read them.
 	catalog *tree.Catalog
 	topics  map[string]*tree.Topic
+	// leaderships has each partition's latest, in this ZooKeeper or in one that was lost.
+	leaderships map[codec.PartitionID]leadership
 }
 
-func startZooKeeper(w *world) *zooKeeper {
-	z := &zooKeeper{world: w, process: newProcess(new(host)), nodes: map[string]zkmeta.Entry{"/": {}}, catalog: tree.NewCatalog()}
+type leadership struct {
+	epoch  int32
+	leader codec.Member
+	in     *zooKeeper
+}
+
+func startZooKeeper(w *world, leaderships map[codec.PartitionID]leadership) *zooKeeper {
+	z := &zooKeeper{
+		world: w, process: newProcess(new(host)), nodes: map[string]zkmeta.Entry{"/": {}},
+		catalog: tree.NewCatalog(), leaderships: leaderships,
+	}
 	w.every(z.process, sessionTimeout/8, func() {
 		for _, s := range slices.Clone(z.sessions) {
 			s.ping()
@@ -83,8 +95,28 @@ func (z *zooKeeper) commit(owner int64, ops []tree.Op) error {
 	changed, err := z.catalog.Decode()
 	if z.require(err); changed {
 		z.topics = z.catalog.Topics()
+		z.checkEpochs()
 	}
 	return nil
+}
+
+// checkEpochs requires each new leadership to have an epoch above all before it.
+func (z *zooKeeper) checkEpochs() {
+	for _, topic := range z.topics {
+		for index, state := range topic.Partitions {
+			id, now := codec.PartitionID{Topic: topic.ID, Index: int32(index)}, leadership{state.LeaderEpoch, state.Leader, z}
+			before, led := z.leaderships[id]
+			// A scratch topic may be created again under an id that a rebuild has dropped.
+			if state.Leader.ID == codec.NoBroker || now == before || strings.HasPrefix(topic.Name, scratchTopic) {
+				continue
+			}
+			if led && now.epoch <= before.epoch {
+				z.require(fmt.Errorf("%s/%d got leader epoch %d after %d", topic.Name, index, now.epoch, before.epoch))
+			}
+			z.leaderships[id] = now
+			z.count("elections")
+		}
+	}
 }
 
 func (z *zooKeeper) put(name string, node *zkmeta.Entry) {
