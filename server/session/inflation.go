@@ -23,7 +23,7 @@ const (
 	// maxInflations bounds the slots, and so the memory of inflated batches.
 	maxInflations = 4
 
-	// Text that gzip shrinks to a tenth costs about a fifth of this.
+	// Data that inflates at 200 MB/s earns its time if it was shrunk 40 times or less.
 	creditPerByte  = 200 * time.Nanosecond
 	creditPerBatch = 50 * time.Microsecond
 	// maxCredit also bounds the debt.
@@ -70,8 +70,6 @@ type queuedBatch struct {
 var queuedBatches = sync.Pool{New: func() any { return new(queuedBatch) }}
 
 func (b *queuedBatch) bytes() int64 { return int64(len(b.request.Batch) + queuedOverheadBytes) }
-
-func (in *inflation) busy() bool { return in.queuedBytes.Load() > 0 }
 
 func (in *inflation) enqueue(request codec.ProduceRequest, owner *buffer.Buffer, done replica.Acknowledger) {
 	core, batch := in.session.core, queuedBatches.Get().(*queuedBatch)

@@ -13,7 +13,7 @@ func (s *Session) Produce(request codec.ProduceRequest, owner *buffer.Buffer, do
 	switch err := s.mayWrite(request.Partition.Topic); {
 	case err != nil:
 		done.Acknowledge(codec.NoOffset, err)
-	case isCompressed(request.Batch) || s.inflation.busy():
+	case isCompressed(request.Batch) || s.inflation.queuedBytes.Load() > 0:
 		// Checking it would hold up the loop, and what follows it must not overtake.
 		s.inflation.enqueue(request, owner, done)
 	default:
