@@ -55,12 +55,12 @@ func onEnsemble(inject func(*run, context.Context, *load, *harness.Ensemble) err
 	})
 }
 
-func (r *run) sumEpochs(ctx context.Context) (sum int32, err error) {
+func (r *run) sumEpochs(ctx context.Context) (total int32, err error) {
 	topic, err := r.client.Topic(ctx, r.topic)
 	for _, p := range topic.Partitions {
-		sum += p.LeaderEpoch
+		total += p.LeaderEpoch
 	}
-	return sum, err
+	return total, err
 }
 
 // loseServer requires writes to flow while one server does not answer.

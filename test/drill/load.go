@@ -48,7 +48,7 @@ func (r *run) startLoad(ctx context.Context) (context.Context, *load) {
 		})
 	}
 	l.consumers.Go(func() {
-		l.fail(fmt.Errorf("consumer: %w", r.consume(ctx, "live consumer", func(int) bool { return false })))
+		l.fail(fmt.Errorf("consumer: %w", r.consume(ctx, "live consumer", func([]int64) bool { return false })))
 	})
 	return ctx, l
 }

@@ -2,6 +2,7 @@ package drill
 
 import (
 	"context"
+	"fmt"
 	"sync/atomic"
 
 	"github.com/echolog/echolog/client"
@@ -46,11 +47,29 @@ func (r *Round) Totals() check.Counts { return r.run.totals() }
 // Follow reads the topic into the histories, until ctx ends or the consumer fails.
 // It keeps count of the records in read.
 func (r *Round) Follow(ctx context.Context, name string, read *atomic.Int64) error {
-	return r.run.consume(ctx, name, func(soFar int) bool {
-		read.Store(int64(soFar))
+	return r.run.consume(ctx, name, func(next []int64) bool {
+		read.Store(sum(next))
 		return false
 	})
 }
+
+// ReadUpTo reads the topic from its start into the histories, until each partition has reached its end offset.
+func (r *Round) ReadUpTo(ctx context.Context, name string, ends []int64) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	var reached []int64
+	err := r.run.consume(ctx, name, func(next []int64) bool {
+		reached = next
+		return allReached(next, ends)
+	})
+	if err != nil {
+		return fmt.Errorf("%s got to offsets %v of %v: %w", name, reached, ends, err)
+	}
+	return nil
+}
+
+// AwaitHealthy waits until every broker is present and every replica is in sync.
+func (r *Round) AwaitHealthy(ctx context.Context) error { return r.run.awaitHealthy(ctx) }
 
 // Await polls until the condition returns nil, for far longer than any healthy recovery takes.
 func (r *Round) Await(ctx context.Context, what string, condition func(context.Context) error) error {

@@ -15,13 +15,10 @@ func (r *run) verify(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var total int
-	for _, end := range ends {
-		total += int(end)
-	}
+	total := sum(ends)
 	readCtx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if err := r.consume(readCtx, "final consumer", func(read int) bool { return read >= total }); err != nil {
+	if err := r.consume(readCtx, "final consumer", func(next []int64) bool { return allReached(next, ends) }); err != nil {
 		return fmt.Errorf("read the topic back: %w", err)
 	}
 
@@ -65,7 +62,8 @@ func (r *run) awaitCommitted(ctx context.Context) (ends []int64, err error) {
 }
 
 // consume reads the topic from its start into the histories, until done or an error.
-func (r *run) consume(ctx context.Context, name string, done func(read int) bool) error {
+// It tells done how many records of each partition it has read.
+func (r *run) consume(ctx context.Context, name string, done func(read []int64) bool) error {
 	consumer, err := r.client.NewConsumer(client.ConsumerConfig{})
 	if err != nil {
 		return err
@@ -74,25 +72,41 @@ func (r *run) consume(ctx context.Context, name string, done func(read int) bool
 	if err := consumer.Subscribe(ctx, r.topic, client.Start()); err != nil {
 		return err
 	}
-	for read := 0; !done(read); {
+	for read := make([]int64, len(r.histories)); !done(read); {
 		records, err := consumer.Poll(ctx, 0)
 		if err != nil {
 			return err
 		}
 		for _, record := range records {
 			r.histories[record.Partition].Read(name, string(record.Value), record.Offset)
+			read[record.Partition]++
 		}
-		read += len(records)
 	}
 	return nil
 }
 
-func (r *run) totals() (sum check.Counts) {
+func allReached(offsets, ends []int64) bool {
+	for partition, end := range ends {
+		if offsets[partition] < end {
+			return false
+		}
+	}
+	return true
+}
+
+func sum(counts []int64) (total int64) {
+	for _, count := range counts {
+		total += count
+	}
+	return total
+}
+
+func (r *run) totals() (total check.Counts) {
 	for _, history := range r.histories {
 		counts := history.Counts()
-		sum.Sent += counts.Sent
-		sum.Acknowledged += counts.Acknowledged
-		sum.Read += counts.Read
+		total.Sent += counts.Sent
+		total.Acknowledged += counts.Acknowledged
+		total.Read += counts.Read
 	}
-	return sum
+	return total
 }
