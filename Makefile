@@ -5,6 +5,9 @@ SCENARIOS ?=
 SOAK ?= 15m
 CHAOS ?= 20m
 SEED ?=
+KILLS ?= 1
+TARGET ?= 0
+SATURATE ?= 10m
 
 MODULES := . compat bench test/observability
 LINT_VERSION := v2.15.0
@@ -13,7 +16,7 @@ APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 APIDIFF := $(CURDIR)/.cache/apidiff-$(APIDIFF_VERSION)/apidiff
 
 .DEFAULT_GOAL := build
-.PHONY: build test lint demo sim mutants cluster drill netns-drill chaos compat upgrade observability overload soak bench fuzz compose-check up compose-drill down stand-ins zookeeper clean help
+.PHONY: build test lint demo sim mutants cluster drill netns-drill failover saturate chaos compat upgrade observability overload soak bench fuzz compose-check up compose-drill down stand-ins zookeeper clean help
 
 build: ## Build bin/echolog
 	CGO_ENABLED=0 go build -trimpath -o bin/echolog ./cmd/echolog
@@ -44,8 +47,16 @@ drill: zookeeper ## Run the fault drill on local processes; SCENARIOS=all runs e
 netns-drill: zookeeper ## As root: run the drill's network cuts, or SCENARIOS, in network namespaces
 	scripts/fault-drill.sh --namespaces $(or $(SCENARIOS),cuts)
 
+failover: zookeeper ## Measure the pause in acks=all over KILLS kills; TARGET=0.1 fails above that share of a session
+	go -C compat build -o ../bin/failover ./failover
+	exec bin/failover -kills $(KILLS) -target $(TARGET)
+
+saturate: zookeeper ## Saturate the CPU under load for SATURATE, and fail on any election or eviction
+	go -C compat build -o ../bin/failover ./failover
+	exec bin/failover -saturate $(SATURATE)
+
 # In a mount namespace of its own, the small disks go away even if it is killed.
-chaos: zookeeper ## As root: break local processes at random for CHAOS, with faults chosen by SEED
+chaos: zookeeper ## As root: inject each fault in turn, then random ones for CHAOS, chosen by SEED
 	@test "$$(id -u)" = 0 || { echo 'make chaos needs root, to mount a small disk for each broker' >&2; exit 1; }
 	go -C compat build -o ../bin/chaos ./chaos
 	exec unshare --mount bin/chaos -time $(CHAOS) $(if $(SEED),-seed $(SEED))
