@@ -5,10 +5,12 @@ go 1.26.8
 require (
 	github.com/IBM/sarama v1.62.0
 	github.com/echolog/echolog v0.0.0
+	github.com/hanwen/go-fuse/v2 v2.12.1
 	github.com/segmentio/kafka-go v0.4.51
 	github.com/stretchr/testify v1.12.1
 	github.com/twmb/franz-go v1.22.4
 	github.com/twmb/franz-go/pkg/kadm v1.20.1
+	golang.org/x/sys v0.51.0
 )
 
 require (
@@ -31,7 +33,6 @@ require (
 	go.yaml.in/yaml/v3 v3.0.6 // indirect
 	golang.org/x/crypto v0.59.0 // indirect
 	golang.org/x/net v0.63.0 // indirect
-	golang.org/x/sys v0.51.0 // indirect
 	google.golang.org/protobuf v1.36.12 // indirect
 )
 

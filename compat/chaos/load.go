@@ -25,7 +25,7 @@ const (
 	segmentBytes = "65536"
 )
 
-// load is a producer and a consumer of each protocol, and a group with a member of each.
+// load is a producer and a consumer of each protocol, a group with a member of each, and a rereader.
 // They retry as an application's would, and an error that reaches one fails the round.
 type load struct {
 	*drill.Round
@@ -34,11 +34,12 @@ type load struct {
 	clients  sync.WaitGroup
 	draining atomic.Bool
 	sending  atomic.Int32 // producers that may still send
+	rereads  atomic.Int32
 }
 
 // underLoad calls inject while the clients run, and then requires all that they sent to be
 // acknowledged, read by both consumers, and delivered to the group.
-func underLoad(ctx context.Context, round *drill.Round, addrs []string, inject func(context.Context) error) error {
+func underLoad(ctx context.Context, round *drill.Round, addrs []string, inject func(context.Context, *load) error) error {
 	change := client.TopicChange{Settings: map[string]string{"segment-bytes": segmentBytes}}
 	if _, err := round.Client.AlterTopic(ctx, round.Topic, change); err != nil {
 		return err
@@ -55,11 +56,12 @@ func underLoad(ctx context.Context, round *drill.Round, addrs []string, inject f
 	l.start(ctx, "Kafka producer", l.produceKafka)
 	l.start(ctx, "native consumer", func(ctx context.Context, name string) error { return l.Follow(ctx, name, &readByNative) })
 	l.start(ctx, "Kafka consumer", func(ctx context.Context, name string) error { return l.consumeKafka(ctx, name, &readByKafka) })
+	l.start(ctx, "rereader", l.keepRereading)
 	l.start(ctx, "native member", g.runNative)
 	l.start(ctx, "Kafka member", g.runKafka)
 	l.start(ctx, "group observer", g.observe)
 
-	if err := inject(ctx); err != nil {
+	if err := inject(ctx, l); err != nil {
 		return err
 	}
 	ends, err := l.drain(ctx)

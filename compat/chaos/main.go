@@ -1,8 +1,9 @@
 //go:build linux
 
-// Command chaos breaks three broker processes and their ZooKeeper at random while native
-// and Kafka clients use them, and has package check judge what the clients saw. It is behind
-// make chaos. It must run as root, since it mounts a small disk for each broker to fill.
+// Command chaos breaks three broker processes, their disks and their ZooKeeper ensemble while native
+// and Kafka clients use them, and has package check judge what the clients saw. It first injects
+// each fault by itself, and then several at a time at random. It is behind make chaos. It must run
+// as root, since it mounts a small disk for each broker.
 package main
 
 import (
@@ -10,10 +11,10 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"os"
 	"os/signal"
+	"regexp"
 	"slices"
 	"syscall"
 	"time"
@@ -24,40 +25,72 @@ import (
 
 const (
 	brokers = 3
-	// roundTime is how long faults go on before all is healed and checked. Each round
+	// roundTime is how long random faults go on before all is healed and checked. Each round
 	// has a topic of its own, which bounds the histories and the disks' use.
 	roundTime = 45 * time.Second
+	// faultsPerTour keeps a round of single faults to about the same length.
+	faultsPerTour = 11
 )
 
+// chaos is one run.
+type chaos struct {
+	seed    uint64
+	faults  []fault
+	cluster *harness.Cluster
+	disks   []*disk
+
+	rounds, acknowledged, rereads int
+	tallies                       map[string]*tally // by the fault's name
+}
+
 func main() {
-	duration := flag.Duration("time", 20*time.Minute, "how long to go on")
-	seed := flag.Uint64("seed", rand.Uint64N(1e9), "chooses the faults; the processes' own timing is not repeated")
+	c := &chaos{faults: faults, tallies: make(map[string]*tally)}
+	duration := flag.Duration("time", 20*time.Minute, "how long to inject random faults")
+	tour := flag.Bool("tour", true, "first inject each fault by itself")
+	flag.Uint64Var(&c.seed, "seed", rand.Uint64N(1e9), "chooses the faults; the processes' own timing is not repeated")
+	flag.Func("faults", "use only the faults whose names match this `regexp`", c.keepFaults)
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	err := run(ctx, *duration, *seed)
+	err := c.withCluster(ctx, func() error { return c.play(ctx, *tour, *duration) })
 	stop()
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "chaos failed with seed %d: %v\n", *seed, err)
+		fmt.Fprintf(os.Stderr, "chaos failed with seed %d: %v\n", c.seed, err)
 		os.Exit(1)
 	}
 }
 
-func run(ctx context.Context, duration time.Duration, seed uint64) error {
+func (c *chaos) keepFaults(pattern string) error {
+	wanted, err := regexp.Compile(pattern)
+	if err != nil {
+		return err
+	}
+	if c.faults = slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return !wanted.MatchString(f.name) }); len(c.faults) == 0 {
+		return errors.New("no fault has such a name: docs/chaos.md lists them")
+	}
+	return nil
+}
+
+func (c *chaos) withCluster(ctx context.Context, use func() error) error {
 	if os.Geteuid() != 0 {
-		return errors.New("it mounts a tmpfs for each broker, which takes root: run it with sudo")
+		return errors.New("it mounts a disk for each broker, which takes root: run it with sudo")
 	}
 	dir, err := os.MkdirTemp("", "echolog-chaos-")
 	if err != nil {
 		return err
 	}
-	fmt.Printf("Chaos for %v with seed %d, in %s\n", duration, seed, dir)
-	err = onSmallDisks(dir, func() error {
-		cluster, err := harness.StartCluster(ctx, harness.ClusterOptions{Brokers: brokers, Dir: dir, Proxied: true})
+	fmt.Printf("Chaos with seed %d, in %s\n", c.seed, dir)
+	err = onSmallDisks(dir, func(disks []*disk) error {
+		c.disks = disks
+		ensemble, err := harness.StartEnsemble(ctx, harness.ZooKeeperOptions{Dir: dir})
 		if err != nil {
 			return err
 		}
-		return errors.Join(playRounds(ctx, cluster, duration, seed), cluster.Crashes(), cluster.Close())
+		c.cluster, err = harness.StartCluster(ctx, harness.ClusterOptions{Brokers: brokers, Dir: dir, Ensemble: ensemble, Proxied: true})
+		if err == nil {
+			err = errors.Join(use(), c.cluster.Crashes(), c.cluster.Close())
+		}
+		return errors.Join(err, ensemble.Close())
 	})
 	if err != nil && ctx.Err() == nil {
 		return fmt.Errorf("%w\nthe servers' logs are kept in %s", err, dir)
@@ -65,28 +98,55 @@ func run(ctx context.Context, duration time.Duration, seed uint64) error {
 	return errors.Join(err, os.RemoveAll(dir))
 }
 
-func playRounds(ctx context.Context, cluster *harness.Cluster, duration time.Duration, seed uint64) error {
-	began, rounds, acknowledged := time.Now(), 0, 0
-	injected := make(map[string]int)
-	for time.Since(began) < duration {
-		rounds++
-		faults := &nemesis{cluster: cluster, random: rand.New(rand.NewPCG(seed, uint64(rounds))), injected: injected}
-		faultTime := min(roundTime, duration-time.Since(began))
-		summary := fmt.Sprint("random faults from ", time.Now().Format(time.TimeOnly))
-		scenario := drill.NewScenario(fmt.Sprint("round-", rounds), summary, func(ctx context.Context, round *drill.Round) error {
-			err := underLoad(ctx, round, cluster.Addrs(), func(ctx context.Context) error { return faults.rage(ctx, round, faultTime) })
-			acknowledged += round.Totals().Acknowledged
-			return errors.Join(err, freeDisks(cluster))
-		})
-		fmt.Println()
-		if err := errors.Join(scenario.Run(ctx, drill.Local(cluster), os.Stdout), cluster.Crashes()); err != nil {
+func (c *chaos) play(ctx context.Context, tour bool, duration time.Duration) error {
+	began := time.Now()
+	for _, f := range c.faults {
+		c.tallies[f.name] = new(tally)
+	}
+	if tour {
+		for some := range slices.Chunk(c.faults, faultsPerTour) {
+			if err := c.playRound(ctx, "one fault at a time", func(ctx context.Context, n *nemesis) error { return n.tour(ctx, some) }); err != nil {
+				return err
+			}
+		}
+	}
+	for end := time.Now().Add(duration); time.Now().Before(end); {
+		faultTime := min(roundTime, time.Until(end))
+		if err := c.playRound(ctx, "random faults", func(ctx context.Context, n *nemesis) error { return n.rage(ctx, faultTime) }); err != nil {
 			return err
 		}
 	}
-	fmt.Printf("\nChaos passed with seed %d: %v, %d rounds, %d records acknowledged, no violation. Faults:\n",
-		seed, time.Since(began).Round(time.Second), rounds, acknowledged)
-	for _, name := range slices.Sorted(maps.Keys(injected)) {
-		fmt.Printf("%6d  %s\n", injected[name], name)
+
+	fmt.Printf("\nChaos passed with seed %d: %v, %d rounds, %d records acknowledged, %d rereads from the start, no violation.\n",
+		c.seed, time.Since(began).Round(time.Second), c.rounds, c.acknowledged, c.rereads)
+	fmt.Println("injected  fired  fault")
+	for _, f := range c.faults {
+		fmt.Printf("%8d %6d  %s\n", c.tallies[f.name].injected, c.tallies[f.name].fired, f.name)
 	}
 	return nil
+}
+
+// playRound ends with every replica mended, so that the drill can compare their files.
+func (c *chaos) playRound(ctx context.Context, summary string, inject func(context.Context, *nemesis) error) error {
+	c.rounds++
+	summary += ", from " + time.Now().Format(time.TimeOnly)
+	scenario := drill.NewScenario(fmt.Sprint("round-", c.rounds), summary, func(ctx context.Context, round *drill.Round) error {
+		defer func() { c.acknowledged += round.Totals().Acknowledged }()
+		return underLoad(ctx, round, c.cluster.Addrs(), func(ctx context.Context, l *load) error {
+			defer func() { c.rereads += int(l.rereads.Load()) }()
+			n := &nemesis{
+				cluster: c.cluster, disks: c.disks, faults: c.faults, tallies: c.tallies,
+				random: rand.New(rand.NewPCG(c.seed, uint64(c.rounds))), load: l, spoiled: make(map[spoiledBatch]bool),
+			}
+			if err := l.awaitProgress(ctx, "before the faults"); err != nil {
+				return err
+			}
+			if err := inject(ctx, n); err != nil {
+				return err
+			}
+			return n.awaitMended(ctx)
+		})
+	})
+	fmt.Println()
+	return errors.Join(scenario.Run(ctx, drill.Local(c.cluster), os.Stdout), c.cluster.Crashes())
 }
