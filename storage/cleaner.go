@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/echolog/echolog/codec"
@@ -10,8 +11,8 @@ import (
 // enough batches, empty if need be, for a copy of the compacted log to arrive at
 // the same epochs, producers and end.
 type cleaner struct {
-	keys   *keyTable
-	epochs Epochs
+	superseded supersededRecords
+	epochs     Epochs
 	// producers are as of endOffset, the end of the pass's last segment.
 	producers                            producers
 	endOffset, mappedOffset, purgeOffset int64
@@ -25,7 +26,7 @@ type cleaner struct {
 // clean returns what is left of b, valid until the next call, or nil.
 func (c *cleaner) clean(b codec.Batch) (codec.Batch, error) {
 	left, err := b.Filter(c.scratch[:0], codec.MaxBatchBytes, c.keepsRecord)
-	if err != nil {
+	if err := cmp.Or(err, c.superseded.failure()); err != nil {
 		return nil, err
 	}
 	c.scratch = left
@@ -49,7 +50,7 @@ func (c *cleaner) keepsRecord(r *codec.Record) bool {
 	switch {
 	case r.Key == nil || r.Offset >= c.mappedOffset:
 		return true
-	case c.keys.superseded(r.Key, r.Offset), r.Value == nil && r.Offset < c.purgeOffset:
+	case c.superseded.has(r.Key, r.Offset), r.Value == nil && r.Offset < c.purgeOffset:
 		return false
 	case r.Value == nil:
 		c.tombstonesUntil = r.Offset + 1

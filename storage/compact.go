@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -17,13 +18,17 @@ type tombstoneMark struct{ untilOffset, cleanedMillis int64 }
 // which only keeps its tombstones for longer.
 const maxTombstoneMarks = 16
 
-// errOvertaken ends a pass whose segments were cut or trimmed away under it.
+// maxSwaps is how often a pass commits, at most. Each commit copies the list of
+// segments, and until then the old files take their room beside the new.
+const maxSwaps = 64
+
+// errOvertaken ends a pass whose segments were cut, trimmed or replaced under it.
 var errOvertaken = errors.New("the log changed under compaction")
 
 // Compact drops the records that a later one of the same key supersedes, in the
 // closed segments below committed. Offsets stay as they are. It returns at once
-// unless there is enough to gain. If the keys do not fit in memoryBytes, it makes
-// more passes. One goroutine at a time may call it.
+// unless there is enough to gain. Keys that do not fit in memoryBytes are sorted on
+// disk. One goroutine at a time may call it.
 //
 // A tombstone goes only below purgeBelow, and only TombstoneTime after the pass
 // that removed the values it hides.
@@ -53,14 +58,17 @@ func (l *Log) Compact(ctx context.Context, committed, purgeBelow int64, memoryBy
 	}
 }
 
-// pass is one sweep over a log: it maps the keys of as many new records as fit
-// in memory, then rewrites every segment up to there.
+// pass is one sweep over a log: it finds the records that new ones supersede,
+// then rewrites every segment up to there.
 type pass struct {
 	log      *Log
 	manifest *manifest
 	settings settings.Values
-	// rest has the segments that are still to be rewritten.
-	rest []segment
+	// rest has the segments that are still to be replaced. Those of its first
+	// that are rewritten have their successors in finished.
+	rest      []segment
+	rewritten int
+	finished  []*rewrite
 	// Keys are mapped from dirtyOffset to mappedOffset, and tombstones go below purgeOffset.
 	dirtyOffset, mappedOffset, purgeOffset int64
 	cleaner                                cleaner
@@ -107,7 +115,8 @@ func (l *Log) planPass(committed, purgeBelow int64, begun bool) *pass {
 }
 
 func (p *pass) overtaken(current *manifest) bool {
-	return current.era != p.manifest.era || len(p.rest) > 0 && !current.has(&p.rest[0])
+	return current.era != p.manifest.era || current.cleanedOffset < p.manifest.cleanedOffset ||
+		slices.ContainsFunc(p.rest, func(s segment) bool { return !current.has(&s) })
 }
 
 // amend commits a change unless the pass was overtaken.
@@ -122,95 +131,83 @@ func (p *pass) amend(change func(next *manifest)) error {
 }
 
 func (p *pass) run(ctx context.Context, memoryBytes int) error {
-	keys, err := p.mapKeys(ctx, memoryBytes)
+	superseded, err := p.findSuperseded(ctx, memoryBytes)
 	if err != nil {
 		return err
 	}
+	defer superseded.discard()
 	p.rest = p.rest[:min(len(p.rest), len(p.manifest.closedBelow(p.mappedOffset)))]
 	last := &p.rest[len(p.rest)-1]
 	ps, err := p.log.producersAt(p.manifest, p.manifest.holding(p.manifest.limitOf(last)))
 	if err != nil {
 		return err
 	}
-	p.cleaner = cleaner{keys: keys, epochs: p.manifest.epochs, producers: ps, endOffset: last.endOffset, mappedOffset: p.mappedOffset, purgeOffset: p.purgeOffset}
+	p.cleaner = cleaner{superseded: superseded, epochs: p.manifest.epochs, producers: ps, endOffset: last.endOffset, mappedOffset: p.mappedOffset, purgeOffset: p.purgeOffset}
 	if p.purgeOffset > p.manifest.purgedOffset {
 		if err := p.amend(func(next *manifest) { next.purgedOffset = p.purgeOffset }); err != nil {
 			return err
 		}
 	}
-	for len(p.rest) > 0 {
-		if err := p.rewriteGroup(ctx); err != nil {
-			return err
+	for swapAt := len(p.rest) / maxSwaps; len(p.rest) > 0 && err == nil; {
+		// What is finished is kept after a failure too: on a full disk, it makes room.
+		if err = p.rewriteGroup(ctx); err != nil || p.rewritten > swapAt || p.rewritten == len(p.rest) {
+			err = cmp.Or(err, p.swap())
 		}
 	}
-	return nil
+	return err
 }
 
-// mapKeys lowers mappedOffset to the first record whose key did not fit.
-func (p *pass) mapKeys(ctx context.Context, memoryBytes int) (*keyTable, error) {
-	keys := newKeyTable(memoryBytes, p.mappedOffset-p.dirtyOffset)
-	records := codec.RecordReader{Reuse: true}
-	var record codec.Record
-	visit := func(b codec.Batch) error {
-		if b.NextOffset() <= p.dirtyOffset || b.BaseOffset() >= p.mappedOffset {
-			return ctx.Err()
-		}
-		if err := records.Reset(b, codec.MaxBatchBytes); err != nil {
-			return err
-		}
-		for records.Next(&record) {
-			if record.Offset >= p.dirtyOffset && record.Key != nil && !keys.put(record.Key, record.Offset) {
-				p.mappedOffset = record.Offset
-				break
-			}
-		}
-		return errors.Join(records.Err(), ctx.Err())
-	}
-	for i := range p.rest {
-		if s := &p.rest[i]; s.endOffset > p.dirtyOffset && s.baseOffset < p.mappedOffset {
-			if _, err := p.log.scanSegment(s, p.manifest.epochs, visit); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return keys, nil
-}
-
-// rewriteGroup cleans segments into one until that is half full, so that small
-// ones merge, and puts it in their place.
+// rewriteGroup cleans segments into one until that is half full, so that small ones merge.
 func (p *pass) rewriteGroup(ctx context.Context) error {
-	out, err := p.log.startRewrite(&p.rest[0])
+	out, err := p.log.startRewrite(&p.rest[p.rewritten])
 	if err != nil {
 		return err
 	}
-	defer out.close()
-	count := 0
-	for ; count < len(p.rest) && out.segment.sizeBytes <= max(0, p.settings.SegmentBytes/2); count++ {
+	count := p.rewritten
+	for ; err == nil && count < len(p.rest) && out.segment.sizeBytes <= max(0, p.settings.SegmentBytes/2); count++ {
 		source := &p.rest[count]
-		_, err := p.log.scanSegment(source, p.manifest.epochs, func(b codec.Batch) error {
+		_, err = p.log.scanSegment(source, p.manifest.epochs, func(b codec.Batch) error {
 			b, err := p.cleaner.clean(b)
 			if b != nil {
 				err = out.add(b, source)
 			}
-			return errors.Join(err, ctx.Err())
+			return cmp.Or(err, ctx.Err(), p.log.Failure())
 		})
-		if err != nil {
-			return err
-		}
 	}
-	if err := out.finish(); err != nil {
+	if err == nil {
+		err = out.finish()
+	}
+	if err != nil {
+		out.close()
 		return err
 	}
-	err = p.amend(func(next *manifest) {
-		first := len(next.closedBelow(out.segment.baseOffset))
-		next.closed = slices.Concat(next.closed[:first], []segment{out.segment}, next.closed[first+count:])
-		if count == len(p.rest) {
+	p.rewritten, p.finished = count, append(p.finished, out)
+	return nil
+}
+
+// swap puts the finished segments in the place of those that they were made from.
+func (p *pass) swap() error {
+	if len(p.finished) == 0 {
+		return nil
+	}
+	successors := make([]segment, len(p.finished))
+	for i, out := range p.finished {
+		successors[i] = out.segment
+	}
+	err := p.amend(func(next *manifest) {
+		first := len(next.closedBelow(successors[0].baseOffset))
+		next.closed = slices.Concat(next.closed[:first], successors, next.closed[first+p.rewritten:])
+		if p.rewritten == len(p.rest) {
 			p.recordProgress(next)
 		}
 	})
 	if err == nil {
-		p.rest = p.rest[count:]
+		p.rest = p.rest[p.rewritten:]
 	}
+	for _, out := range p.finished {
+		out.close()
+	}
+	p.rewritten, p.finished = 0, nil
 	return err
 }
 

@@ -79,7 +79,7 @@ func (l *Log) Configure(id Identity) error {
 	l.mu.Lock()
 	l.settings = id.Settings
 	l.mu.Unlock()
-	l.internal = id.Topic == naming.OffsetsTopic
+	l.internal.Store(id.Topic == naming.OffsetsTopic)
 	if err := l.Failure(); err != nil || l.storedIdentity != nil && l.storedIdentity.equal(&id) {
 		return err
 	}

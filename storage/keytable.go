@@ -2,54 +2,64 @@ package storage
 
 import "crypto/sha256"
 
-// keyTable maps keys to their latest offsets in fixed memory. It holds 128 bits
-// of a cryptographic hash in place of a key, so that nobody can craft one key to
-// delete another.
+// keyTable maps keys to their latest offsets in fixed memory.
 type keyTable struct {
 	slots []keySlot
-	room  int
+	keys  int
 }
 
+// keySlot holds 128 bits of a cryptographic hash in place of a key, so that nobody
+// can craft one key to delete another.
 type keySlot struct {
-	hash [16]byte
-	// nextOffset follows the key's latest record, so 0 marks a free slot.
+	hash [2]uint64
+	// nextOffset follows the key's record, so 0 marks a free slot.
 	nextOffset int64
 }
 
 const keySlotBytes = 24
 
+func slotFor(key []byte, offset int64) keySlot {
+	sum := sha256.Sum256(key)
+	return keySlot{[2]uint64{bigEndian.Uint64(sum[:]), bigEndian.Uint64(sum[8:])}, offset + 1}
+}
+
 // newKeyTable fits in memoryBytes, but has room for at least one key and no
 // more than it takes to hold maxKeys.
 func newKeyTable(memoryBytes int, maxKeys int64) *keyTable {
-	count := int(max(2, min(int64(memoryBytes/keySlotBytes), 2*maxKeys)))
-	return &keyTable{slots: make([]keySlot, count), room: count * 3 / 4}
+	return &keyTable{slots: make([]keySlot, max(2, min(int64(memoryBytes/keySlotBytes), 2*maxKeys)))}
 }
 
-func (t *keyTable) find(key []byte) (slot *keySlot, hash [16]byte) {
-	sum := sha256.Sum256(key)
-	hash = [16]byte(sum[:])
-	for i := bigEndian.Uint64(sum[16:]) % uint64(len(t.slots)); ; i = (i + 1) % uint64(len(t.slots)) {
+func (t *keyTable) empty() {
+	clear(t.slots)
+	t.keys = 0
+}
+
+func (t *keyTable) find(hash [2]uint64) *keySlot {
+	for i := hash[0] % uint64(len(t.slots)); ; i = (i + 1) % uint64(len(t.slots)) {
 		if slot := &t.slots[i]; slot.nextOffset == 0 || slot.hash == hash {
-			return slot, hash
+			return slot
 		}
 	}
 }
 
 // put reports false if the key is new and the table is full.
 func (t *keyTable) put(key []byte, offset int64) bool {
-	slot, hash := t.find(key)
+	latest := slotFor(key, offset)
+	slot := t.find(latest.hash)
 	if slot.nextOffset == 0 {
-		if t.room == 0 {
+		if t.keys == len(t.slots)*3/4 {
 			return false
 		}
-		t.room--
+		t.keys++
 	}
-	*slot = keySlot{hash, offset + 1}
+	*slot = latest
 	return true
 }
 
-// superseded reports whether the key has a record after offset.
-func (t *keyTable) superseded(key []byte, offset int64) bool {
-	slot, _ := t.find(key)
-	return slot.nextOffset > offset+1
+func (t *keyTable) has(key []byte, offset int64) bool {
+	asked := slotFor(key, offset)
+	return t.find(asked.hash).nextOffset > asked.nextOffset
 }
+
+func (t *keyTable) failure() error { return nil }
+func (t *keyTable) discard()       {}

@@ -42,8 +42,10 @@ type Log struct {
 	closedBytes, syncedOffset int64
 	damage                    *DamageError
 
-	failure      atomic.Pointer[error]
-	nextNumber   atomic.Int64
+	failure    atomic.Pointer[error]
+	nextNumber atomic.Int64
+	// internal says that this is a log of committed offsets.
+	internal     atomic.Bool
 	indexesInUse indexList
 
 	// The rest is the writer's, which lends the bounds to a pending sync.
@@ -58,7 +60,6 @@ type Log struct {
 	// preparedToWrite says that what was found at open is known to be durable; see prepareToWrite.
 	preparedToWrite, hasManifest bool
 	unsynced, boundsDirty        bool
-	internal                     bool
 	boundsFlushedMillis          int64
 	// maintainedBytes is the size of the active segment at the last Maintain.
 	maintainedBytes, recoveryPointMillis int64

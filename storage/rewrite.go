@@ -49,7 +49,8 @@ func (r *rewrite) add(b codec.Batch, source *segment) error {
 	return err
 }
 
-// finish makes the file durable, and ready for a manifest to name.
+// finish makes the file durable, and ready for a manifest to name. It holds no
+// descriptor or buffer from then on.
 func (r *rewrite) finish() error {
 	r.log.flushIndex(&r.segment)
 	err := r.buffer.Flush()
@@ -59,14 +60,22 @@ func (r *rewrite) finish() error {
 	if err == nil {
 		err = r.log.fs.SyncDir(r.log.path)
 	}
+	r.release()
 	return err
+}
+
+func (r *rewrite) release() {
+	if r.file != nil {
+		_ = r.file.Close() // Whatever is kept was synced.
+		r.file, r.buffer = nil, nil
+	}
 }
 
 // close removes the new files unless a manifest names them, or may do so after
 // a failed commit. What it fails to remove, the next open does.
 func (r *rewrite) close() {
 	defer r.log.rewriting.RUnlock()
-	_ = r.file.Close() // Whatever is kept was synced.
+	r.release()
 	if !r.log.currentManifest().has(&r.segment) && r.log.Failure() == nil {
 		_ = r.log.remove(r.segment.name(), r.segment.indexName())
 	}

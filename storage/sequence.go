@@ -74,7 +74,10 @@ func (ps *producers) checkUnknown(b codec.Batch) error {
 // that have left the log are taken to be no later than the broker's clock was after them.
 func (l *Log) latestMillisUpTo(m *manifest, last *segment) int64 {
 	latestMillis := int64(math.MinInt64)
-	for _, s := range append(m.closedBelow(last.baseOffset), *last) {
+	for s := range m.segments() {
+		if s.baseOffset >= last.baseOffset {
+			s = last
+		}
 		if s.sizeBytes > 0 {
 			latestMillis = max(latestMillis, s.maxTimestampMillis, s.lastWriteMillis)
 		}

@@ -130,7 +130,7 @@ func (l *Log) spareBytes(neededBytes int64) (int64, error) {
 		return 0, err
 	}
 	headroomBytes := min(maxHeadroomBytes, totalBytes/headroomDivisor)
-	if l.internal {
+	if l.internal.Load() {
 		headroomBytes /= 2
 	}
 	if freeBytes-headroomBytes < neededBytes {

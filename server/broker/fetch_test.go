@@ -11,11 +11,12 @@ import (
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/buffer"
 	"github.com/echolog/echolog/storage"
+	"github.com/echolog/echolog/storage/vfs"
 	"github.com/echolog/echolog/test/faultfs"
 	"github.com/echolog/echolog/zkmeta"
 )
 
-func startOn(t *testing.T, disk *faultfs.FS) *Broker {
+func startOn(t *testing.T, disk vfs.FS) *Broker {
 	dir, err := storage.OpenDir(disk, "/data", 1)
 	require.NoError(t, err)
 	store, err := zkmeta.OpenEmbedded(filepath.Join(t.TempDir(), "metadata.db"))

@@ -16,7 +16,7 @@ func (b *Broker) startMaintenance() {
 	ctx, stop := context.WithCancel(context.Background())
 	b.stopMaintenance = stop
 	b.startTicks()
-	b.maintenance.Go(func() { every(ctx, maintenanceInterval, b.compact) })
+	b.startCompactors(ctx)
 	b.maintenance.Go(func() { b.followFeatureLevel(ctx) })
 	b.maintenance.Go(func() { b.removeDeletedTopics(ctx) })
 	b.maintenance.Go(func() { b.removeReassignedLogs(ctx) })
@@ -50,15 +50,6 @@ func (b *Broker) tick(context.Context) {
 	b.node.Load().SetDiskHung(b.DiskHang() != nil)
 	for _, p := range b.Cluster().Partitions {
 		p.Tick()
-	}
-}
-
-// compact takes one partition at a time, which bounds its memory and disk traffic.
-func (b *Broker) compact(ctx context.Context) {
-	for _, p := range b.Cluster().Partitions {
-		if err := p.Compact(ctx, int(b.config.Memory.CompactionBytes)); err != nil && ctx.Err() == nil {
-			b.config.Logger.Warn("compaction failed, and will be tried again", "error", err)
-		}
 	}
 }
 
