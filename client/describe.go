@@ -44,6 +44,8 @@ type Partition struct {
 	EndOffset     int64
 	Bytes         int64
 	Lags          []ReplicaLag
+	// Warnings tell of damage that the leader has yet to mend, and of replicas that differ from it.
+	Warnings []string
 	// Err is why the leader did not say.
 	Err error
 }
@@ -161,6 +163,7 @@ func (p *Partition) setStatus(status *codec.PartitionStatus) {
 		return
 	}
 	p.StartOffset, p.HighWatermark, p.EndOffset, p.Bytes = status.StartOffset, status.HighWatermark, status.EndOffset, status.Bytes
+	p.Warnings = status.Warnings
 	for _, lag := range status.Lags {
 		p.Lags = append(p.Lags, ReplicaLag(lag))
 	}

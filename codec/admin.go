@@ -139,6 +139,8 @@ type PartitionStatus struct {
 	EndOffset     int64          `json:"end_offset"`
 	Bytes         int64          `json:"bytes"`
 	Lags          []ReplicaLag   `json:"lags"`
+	// Warnings tell of damage that the leader has yet to mend, and of replicas that differ from it.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // ReplicaLag is how many offsets a replica's synced end is behind the leader's end.

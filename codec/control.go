@@ -53,7 +53,14 @@ const (
 	SalvagePlan
 	// SalvageApply moves the damaged bytes aside and keeps the rest.
 	SalvageApply
+	// GiveUpPlan asks a leader which of its offsets are damaged on every replica.
+	GiveUpPlan
+	// GiveUpApply has it make gaps of them.
+	GiveUpApply
 )
+
+// KeepsLeader reports whether s is for a partition that is not offline.
+func (s Salvage) KeepsLeader() bool { return s == GiveUpPlan || s == GiveUpApply }
 
 // Probe asks a replica where its synced log stands.
 type Probe struct {
@@ -79,6 +86,10 @@ type ProbeResult struct {
 	Fault string `json:"fault,omitempty"`
 	// Vanished is for a single broker's log that is gone, of which nobody knows the end.
 	Vanished bool `json:"vanished,omitempty"`
+	// Unsure says that another replica may have what a salvage would give up. Fault says why.
+	Unsure bool `json:"unsure,omitempty"`
+	// Damage describes a leader's first hole, in answer to GiveUpPlan or GiveUpApply.
+	Damage string `json:"damage,omitempty"`
 	// Lost and AsidePath describe a salvage.
 	Lost      []OffsetRange `json:"lost,omitempty"`
 	AsidePath string        `json:"aside_path,omitempty"`

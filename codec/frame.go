@@ -72,6 +72,7 @@ const (
 	TypeReport    Type = 103
 	TypeProbe     Type = 104
 	TypeControl   Type = 105
+	TypeRange     Type = 106
 )
 
 // Header is what follows a frame's length.

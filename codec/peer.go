@@ -8,7 +8,9 @@ const (
 	PeerVersionFirst uint8 = 1
 	// PeerVersionChecked demands a checksum in every frame.
 	PeerVersionChecked uint8 = 2
-	PeerVersionLatest        = PeerVersionChecked
+	// PeerVersionRanges has the requests by which replicas mend and compare their logs.
+	PeerVersionRanges = PeerVersionChecked
+	PeerVersionLatest = PeerVersionChecked
 )
 
 // PeerProtocol is the range of versions that a broker speaks with another.

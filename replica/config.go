@@ -45,6 +45,8 @@ type Config struct {
 	Replacing func(leader codec.Member) bool
 	// LessFit reports whether another broker would make a worse leader than this one. It must not block.
 	LessFit func(broker int32) bool
+	// MendReady asks for a call of Partition.Mend, from another goroutine. It must not block.
+	MendReady func(p *Partition)
 	// MaxLag is how long a follower may trail and stay in the ISR, and how long a call to the disk may take.
 	MaxLag time.Duration
 	// Alone is the single broker, whose synced position is its checkpoint.
@@ -60,10 +62,11 @@ type Config struct {
 
 // Host is a broker as its partitions see it.
 type Host struct {
-	config       Config
-	tailBytes    atomic.Int64
-	syncs, reads diskSlots
-	hang         atomic.Pointer[diskHang]
+	config                    Config
+	holesFound, offsetsMended atomic.Int64
+	tailBytes                 atomic.Int64
+	syncs, reads              diskSlots
+	hang                      atomic.Pointer[diskHang]
 }
 
 // NewHost returns a Host with no partitions.

@@ -25,7 +25,12 @@ func (p *Partition) TakePull(leader int32) (codec.Pull, bool) {
 	if p.pullWithheld = !p.host.config.Leased(); p.pullWithheld {
 		return codec.Pull{}, false
 	}
-	return p.follower.Pull(), true
+	pull := p.follower.Pull()
+	if p.damaged() {
+		committedOffset := max(p.assignment.State.Elected.Offset, p.follower.Committed().Offset)
+		pull.SyncedOffset = min(pull.SyncedOffset, p.currentLog().SoundEnd(committedOffset))
+	}
+	return pull, true
 }
 
 // Repull says that answers from leader may have been lost with a connection.
@@ -46,7 +51,7 @@ func (p *Partition) Pulled(answer codec.Pulled, done func()) error {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.follower == nil || p.closed || p.hang.writerErr != nil {
+	if p.follower == nil || p.closed || p.hang.writerErr != nil || p.takeBorrowed(answer) {
 		done()
 		return nil
 	}
@@ -81,13 +86,11 @@ func (p *Partition) copyAnswer(answer *codec.Pulled) {
 	}
 
 	var err error
-	switch log := p.soundLog(); {
+	switch log := p.currentLog(); {
 	case answer.Verdict == codec.Restart:
 		p.logger().Info("copying the log anew", "from_offset", answer.At.Offset, "had_until", log.EndOffset)
 		p.syncAll()
 		err = p.log.Reset(storage.Base{Offset: answer.At.Offset, Epoch: answer.At.Epoch, PurgedOffset: answer.PurgedOffset, Producers: answer.Producers})
-	case log.End() != answer.From:
-		// Damage has come to light since the Pull; the next one asks from there.
 	case answer.Verdict == codec.Cut:
 		err = p.cut(log.CutOffset(answer.At))
 	default:
@@ -102,7 +105,7 @@ func (p *Partition) copyAnswer(answer *codec.Pulled) {
 	if p.follower != follower {
 		return
 	}
-	end := p.soundLog().End()
+	end := p.currentLog().End()
 	p.step(rules.Written{End: end})
 	if p.writer.allSynced() {
 		p.step(rules.Synced{Offset: end.Offset})
@@ -122,22 +125,16 @@ func (p *Partition) copyAnswer(answer *codec.Pulled) {
 func (p *Partition) cut(offset int64) error {
 	p.syncAll()
 	p.logger().Info("removing the log's tail", "from_offset", offset, "had_until", p.log.EndOffset())
-	if offset >= p.log.StartOffset() && (offset < p.log.EndOffset() || p.log.Damage() != nil) {
-		err := p.log.Truncate(offset)
-		if !isDamage(err) {
-			return err
-		}
-		if p.soundLog().EndOffset < offset {
-			return nil // The cut met earlier damage, and the next Pull asks from there.
-		}
+	if offset >= p.log.StartOffset() && (offset < p.log.EndOffset() || p.log.LostManifest() != nil) {
+		return p.log.Truncate(offset)
 	}
 	return p.log.Reset(storage.Base{Epoch: codec.NoEpoch})
 }
 
 func (p *Partition) extend(answer *codec.Pulled) error {
-	if damage := p.log.Damage(); damage != nil {
-		// Only now has a current leader said that it has what follows the damage.
-		if err := p.cut(answer.From.Offset); err != nil || p.log.EndOffset() != answer.From.Offset || p.log.Damage() != nil {
+	if p.log.LostManifest() != nil {
+		// Only now has a current leader said that it has the log.
+		if err := p.cut(answer.From.Offset); err != nil {
 			return err
 		}
 	}

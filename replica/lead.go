@@ -13,10 +13,15 @@ import (
 const maxAnswerBytes = 1 << 20
 
 // Pull gives the leader a follower's Pull.
-func (p *Partition) Pull(pull codec.Pull) {
+func (p *Partition) Pull(pull codec.Pull) { p.PullFrom(codec.PeerVersionLatest, pull) }
+
+// PullFrom is Pull from a follower that speaks a given version of the peer protocol.
+func (p *Partition) PullFrom(peerVersion uint8, pull codec.Pull) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.takePull(pull)
+	if !p.withholds(&pull, peerVersion < codec.PeerVersionRanges) {
+		p.takePull(pull)
+	}
 }
 
 func (p *Partition) takePull(pull codec.Pull) {

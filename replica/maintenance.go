@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -32,6 +33,9 @@ func (p *Partition) Tick() {
 	}
 	p.step(rules.Tick{Now: now, PreferredUnfit: p.leader != nil && p.host.config.LessFit(p.assignment.State.Replicas[0])})
 	p.tickHang()
+	if p.log != nil {
+		p.noteDamage()
+	}
 	p.releaseEarlyAppends()
 	if p.pullWithheld && p.follower != nil {
 		p.apply(rules.SendPull)
@@ -78,6 +82,9 @@ func (p *Partition) runTasks(work tasks) {
 	case usable:
 		err = p.maintain(work, identity)
 	}
+	if work&beginRole != 0 {
+		err = cmp.Or(p.cutDamagedTail(), err)
+	}
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -112,9 +119,7 @@ func (p *Partition) open(identity storage.Identity) {
 		return
 	}
 	p.log, p.failure = log, nil
-	if damage := log.Damage(); damage != nil {
-		p.noteDamage(damage)
-	}
+	p.noteOpened()
 }
 
 // reopen is tried again at each Tick too.
@@ -126,9 +131,7 @@ func (p *Partition) reopen(identity storage.Identity) {
 	case err == nil:
 		p.failure = nil
 		p.logger().Info("replica recovered", "end_offset", p.log.EndOffset())
-		if damage := p.log.Damage(); damage != nil {
-			p.noteDamage(damage)
-		}
+		p.noteOpened()
 	case !p.log.CanReopen():
 		p.failure = nil // The remedy is another now.
 		p.fail(err)

@@ -19,6 +19,8 @@ type Partition struct {
 	host   *Host
 	wake   chan struct{}
 	writer writer
+	// mending is held, as a lock, by Mend and Recover.
+	mending chan struct{}
 	// compactAgainAt belongs to the caller of Compact.
 	compactAgainAt time.Time
 
@@ -57,6 +59,7 @@ type Partition struct {
 	fullAt    time.Time
 	busyTicks int
 	hang      hangState
+	repair    repairState
 	departure departure
 	closed    bool
 	traffic   Traffic
@@ -69,6 +72,7 @@ func (h *Host) NewPartition(id codec.PartitionID, assignment Assignment) *Partit
 		name:       fmt.Sprintf("%s/%d", assignment.Topic, id.Index),
 		host:       h,
 		wake:       make(chan struct{}, 1),
+		mending:    make(chan struct{}, 1),
 		assignment: assignment,
 		tail:       tail{host: h},
 		hang:       hangState{reads: newReadGate()},
@@ -132,23 +136,23 @@ func (p *Partition) takeRole() {
 		p.becomeLeader()
 	case p.suspended != nil && p.failure == nil:
 		p.follower, p.suspended = p.suspended, nil
-		p.follower.Resume(p.soundLog().End())
+		p.follower.Resume(p.currentLog().End())
 		p.apply(rules.SendPull)
 	case assignment.follows() && p.failure == nil:
-		p.follower = rules.NewFollower(p.id, assignment.Self, assignment.State.LeaderEpoch, p.soundLog().End(), config.MaxLag)
+		p.follower = rules.NewFollower(p.id, assignment.Self, assignment.State.LeaderEpoch, p.currentLog().End(), config.MaxLag)
 		p.apply(rules.SendPull)
 	}
 }
 
 func (p *Partition) becomeLeader() {
 	config, state := &p.host.config, &p.assignment.State
-	if p.fault() != nil || !p.holds(p.soundLog(), state.Elected) {
+	if p.fault() != nil || !p.holds(p.currentLog(), state.Elected) || p.doubt(state.Elected) != nil || p.hasHoleAfter(state.Elected) {
 		// With no role, this broker's reports ask for another election.
 		config.Network.ReportReady(p)
 		return
 	}
 	term := rules.Term{Partition: p.id, State: *state, MinISR: p.assignment.Settings.MinISR, MaxLag: config.MaxLag, Alone: config.Alone}
-	p.leader, p.vanished = rules.NewLeader(term, p.soundLog(), config.Now()), false
+	p.leader, p.vanished = rules.NewLeader(term, p.currentLog(), config.Now()), false
 	if p.departure == declined {
 		p.departure = lastResort
 	}
@@ -179,21 +183,21 @@ func (p *Partition) endRole() {
 	p.finishTrims(err)
 }
 
-// soundLog is the log up to its first known damage.
-func (p *Partition) soundLog() rules.Log {
-	log := rules.Log{StartOffset: p.log.StartOffset(), EndOffset: p.log.EndOffset(), Epochs: p.log.Epochs()}
-	if damage := p.log.Damage(); damage != nil {
-		log.EndOffset = min(log.EndOffset, damage.Offset)
+// currentLog is the log as the rules see it.
+func (p *Partition) currentLog() rules.Log {
+	log := rules.Log{StartOffset: p.log.StartOffset(), EndOffset: p.log.EndOffset(), Epochs: p.log.Epochs(), Doubts: p.log.Doubts()}
+	for _, hole := range p.log.Holes() {
+		log.Holes = append(log.Holes, codec.OffsetRange{From: hole.Offset, Until: hole.Until})
 	}
 	return log
 }
 
-// fault is why this replica cannot lead, or nil.
+// fault is why this replica's log cannot be used, or nil. A hole is no fault.
 func (p *Partition) fault() error {
 	if p.failure != nil {
 		return p.failure
 	}
-	if damage := p.log.Damage(); damage != nil {
+	if damage := p.log.LostManifest(); damage != nil {
 		return damage
 	}
 	return nil

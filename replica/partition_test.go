@@ -22,12 +22,13 @@ import (
 // node is a broker with one partition, whose writer and messages the test moves by hand.
 type node struct {
 	*Partition
-	t      *testing.T
-	disk   *faultfs.FS
-	calls  *faultfs.Interceptor
-	member codec.Member
-	now    time.Time
-	leased bool
+	t       *testing.T
+	disk    *faultfs.FS
+	calls   *faultfs.Interceptor
+	member  codec.Member
+	now     time.Time
+	leased  bool
+	mendDue bool
 	// electing makes every leader one that is being replaced.
 	electing bool
 }
@@ -52,7 +53,8 @@ func newNode(t *testing.T, id int32, alone bool) *node {
 		LessFit:   func(int32) bool { return false },
 		Replacing: func(codec.Member) bool { return n.electing },
 		MaxLag:    10 * time.Second, TailBytes: 1 << 20, MaxSyncs: 1, MaxReads: 1,
-		OnSync: func(time.Duration, int) {}, OnCommit: func(time.Duration) {},
+		MendReady: func(*Partition) { n.mendDue = true },
+		OnSync:    func(time.Duration, int) {}, OnCommit: func(time.Duration) {},
 	})
 	n.Partition = host.NewPartition(codec.PartitionID{}, Assignment{
 		Topic: "orders", Partitions: 1, Settings: testSettings, Self: n.member,
@@ -165,15 +167,6 @@ func (n *node) read(offset int64) (string, error) {
 func (n *node) asksForElection() bool {
 	report, unconfirmed := n.TakeReport()
 	return unconfirmed && report.Resign
-}
-
-func (n *node) damageFirstSegment() {
-	for _, name := range n.disk.Files("/data") {
-		if strings.HasSuffix(name, ".log") {
-			require.NoError(n.t, n.disk.Flip(name, 70))
-			return
-		}
-	}
 }
 
 func TestOneSyncCoversAllThatWasQueuedAndNoAckComesBeforeIt(t *testing.T) {
@@ -353,47 +346,6 @@ func TestHungWriterGivesUpLeadership(t *testing.T) {
 	require.False(t, leader.asksForElection())
 	leader.Tick()
 	require.True(t, leader.asksForElection())
-}
-
-func TestDamagedLeaderServesNoDamageAndIsRepairedAsAFollower(t *testing.T) {
-	first, second := pair(t)
-	for range 10 {
-		first.produce(codec.AcksAll, strings.Repeat("x", 300))
-		first.drain()
-	}
-	second.pullFrom(first)
-	first.checkpoint()
-	sound, _ := first.read(0)
-	first.pass(2 * tailTime)
-	first.damageFirstSegment()
-
-	_, err := first.read(0)
-	require.ErrorContains(t, err, "position 0")
-	require.True(t, first.asksForElection())
-
-	elect(1, second, first)
-	first.pullFrom(second)
-	elect(2, first, second)
-	second.pullFrom(first)
-	first.checkpoint()
-	repaired, err := first.read(0)
-	require.NoError(t, err)
-	require.Equal(t, sound, repaired)
-}
-
-func TestCutThatRunsIntoUnseenDamageRepairsIt(t *testing.T) {
-	first, second := pair(t)
-	first.produce(codec.AcksAll, "shared by both replicas")
-	first.drain()
-	second.pullFrom(first)
-	first.produce(codec.AcksAll, "tail")
-	first.drain()
-	first.damageFirstSegment()
-
-	elect(1, second, first)
-	first.pullFrom(second)
-	require.False(t, first.Status().Faulty)
-	require.EqualValues(t, 1, first.Status().EndOffset)
 }
 
 func TestFollowerBehindTheStartBeginsThereWithTheProducersSequences(t *testing.T) {

@@ -38,12 +38,16 @@ func (p *Partition) probe(probe codec.Probe) codec.ProbeResult {
 		Partition:  p.id,
 		Replica:    p.assignment.Self,
 		Checkpoint: probe.Checkpoint,
-		Reluctant:  p.departure != staying || p.hung() || p.recentlyFull(p.host.config.Now()),
+		Reluctant:  p.departure != staying || p.hung() || p.damaged() || p.recentlyFull(p.host.config.Now()),
 	}
 	if p.departure == stopping {
 		p.departure = declined
 	}
+	p.repair.probedOffset = probe.Checkpoint.Offset
 	failure, fault := p.failure, p.fault()
+	if fault == nil {
+		fault = p.doubt(probe.Checkpoint)
+	}
 	// A replica that has a leader repairs itself from there, and loses nothing.
 	leaderless := p.leader == nil && p.follower == nil
 	p.mu.Unlock()
@@ -52,7 +56,7 @@ func (p *Partition) probe(probe codec.Probe) codec.ProbeResult {
 		return result
 	}
 
-	log := p.soundLog()
+	log := p.currentLog()
 	if probe.Salvage != codec.SalvageNone && leaderless {
 		salvaged, err := p.log.Salvage(probe.Salvage == codec.SalvageApply)
 		if fault = err; err == nil {
@@ -62,6 +66,8 @@ func (p *Partition) probe(probe codec.Probe) codec.ProbeResult {
 	}
 	result.Log = codec.Checkpoint{Offset: log.EndOffset, Epoch: log.End().Epoch, StartOffset: log.StartOffset}
 	result.Epochs = log.Epochs
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	result.Holds = fault == nil && p.holds(log, probe.Checkpoint)
 	if p.host.config.Alone && fault == nil && !result.Holds && len(result.Lost) == 0 {
 		result.Vanished = true
@@ -74,18 +80,20 @@ func (p *Partition) probe(probe codec.Probe) codec.ProbeResult {
 }
 
 func (p *Partition) noteVanished() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	if !p.vanished {
 		p.logger().Error("log is gone; restore a backup, or give it up with topic recover")
 	}
 	p.vanished = true
 }
 
-// holds reports whether log has every committed record. The single broker does not
-// move its stored checkpoint, so its log may have been trimmed past that epoch.
+// holds reports whether log has a place for every committed record, be it a hole.
+//
+// The single broker does not move its stored checkpoint, so its log may have been
+// trimmed past that epoch. A lone replica has no other history that it could have
+// followed, so it may lead even if damage has taken the checkpoint's epoch.
 func (p *Partition) holds(log rules.Log, checkpoint codec.Checkpoint) bool {
-	return log.Holds(checkpoint) || p.host.config.Alone && log.StartOffset > checkpoint.Offset
+	return log.Holds(checkpoint) || p.host.config.Alone && log.StartOffset > checkpoint.Offset ||
+		p.lone() && log.EndOffset >= checkpoint.Offset && log.End().Epoch >= checkpoint.Epoch
 }
 
 func (p *Partition) recentlyFull(now time.Time) bool {

@@ -151,15 +151,15 @@ func (r diskRead) release() {
 	}
 }
 
-// noteReadError takes a damaged replica out of service, and words err for a client.
+// noteReadError has damage mended, and words err for a client, who may try again.
 func (p *Partition) noteReadError(err error) error {
 	if err == nil || errors.Is(err, errcode.OffsetOutOfRange) {
 		return err
 	}
-	if isDamage(err) {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.noteDamage(err)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.noteDamage(); isDamage(err) {
+		return errcode.Errorf(errcode.StorageFailure, "%s: %v; %s", p.name, err, p.remedy())
 	}
 	return errcode.Errorf(errcode.StorageFailure, "%s: %v", p.name, err)
 }

@@ -22,6 +22,10 @@ type Status struct {
 	QueuedBatches, WaitingAcks int
 	// Faulty says that the log is damaged or gone, or cannot be opened or written.
 	Faulty bool
+	// Holes counts the damaged ranges that are yet to be mended.
+	Holes int
+	// DifferingFollowers have other committed records than this replica, which leads them.
+	DifferingFollowers int
 }
 
 // Status does not block.
@@ -35,15 +39,17 @@ func (p *Partition) Status() Status {
 		QueuedBatches: len(p.inbox.appends),
 		WaitingAcks:   p.awaitingSync.len() + p.awaitingCommit.len(),
 		Faulty:        p.failure != nil,
+		Holes:         len(p.repair.logged),
 	}
 	if p.log != nil {
 		status.StartOffset, status.EndOffset, status.Bytes = p.log.StartOffset(), p.log.EndOffset(), p.log.Bytes()
-		status.Faulty = p.fault() != nil || p.vanished
+		status.Faulty = p.fault() != nil || p.vanished || p.damaged()
 	}
 	if status.Err = errcode.AsError(p.checkLeader(codec.NoEpoch)); status.Err == nil {
 		committed := p.leader.Committed()
 		status.StartOffset, status.HighWatermark, status.EndOffset = committed.StartOffset, committed.Offset, p.leader.EndOffset()
 		status.ISRSize, status.Lags = p.leader.ISRSize(), p.leader.Lags()
+		status.Warnings, status.DifferingFollowers = p.warnings(), len(p.repair.differences)
 	}
 	return status
 }

@@ -89,7 +89,7 @@ func (p *Partition) Sync() {
 		p.fail(err)
 		return
 	}
-	synced := min(job.endOffset, p.soundLog().EndOffset)
+	synced := job.endOffset
 	p.step(rules.Synced{Offset: synced})
 	if config.Leased() {
 		p.awaitingSync.acknowledgeUpTo(synced)

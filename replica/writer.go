@@ -30,6 +30,8 @@ type inbox struct {
 	appends []pendingAppend
 	answers []pendingAnswer
 	probes  []pendingProbe
+	// steps come from the one caller that is mending.
+	steps []*writerStep
 }
 
 // writer is the state that only the writer goroutine touches.
@@ -119,6 +121,10 @@ func (p *Partition) write() {
 		p.syncAll()
 		p.runTasks(work.tasks)
 	}
+	for _, step := range work.steps {
+		p.syncAll()
+		p.runStep(step)
+	}
 	for _, probe := range work.probes {
 		p.syncAll()
 		probe.done(p.probe(probe.Probe))
@@ -142,12 +148,12 @@ func emptied[Item any](queue []Item) []Item {
 	return slices.Delete(queue, 0, len(queue))
 }
 
-// noteWriteError tells a shortage, which passes, and damage, which a leader can
-// repair, from a failure, which stops the log.
+// noteWriteError tells a shortage, which passes, and damage, which other replicas can
+// mend, from a failure, which stops the log.
 func (p *Partition) noteWriteError(err error) {
 	switch now := p.host.config.Now(); {
 	case isDamage(err):
-		p.noteDamage(err)
+		p.noteDamage()
 	case storage.IsPassing(err) && p.log.Failure() == nil:
 		if !p.recentlyFull(now) {
 			p.logger().Error(shortageName(err), "error", err)
@@ -169,14 +175,6 @@ func shortageName(err error) string {
 func isDamage(err error) bool {
 	_, damaged := errors.AsType[*storage.DamageError](err)
 	return damaged
-}
-
-// noteDamage takes a leader out of service. A follower asks for the damaged part with its next Pull.
-func (p *Partition) noteDamage(err error) {
-	p.logger().Error("log is damaged", "error", err)
-	if p.leader != nil {
-		p.step(rules.Failed{})
-	}
 }
 
 // fail gives the log up: until it is reopened if the cause passes, and else until a
@@ -212,6 +210,9 @@ func (p *Partition) Close() error {
 
 	for i := range work.appends {
 		work.appends[i].refuse(refusal)
+	}
+	for _, step := range work.steps {
+		p.cancelStep(step, refusal)
 	}
 	for _, answer := range work.answers {
 		answer.done()

@@ -15,6 +15,7 @@ import (
 const (
 	defaultMemoryBytes = 192 << 20
 	minMemoryBytes     = 12 << 20
+	defaultScrubRate   = 8 << 20
 )
 
 const defaultPeerListen = "127.0.0.1:9093"
@@ -51,6 +52,9 @@ type Config struct {
 	// MaxConnections bounds clients. The default is a third of the descriptor
 	// limit, which leaves room for the logs' files.
 	MaxConnections int
+	// ScrubRate is how many bytes per second are read in the background, to find damage
+	// in data that nobody reads. The default is 8 MiB; below 0 turns the scrub off.
+	ScrubRate int64
 
 	// AutoCreateTopics lets Kafka clients create a topic by using it.
 	AutoCreateTopics bool
@@ -70,6 +74,7 @@ func (c Config) withDefaults() (Config, error) {
 	c.SessionTimeout = cmp.Or(c.SessionTimeout, 6*time.Second)
 	c.ReplicaLag = cmp.Or(c.ReplicaLag, 10*time.Second)
 	c.MemoryBytes = cmp.Or(c.MemoryBytes, defaultMemoryBytes)
+	c.ScrubRate = cmp.Or(c.ScrubRate, defaultScrubRate)
 	c.Logger = cmp.Or(c.Logger, slog.Default()).With("broker", c.BrokerID)
 	if len(c.Listen) == 0 {
 		c.Listen = []string{"127.0.0.1:9092"}

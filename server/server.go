@@ -142,7 +142,8 @@ func (s *Server) startBroker(ctx context.Context, dir *storage.Dir) (err error) 
 		// After a crash, the former session may have to expire first.
 		JoinTimeout: 2*s.config.SessionTimeout + 15*time.Second,
 		MaxLag:      s.config.ReplicaLag, Memory: s.config.coreMemory(), Rebuild: s.config.RebuildMetadata, Logger: s.config.Logger,
-		OnSync: s.metrics.ObserveSync, OnCommit: s.metrics.ObserveCommit, OnStoreWrite: s.metrics.ObserveStoreWrite,
+		ScrubRate: s.config.ScrubRate,
+		OnSync:    s.metrics.ObserveSync, OnCommit: s.metrics.ObserveCommit, OnStoreWrite: s.metrics.ObserveStoreWrite,
 	}
 	if s.config.ZooKeeper == "" {
 		config.Store, err = s.config.openMetadataFile(dir)

@@ -77,9 +77,9 @@ type pass struct {
 // planPass returns nil if no pass is worth its cost.
 func (l *Log) planPass(committed, purgeBelow int64, begun bool) *pass {
 	l.mu.Lock()
-	m, settings, damaged := l.manifest, l.settings, l.damage != nil
+	m, settings := l.manifest, l.settings
 	l.mu.Unlock()
-	if !settings.Compact || damaged || l.Failure() != nil {
+	if !settings.Compact || len(l.damagedSegments()) > 0 || l.Failure() != nil {
 		return nil
 	}
 	segments := m.closedBelow(committed)

@@ -295,8 +295,8 @@ func TestVerifyNamesDamageAndChangesNothing(t *testing.T) {
 	require.False(t, f.disk.Crashed())
 	batchBytes := int64(len(original[0]))
 	require.Equal(t, []*DamageError{
-		{paths[0], batchBytes, 1, "the batch fails its CRC"},
-		{paths[2], 2 * batchBytes, 8, "the batch fails its CRC"},
+		{paths[0], batchBytes, 1, 2, "the batch fails its CRC"},
+		{paths[2], 2 * batchBytes, 8, 9, "the batch fails its CRC"},
 	}, reports[0].Damage)
-	require.EqualValues(t, 6, reports[0].Records)
+	require.EqualValues(t, 7, reports[0].Records)
 }

@@ -47,10 +47,14 @@ func (e Epochs) since(firstOffset int64) Epochs {
 
 // with returns the history after one more batch.
 func (e Epochs) with(b codec.Batch) Epochs {
-	if b.LeaderEpoch() <= e.last() {
+	return e.withStart(codec.EpochStart{Epoch: b.LeaderEpoch(), Offset: b.BaseOffset()})
+}
+
+func (e Epochs) withStart(start codec.EpochStart) Epochs {
+	if start.Epoch <= e.last() {
 		return e
 	}
-	return append(e, codec.EpochStart{Epoch: b.LeaderEpoch(), Offset: b.BaseOffset()})
+	return append(slices.Clip(e), start)
 }
 
 func (e Epochs) append(dst []byte) []byte {

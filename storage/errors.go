@@ -13,13 +13,17 @@ type DamageError struct {
 	File string
 	// Position is in bytes from the start of File.
 	Position int64
-	// Offset is the first that may be affected. All below it are good.
-	Offset int64
-	Reason string
+	// The offsets from Offset up to, and not including, Until may be affected.
+	Offset, Until int64
+	Reason        string
 }
 
 func (e *DamageError) Error() string {
-	return fmt.Sprintf("%s is damaged at position %d (offset %d): %s", e.File, e.Position, e.Offset, e.Reason)
+	offsets := fmt.Sprintf("offset %d", e.Offset)
+	if e.Until > e.Offset+1 {
+		offsets = fmt.Sprintf("offsets %d to %d", e.Offset, e.Until-1)
+	}
+	return fmt.Sprintf("%s is damaged at position %d (%s): %s", e.File, e.Position, offsets, e.Reason)
 }
 
 // Unwrap gives the error its form on the wire.
@@ -47,6 +51,13 @@ func IsPassing(err error) bool {
 		return true
 	}
 	return errors.Is(err, errcode.DiskFull)
+}
+
+// cannotRead reports whether the error of a read says that the bytes are not to be
+// had: a bad sector, a checksum of the file system, a directory in a file's place.
+func cannotRead(err error) bool {
+	errno, fromKernel := errors.AsType[syscall.Errno](err)
+	return fromKernel && errno != syscall.EBADF && errno != syscall.EACCES && errno != syscall.EPERM && !IsPassing(err)
 }
 
 func withCode(err error) error {

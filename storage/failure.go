@@ -55,7 +55,7 @@ func (l *Log) Reopen(id Identity) error {
 	l.structure.Lock()
 	defer l.structure.Unlock()
 	_ = l.closeFiles() // Recovery finds what they hold.
-	l.halted, l.preparedToWrite, l.hasManifest, l.unsynced, l.pending.begun = nil, false, false, false, false
+	l.preparedToWrite, l.hasManifest, l.unsynced, l.pending.begun = false, false, false, false
 	l.storedIdentity = &Identity{}
 	l.failure.Store(nil)
 	if err := l.open(id); err != nil {

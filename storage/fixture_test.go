@@ -129,7 +129,13 @@ func (f *fixture) files(suffix string) []string {
 	return paths
 }
 
-func allocate(sizeBytes int) []byte { return make([]byte, sizeBytes) }
+// Damage returns the earliest known damage, or nil.
+func (f *fixture) Damage() *DamageError {
+	if holes := f.Holes(); len(holes) > 0 {
+		return holes[0]
+	}
+	return f.LostManifest()
+}
 
 func readBatches(l *Log, from int64, maxBytes int) ([]codec.Batch, error) {
 	var batches []codec.Batch

@@ -189,7 +189,7 @@ func (f *indexFile) remap(fileSystem vfs.FS, path string, slot int64) error {
 	}
 	mapping, err := fileSystem.Map(path)
 	if err != nil {
-		return readFileAt(fileSystem, path, f.scratch[:], slot*indexEntryBytes)
+		return readFileAt(fileSystem.Open, path, f.scratch[:], slot*indexEntryBytes)
 	}
 	if f.mapping = mapping; !mapping.Load(f.scratch[:], slot*indexEntryBytes) {
 		return errMismatch

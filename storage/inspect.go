@@ -21,7 +21,7 @@ type LogReport struct {
 	Segments               int
 	// These count what is sound.
 	Batches, Records, Bytes int64
-	// Damage has the first damage in each damaged file.
+	// Damage has every hole, and a manifest that is lost.
 	Damage []*DamageError
 }
 
@@ -90,23 +90,44 @@ func (d *Dir) inspect(identity Identity, visit func(StoredBatch) error) (LogRepo
 	}
 	report := LogReport{Identity: identity, Path: l.path, StartOffset: l.StartOffset(), EndOffset: l.EndOffset()}
 	for _, s := range append(slices.Clone(l.manifest.closed), l.active) {
-		stored := StoredBatch{Identity: identity, File: filepath.Join(l.path, s.name())}
 		report.Segments++
-		_, err := l.scanSegment(&s, l.epochs, func(b codec.Batch) error {
+		holes, err := l.visitSound(&s, func(position int64, b codec.Batch) error {
 			report.Batches++
 			report.Records += int64(b.RecordCount())
 			report.Bytes += int64(len(b))
-			stored.Position, stored.Batch = stored.Position+int64(len(stored.Batch)), b
-			return visit(stored)
+			return visit(StoredBatch{Identity: identity, File: l.pathOf(s.name()), Position: position, Batch: b})
 		})
-		if damage, damaged := errors.AsType[*DamageError](err); damaged {
-			report.Damage = append(report.Damage, damage)
-		} else if err != nil {
+		if report.Damage = append(report.Damage, holes...); err != nil {
 			return report, err
 		}
 	}
-	if l.halted != nil && !slices.ContainsFunc(report.Damage, func(d *DamageError) bool { return d.File == l.halted.damage.File }) {
-		report.Damage = append(report.Damage, l.halted.damage)
+	if lost := l.LostManifest(); lost != nil {
+		report.Damage = append(report.Damage, lost)
 	}
 	return report, nil
+}
+
+func (l *Log) visitSound(s *segment, visit func(position int64, b codec.Batch) error) (holes []*DamageError, err error) {
+	sc, err := l.openScanner(s)
+	if err != nil {
+		return nil, err
+	}
+	defer sc.close()
+	sv, err := l.newSurveyor(sc, s, l.epochs, l.historyEnd()).survey()
+	if err != nil {
+		return nil, err
+	}
+	for _, found := range sv.stretches {
+		for position := found.position; found.damage == nil && position < found.endPosition; {
+			b, err := sc.batchAt(position)
+			if err == nil {
+				err = visit(position, b)
+			}
+			if err != nil {
+				return sv.holes, err
+			}
+			position += int64(len(b))
+		}
+	}
+	return sv.holes, nil
 }

@@ -18,7 +18,7 @@ import (
 // Stage, StageCopy, Write, Sync, Truncate, Trim, Reset, Configure, Maintain,
 // Salvage, ReleaseFiles, Reopen and Close belong to one goroutine at a time, the
 // writer. The other methods are for any goroutine; of those, only Read,
-// OffsetForTime, Base and Compact wait for the disk.
+// OffsetForTime, Base, Compact, Scrub, Compare, CopyRange, Mend and GiveUp wait for the disk.
 //
 // The writer does not wait for readers. A reader copies what it needs under mu,
 // reads, and starts again if the structure has changed under it.
@@ -40,7 +40,8 @@ type Log struct {
 	tail
 	settings                  settings.Values
 	closedBytes, syncedOffset int64
-	damage                    *DamageError
+	// surveys has the segments with known holes, by number.
+	surveys map[int64]*survey
 
 	failure    atomic.Pointer[error]
 	nextNumber atomic.Int64
@@ -55,8 +56,6 @@ type Log struct {
 	// storedIdentity is what the identity file durably holds. It is nil until the
 	// file has been read, and empty after a failure has left that in doubt.
 	storedIdentity *Identity
-	// halted is set while damage hides the log's end, so that nothing may be added.
-	halted *halt
 	// preparedToWrite says that what was found at open is known to be durable; see prepareToWrite.
 	preparedToWrite, hasManifest bool
 	unsynced, boundsDirty        bool
@@ -77,6 +76,8 @@ type tail struct {
 	epochs                             Epochs
 	producers                          producers
 	allocatedBytes, recoveryPointBytes int64
+	// halted is set while damage keeps anything from being added.
+	halted *halt
 }
 
 func (t *tail) add(b codec.Batch, nowMillis int64) {
@@ -129,36 +130,6 @@ func (l *Log) Epochs() Epochs {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return slices.Clip(l.epochs.since(l.manifest.first().baseOffset))
-}
-
-// Damage returns the earliest known damage, or nil. Truncate at its offset,
-// Reset, Salvage or a Trim past it clear it.
-func (l *Log) Damage() *DamageError {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.damage
-}
-
-// reportDamage remembers the damage, if err is any, that was found in the
-// structure m. It reports false if m is outdated, when err proves nothing.
-func (l *Log) reportDamage(m *manifest, err error) (current bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.manifest != m {
-		return false
-	}
-	if damage, ok := errors.AsType[*DamageError](err); ok && (l.damage == nil || damage.Offset < l.damage.Offset) {
-		l.damage = damage
-	}
-	return true
-}
-
-func (l *Log) clearDamageIf(gone func(*DamageError) bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.damage != nil && gone(l.damage) {
-		l.damage = nil
-	}
 }
 
 // Close syncs the log, and leaves it so that opening it needs no sync and no

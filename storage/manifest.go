@@ -103,12 +103,17 @@ func (m *manifest) cutTo(closed []segment, active segment, epochs Epochs) *manif
 	next.era++
 	next.closed, next.active, next.epochs = closed, active, epochs.before(active.baseOffset)
 	next.startOffset = min(max(m.startOffset, next.first().baseOffset), active.endOffset)
-	next.cleanedOffset = min(m.cleanedOffset, active.endOffset)
-	next.tombstones = slices.Clone(m.tombstones)
-	for i := range next.tombstones {
-		next.tombstones[i].untilOffset = min(next.tombstones[i].untilOffset, active.endOffset)
-	}
+	next.uncleanFrom(active.endOffset)
 	return &next
+}
+
+// uncleanFrom takes back what compaction has achieved from an offset on.
+func (m *manifest) uncleanFrom(offset int64) {
+	m.cleanedOffset = min(m.cleanedOffset, offset)
+	m.tombstones = slices.Clone(m.tombstones)
+	for i := range m.tombstones {
+		m.tombstones[i].untilOffset = min(m.tombstones[i].untilOffset, offset)
+	}
 }
 
 // encode gives two copies, so that one bad sector does not cost the whole log.

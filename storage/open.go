@@ -13,16 +13,7 @@ import (
 	"github.com/echolog/echolog/internal/errcode"
 )
 
-// halt is the state of a log whose end is hidden by damage.
-type halt struct {
-	damage *DamageError
-	// synced is what the active segment should hold.
-	synced extent
-	// strays are the segment files that were found when the manifest is lost.
-	strays []segment
-}
-
-// OpenLog creates a log or recovers it. Damage is not an error here: see Damage.
+// OpenLog creates a log or recovers it. Damage is not an error here: see Holes.
 // Of closed segments it reads only the names.
 func (d *Dir) OpenLog(id Identity, now func() time.Time) (*Log, error) {
 	l := d.newLog(id.Partition, now)
@@ -54,7 +45,7 @@ func (l *Log) open(id Identity) error {
 	if err != nil {
 		return err
 	}
-	if l.halted == nil {
+	if !l.halted.lostManifest() {
 		if err := l.finishRecovery(names, synced.sizeBytes); err != nil {
 			return err
 		}
@@ -69,7 +60,7 @@ func (l *Log) open(id Identity) error {
 // load works out the log's state from its files, and changes none of them. It
 // returns how much of the active segment was known to be synced.
 func (l *Log) load(names []string) (synced extent, err error) {
-	m, err := l.readManifest(names)
+	m, lost, err := l.readManifest(names)
 	if err != nil {
 		return synced, err
 	}
@@ -77,7 +68,7 @@ func (l *Log) load(names []string) (synced extent, err error) {
 	if err != nil {
 		return synced, err
 	}
-	if l.halted != nil {
+	if lost != nil {
 		m.era = n.latestEra + 1
 	} else {
 		m = m.trimmed(n.startOffset)
@@ -87,30 +78,27 @@ func (l *Log) load(names []string) (synced extent, err error) {
 	active := m.active
 	active.extent = n.synced
 	x := expectation{synced: n.synced, history: m.epochs, historyEnd: active.baseOffset}
-	end, err := l.replay(m, &active, &x, maxOffset)
-	if damage, damaged := errors.AsType[*DamageError](err); damaged {
-		l.halted = &halt{damage: damage, synced: x.synced}
-		end, err = l.replay(m, &active, &x, damage.Offset)
-	}
+	end, err := l.replayAround(m, &active, &x)
 	if err != nil {
 		return synced, err
+	}
+	if lost != nil {
+		end.halted = lost
 	}
 	for s := range l.manifest.segments() {
 		s.index.file.retire()
 	}
 	l.show(m, bytesOf(m.closed), &end)
-	if l.halted != nil {
-		l.reportDamage(m, l.halted.damage)
-	}
+	l.rememberActive()
 	for _, s := range m.closed {
 		if _, listed := slices.BinarySearch(names, s.name()); !listed {
-			l.reportDamage(m, &DamageError{File: l.pathOf(s.name()), Offset: s.baseOffset, Reason: "the file is missing"})
+			l.reportDamage(m, &DamageError{File: l.pathOf(s.name()), Offset: s.baseOffset, Until: s.endOffset, Reason: errMissing.Error()})
 		}
 	}
 	return x.synced, nil
 }
 
-func (l *Log) readManifest(names []string) (*manifest, error) {
+func (l *Log) readManifest(names []string) (*manifest, *halt, error) {
 	data, err := readFile(l.fs, l.pathOf(manifestName))
 	if err == nil {
 		var m *manifest
@@ -119,18 +107,18 @@ func (l *Log) readManifest(names []string) (*manifest, error) {
 		}
 		if err == nil {
 			l.hasManifest = true
-			return m, nil
+			return m, nil, nil
 		}
 	}
 	if !unusable(err) {
-		return nil, err
+		return nil, nil, err
 	}
 	return l.standInManifest(names, errors.Is(err, fs.ErrNotExist))
 }
 
 // standInManifest is for a log that never got a manifest, since it was never
 // written, or else has lost it. The second is halted with its files untouched.
-func (l *Log) standInManifest(names []string, absent bool) (*manifest, error) {
+func (l *Log) standInManifest(names []string, absent bool) (*manifest, *halt, error) {
 	m := newManifest()
 	var strays []segment
 	for _, name := range names {
@@ -141,7 +129,7 @@ func (l *Log) standInManifest(names []string, absent bool) (*manifest, error) {
 		s := segment{baseOffset: baseOffset, number: number, snapshotNumber: number, highestProducerID: codec.NoProducer, gaps: true, index: newIndex()}
 		sc, err := l.openScanner(&s)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		sc.close()
 		s.extent = extent{sizeBytes: sc.sizeBytes, endOffset: maxOffset, lastEpoch: math.MaxInt32, lastWriteMillis: l.now().UnixMilli()}
@@ -150,7 +138,7 @@ func (l *Log) standInManifest(names []string, absent bool) (*manifest, error) {
 		}
 	}
 	if absent && len(strays) == 0 {
-		return m, nil
+		return m, nil, nil
 	}
 	if len(strays) > 0 {
 		m.startOffset = strays[0].baseOffset
@@ -159,8 +147,7 @@ func (l *Log) standInManifest(names []string, absent bool) (*manifest, error) {
 	m.active.number, m.active.snapshotNumber = m.nextNumber, m.nextNumber
 	m.nextNumber++
 	damage := &DamageError{File: l.pathOf(manifestName), Offset: m.startOffset, Reason: "the list of segments is missing or unreadable"}
-	l.halted = &halt{damage: damage, synced: m.active.extent, strays: strays}
-	return m, nil
+	return m, &halt{damage: damage, strays: strays}, nil
 }
 
 // replay returns the end that the log has if s is its last segment, and holds

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"slices"
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
@@ -19,7 +18,10 @@ type view struct {
 	// file is nil for a closed segment and in an idle log, which each read opens for itself.
 	file   vfs.File
 	epochs Epochs
-	damage *DamageError
+	// historyEnd is where epochs is certain up to.
+	historyEnd int64
+	// survey is nil unless the segment is known to have holes.
+	survey *survey
 	// limitOffset is where the next segment starts, or the log ends.
 	limitOffset, endOffset int64
 }
@@ -35,10 +37,11 @@ func (l *Log) viewOf(v *view, offset int64) error {
 	if first := m.first().baseOffset; offset < first {
 		return errcode.Errorf(errcode.OffsetOutOfRange, "offset %d is below the log's first, %d", offset, first)
 	}
-	*v = view{manifest: m, segment: l.active, file: l.file, epochs: l.epochs, damage: l.damage, limitOffset: l.active.endOffset, endOffset: l.active.endOffset}
+	*v = view{manifest: m, segment: l.active, file: l.file, epochs: l.epochs, historyEnd: l.historyEnd(), limitOffset: l.active.endOffset, endOffset: l.active.endOffset}
 	if s := m.holding(offset); s != &m.active {
 		v.segment, v.file, v.limitOffset = *s, nil, m.limitOf(s)
 	}
+	v.survey = l.surveys[v.segment.number]
 	return nil
 }
 
@@ -48,44 +51,56 @@ func (l *Log) outdated(v *view, err error) bool {
 	if err == nil {
 		return l.currentManifest().era != v.manifest.era
 	}
-	return l.isClosed() || !l.reportDamage(v.manifest, err)
+	return l.isClosed() || l.currentManifest() != v.manifest
 }
 
 // Read returns whole, checked batches, from the one that holds or follows from,
 // that end at or before until. The first is returned even if it is larger than
 // maxBytes. The result may stop at the end of a segment, but is empty only if no
-// such batch exists. It lies within the last buffer that alloc returned.
+// such batch exists. A read that begins in a hole fails with a *DamageError, and
+// none reaches across one. The result lies within the last buffer that alloc returned.
 func (l *Log) Read(from, until int64, maxBytes int, alloc func(sizeBytes int) []byte) ([]byte, error) {
+	return l.read(readRequest{from: from, until: until, maxBytes: int64(max(0, maxBytes))}, alloc)
+}
+
+func (l *Log) read(request readRequest, alloc func(int) []byte) ([]byte, error) {
 	var v view
 	for {
-		if err := l.viewOf(&v, from); err != nil {
+		if err := l.viewOf(&v, request.from); err != nil {
 			return nil, err
 		}
-		if from >= min(until, v.endOffset) {
+		if request.from >= min(request.until, v.endOffset) {
 			return nil, nil
 		}
-		request := readRequest{from: from, until: until, maxBytes: int64(max(0, maxBytes))}
 		data, resumeOffset, err := l.readSegment(&v, request, alloc)
 		if errors.Is(err, errMismatch) {
-			data, resumeOffset, err = l.readAfterScan(&v, request, alloc)
+			if err = l.rescan(&v); err == nil {
+				data, resumeOffset, err = l.readSegment(&v, request, alloc)
+			}
 		}
 		switch {
 		case l.outdated(&v, err):
 		case err != nil || len(data) > 0:
 			return data, withCode(err)
 		default:
-			from = resumeOffset
+			request.from = resumeOffset
 		}
 	}
 }
 
-type readRequest struct{ from, until, maxBytes int64 }
+type readRequest struct {
+	from, until, maxBytes int64
+	uncached              bool
+}
 
 // readSegment serves a request with one pread. If that yields no batch, as in a
 // gap, resumeOffset is a later offset to go on from.
 func (l *Log) readSegment(v *view, request readRequest, alloc func(int) []byte) (data []byte, resumeOffset int64, err error) {
 	if request.from >= v.segment.endOffset {
 		return nil, v.limitOffset, nil
+	}
+	if v.survey.covers(request.from) {
+		return l.readAround(v, request, alloc)
 	}
 	entries := indexReader{log: l, segment: &v.segment}
 	slot := entries.lastWhere(func(e indexEntry) bool { return e.offset <= request.from })
@@ -99,7 +114,7 @@ func (l *Log) readSegment(v *view, request readRequest, alloc func(int) []byte) 
 	}
 	sizeBytes := int(stop - first.position)
 	data = alloc(sizeBytes)[:sizeBytes]
-	if err := l.readAt(v, data, first.position); err != nil {
+	if err := l.readAt(v, data, first.position, request.uncached); err != nil {
 		return nil, 0, err
 	}
 	data, err = pickBatches(data, &entries, slot, v.epochs, request)
@@ -122,15 +137,19 @@ func (r *indexReader) stopPosition(first, second indexEntry, request readRequest
 	return max(stop, second.position)
 }
 
-func (l *Log) readAt(v *view, dst []byte, position int64) (err error) {
+func (l *Log) readAt(v *view, dst []byte, position int64, uncached bool) (err error) {
+	open := l.fs.Open
+	if uncached {
+		open, v.file = l.fs.OpenUncached, nil
+	}
 	if v.file != nil {
 		_, err = v.file.ReadAt(dst, position)
 	}
 	// The writer may have released its file meanwhile.
 	if v.file == nil || errors.Is(err, fs.ErrClosed) {
-		err = readFileAt(l.fs, l.pathOf(v.segment.name()), dst, position)
+		err = readFileAt(open, l.pathOf(v.segment.name()), dst, position)
 	}
-	if errors.Is(err, io.EOF) || errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, io.EOF) || errors.Is(err, fs.ErrNotExist) || cannotRead(err) {
 		return errMismatch
 	}
 	return err
@@ -173,35 +192,19 @@ func pickBatches(data []byte, entries *indexReader, slot int64, epochs Epochs, r
 	return data[start:end:end], entries.err
 }
 
-// rescan resolves a mismatch by scanning the segment. It repairs the index, and
-// leaves v with the sound part of the segment and any damage after that.
+// rescan resolves a mismatch. If the segment is sound it repairs the index, and
+// otherwise it surveys the segment. Either way v can then be read.
 func (l *Log) rescan(v *view) error {
+	if v.survey != nil {
+		return l.surveyView(v, l.fs.Open)
+	}
 	found, err := l.scanSegment(&v.segment, v.epochs, nil)
-	damage, damaged := errors.AsType[*DamageError](err)
-	if err != nil && !damaged {
-		return err
+	if _, damaged := errors.AsType[*DamageError](err); damaged {
+		return l.surveyView(v, l.fs.Open)
 	}
-	if damaged {
-		l.reportDamage(v.manifest, damage)
-		found.index.recent = slices.DeleteFunc(found.index.recent, func(e indexEntry) bool { return e.position >= damage.Position })
-		found.sizeBytes, found.endOffset, found.indexEntries = damage.Position, damage.Offset, int64(len(found.index.recent))
+	if err == nil {
+		l.repairIndex(v, found.index.recent)
+		v.segment = found
 	}
-	l.repairIndex(v, found.index.recent)
-	v.segment, v.damage = found, damage
-	return nil
-}
-
-func (l *Log) readAfterScan(v *view, request readRequest, alloc func(int) []byte) (data []byte, resumeOffset int64, err error) {
-	hidden := func() bool {
-		return v.damage != nil && request.from >= v.damage.Offset && v.damage.File == l.pathOf(v.segment.name())
-	}
-	if !hidden() {
-		if err := l.rescan(v); err != nil {
-			return nil, 0, err
-		}
-	}
-	if hidden() {
-		return nil, 0, v.damage
-	}
-	return l.readSegment(v, request, alloc)
+	return err
 }

@@ -52,7 +52,7 @@ func (l *Log) readRecoveryPoint(m *manifest, s *segment) (*recoveryPoint, error)
 // saveRecoveryPointIfBehind writes a recovery point if the log is synced, and recovery would
 // have at least so much to replay.
 func (l *Log) saveRecoveryPointIfBehind(replayBytes int64) {
-	if l.unsynced || l.pending.begun || l.active.sizeBytes-l.recoveryPointBytes < max(1, replayBytes) {
+	if l.unsynced || l.pending.begun || l.halted != nil || l.active.sizeBytes-l.recoveryPointBytes < max(1, replayBytes) {
 		return
 	}
 	flushed := l.active

@@ -66,9 +66,7 @@ func (l *Log) Trim(startOffset int64) error {
 	if err := l.dropBelow(startOffset); err != nil {
 		return err
 	}
-	l.clearDamageIf(func(d *DamageError) bool { return d.Offset < startOffset })
 	if l.halted != nil {
-		l.reportDamage(l.currentManifest(), l.halted.damage)
 		return nil
 	}
 	return l.rollIfDue(l.now().UnixMilli())

@@ -1,9 +1,9 @@
 package storage
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"slices"
 
@@ -54,20 +54,18 @@ func (l *Log) Salvage(apply bool) (Salvaged, error) {
 			return Salvaged{}, withCode(err)
 		}
 	}
-	l.clearDamageIf(func(*DamageError) bool { return true })
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	clear(l.surveys)
 	return s.Salvaged, nil
 }
 
 // salvageSources returns the segments as they should be.
 func (l *Log) salvageSources() []segment {
-	active := l.active
-	if l.halted != nil {
-		if len(l.halted.strays) > 0 {
-			return l.halted.strays
-		}
-		active.extent, active.index.recent = l.halted.synced, nil
+	if l.halted != nil && len(l.halted.strays) > 0 {
+		return l.halted.strays
 	}
-	return append(slices.Clone(l.manifest.closed), active)
+	return append(slices.Clone(l.manifest.closed), l.active)
 }
 
 type salvage struct {
@@ -78,150 +76,86 @@ type salvage struct {
 	rewrites []*rewrite
 }
 
-// span is a range of positions in a file.
-type span struct{ start, end int64 }
-
-// sift sorts one segment into sound batches and spans of other bytes.
+// sift keeps the sound batches of one segment.
 func (s *salvage) sift(source *segment) error {
-	sc, err := s.log.openScanner(source)
+	l := s.log
+	sc, err := l.openScanner(source)
 	if err != nil {
 		return err
 	}
 	defer sc.close()
-	if source.number != s.log.active.number || s.log.halted == nil {
-		sc.sizeBytes = min(sc.sizeBytes, source.sizeBytes)
+	w := l.newSurveyor(sc, source, l.epochs, l.historyEnd())
+	if l.halted.lostManifest() {
+		w = l.newSurveyor(sc, source, s.Epochs, s.EndOffset)
 	}
-	x := expectation{synced: source.extent, history: s.log.epochs, historyEnd: s.log.active.endOffset}
-	found := source.emptied()
-	found.endOffset = max(found.endOffset, s.EndOffset)
-	successor := *source
-	successor.baseOffset = found.endOffset
-	var sound, bad []span
-	for position := int64(0); position < max(sc.sizeBytes, source.sizeBytes); {
-		b, next, err := s.nextSound(sc, &x, position, found.endOffset, source.gaps)
-		if err != nil {
-			return err
-		}
-		if next > position {
-			bad = append(bad, span{position, next})
-			s.lose(found.endOffset, b, source)
-		}
-		if b == nil {
-			break
-		}
-		found.add(b, source.lastWriteMillis)
-		found.index.recent = found.index.recent[:0]
-		s.EndOffset, s.Epochs, position = b.NextOffset(), s.Epochs.with(b), next+int64(len(b))
-		if last := len(sound) - 1; last >= 0 && sound[last].end == next {
-			sound[last].end = position
-		} else {
-			sound = append(sound, span{next, position})
+	w.lenient, w.fromOffset = true, max(source.baseOffset, s.EndOffset)
+	sv, err := w.survey()
+	if err != nil {
+		return err
+	}
+	for _, start := range sv.batchEpochs {
+		s.Epochs = s.Epochs.withStart(start)
+	}
+	for _, found := range sv.stretches {
+		if found.damage == nil {
+			s.EndOffset = found.endOffset
+		} else if found.endOffset != maxOffset {
+			s.Lost = withRange(s.Lost, found.offset, found.endOffset)
 		}
 	}
-	if !s.apply {
+	switch {
+	case !s.apply:
 		return nil
-	}
-	if len(bad) == 0 && found.stamps == source.stamps && found.sizeBytes == source.sizeBytes && found.endOffset == source.endOffset {
+	case len(sv.holes) == 0 && sv.stamps == source.stamps && source.endOffset != maxOffset:
 		s.kept = append(s.kept, *source)
 		return nil
 	}
-	if err := s.putAside(sc, bad); err != nil {
-		return err
-	}
-	return s.rewrite(sc, &successor, sound)
+	successor := *source
+	successor.baseOffset = w.fromOffset
+	return s.rewrite(sc, &successor, sv.stretches)
 }
 
-// nextSound returns the first sound batch from a position on, and where it
-// starts. If there is none, it returns where the synced bytes end.
-func (s *salvage) nextSound(sc *scanner, x *expectation, start, endOffset int64, gaps bool) (codec.Batch, int64, error) {
-	try := func(position int64) (codec.Batch, error) {
-		header, err := sc.bytesAt(position, codec.BatchHeaderBytes)
-		if err == nil {
-			// The stamps rule out nearly every position before a CRC is spent on it.
-			err = x.check(header, position, endOffset, s.Epochs.last(), gaps || position > start)
-		}
-		var b codec.Batch
-		if err == nil {
-			b, err = sc.batchAt(position)
-		}
-		if _, flawed := errors.AsType[flaw](err); flawed {
-			return nil, nil
-		}
-		return b, err
+// putAside copies what can be read of a hole, and returns the directory if there was anything.
+func (l *Log) putAside(sc *scanner, hole *stretch, era int64) (dir string, err error) {
+	endPosition := min(hole.endPosition, sc.sizeBytes)
+	if hole.position >= endPosition {
+		return "", nil
 	}
-	if b, err := try(start); b != nil || err != nil || start >= x.synced.sizeBytes {
-		return b, start, err
-	}
-	// The damaged batch's length is tried first, since a payload may look like a batch.
-	if sizeBytes, err := sc.sizeAt(start); err == nil {
-		next := start + int64(sizeBytes)
-		if b, err := try(next); b != nil || err != nil {
-			return b, next, err
-		}
-	}
-	for position := start + 1; position <= min(x.synced.sizeBytes, sc.sizeBytes); position++ {
-		if b, err := try(position); b != nil || err != nil {
-			return b, position, err
-		}
-	}
-	return nil, x.synced.sizeBytes, nil
-}
-
-// lose records the offsets from one up to the next sound batch, or to the end of source.
-func (s *salvage) lose(from int64, next codec.Batch, source *segment) {
-	until := source.endOffset
-	if next != nil {
-		until = next.BaseOffset()
-	}
-	switch last := len(s.Lost) - 1; {
-	case until <= from || until == maxOffset:
-	case last >= 0 && s.Lost[last].Until == from:
-		s.Lost[last].Until = until
-	default:
-		s.Lost = append(s.Lost, codec.OffsetRange{From: from, Until: until})
-	}
-}
-
-func (s *salvage) putAside(sc *scanner, spans []span) error {
-	l := s.log
 	parent := filepath.Join(l.dir.path, asideName)
-	dir := filepath.Join(parent, fmt.Sprintf("%s-%s-%d", filepath.Base(filepath.Dir(l.path)), filepath.Base(l.path), l.era))
-	for _, bad := range spans {
-		if bad.start >= sc.sizeBytes {
-			continue
-		}
-		if err := l.fs.MkdirAll(dir); err != nil {
-			return err
-		}
-		file, err := l.fs.OpenWritable(filepath.Join(dir, fmt.Sprintf("%s.%d", filepath.Base(sc.path), bad.start)))
-		if err != nil {
-			return err
-		}
-		_, err = io.Copy(io.NewOffsetWriter(file, 0), io.NewSectionReader(sc.file, bad.start, bad.end-bad.start))
-		if err := errors.Join(err, file.Sync(), file.Close(), l.fs.SyncDir(dir), l.fs.SyncDir(parent), l.fs.SyncDir(l.dir.path)); err != nil {
-			return err
-		}
-		s.AsidePath = dir
+	dir = filepath.Join(parent, fmt.Sprintf("%s-%s-%d", filepath.Base(filepath.Dir(l.path)), filepath.Base(l.path), era))
+	if err := l.fs.MkdirAll(dir); err != nil {
+		return "", err
 	}
-	return nil
+	file, err := l.fs.OpenWritable(filepath.Join(dir, fmt.Sprintf("%s.%d", filepath.Base(sc.path), hole.position)))
+	if err != nil {
+		return "", err
+	}
+	for position := hole.position; position < endPosition && err == nil; position += sectorBytes - position%sectorBytes {
+		var sector []byte
+		if sector, err = sc.bytesAt(position, int(min(endPosition-position, sectorBytes-position%sectorBytes))); err == nil {
+			_, err = file.WriteAt(sector, position-hole.position)
+		} else if isUnreadable(err) {
+			err = nil
+		}
+	}
+	return dir, errors.Join(err, file.Sync(), file.Close(), l.fs.SyncDir(dir), l.fs.SyncDir(parent), l.fs.SyncDir(l.dir.path))
 }
 
-func (s *salvage) rewrite(sc *scanner, source *segment, spans []span) error {
+func (s *salvage) rewrite(sc *scanner, source *segment, stretches []stretch) error {
 	out, err := s.log.startRewrite(source)
 	if err != nil {
 		return err
 	}
 	s.rewrites = append(s.rewrites, out)
-	for _, sound := range spans {
-		for position := sound.start; position < sound.end; {
-			b, err := sc.batchAt(position)
-			if err == nil {
-				err = out.add(b, source)
-			}
-			if err != nil {
-				return err
-			}
-			position += int64(len(b))
+	for i := range stretches {
+		var dir string
+		if found := &stretches[i]; found.damage == nil {
+			err = out.addSound(sc, found, source, maxOffset)
+		} else {
+			dir, err = s.log.putAside(sc, found, s.log.era)
+		}
+		if s.AsidePath = cmp.Or(dir, s.AsidePath); err != nil {
+			return err
 		}
 	}
 	if err := out.finish(); err != nil {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"strings"
+	"syscall"
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/storage/vfs"
@@ -18,26 +20,55 @@ type flaw string
 
 func (f flaw) Error() string { return string(f) }
 
+const errMissing flaw = "the file is missing"
+
 // Flaws of the fields that a batch's CRC leaves out.
 const (
 	errOffsetOrder flaw = "the batch's offsets are out of order"
 	errEpochOrder  flaw = "the batch's leader epoch is out of order"
 )
 
+const unreadablePrefix = "the disk cannot read it: "
+
+func unreadable(cause error) flaw {
+	errno, _ := errors.AsType[syscall.Errno](cause)
+	return flaw(unreadablePrefix + errno.Error())
+}
+
+func isUnreadable(err error) bool {
+	found, _ := errors.AsType[flaw](err)
+	return strings.HasPrefix(string(found), unreadablePrefix)
+}
+
 // scanner reads the batches of a file through a window.
 type scanner struct {
 	path string
-	// file is nil, and sizeBytes 0, if the file is missing.
+	// file is nil, and sizeBytes 0, if the file is absent, which says why.
 	file           vfs.File
+	absent         flaw
 	sizeBytes      int64
 	window         []byte
 	windowPosition int64
 }
 
+type opener func(path string) (vfs.File, error)
+
 func (l *Log) openScanner(s *segment) (*scanner, error) {
-	sc := &scanner{path: l.pathOf(s.name())}
-	file, err := l.fs.Open(sc.path)
+	return newScanner(l.fs.Open, l.pathOf(s.name()))
+}
+
+func newScanner(open opener, path string) (*scanner, error) {
+	sc := &scanner{path: path}
+	file, err := open(path)
+	if cannotRead(err) {
+		file, err = open(path) // One failure proves nothing.
+	}
 	if errors.Is(err, fs.ErrNotExist) {
+		sc.absent = errMissing
+		return sc, nil
+	}
+	if cannotRead(err) {
+		sc.absent = unreadable(err)
 		return sc, nil
 	}
 	if err != nil {
@@ -63,7 +94,7 @@ func (sc *scanner) bytesAt(position int64, count int) ([]byte, error) {
 		return sc.window[start:][:count], nil
 	}
 	if sc.file == nil {
-		return nil, flaw("the file is missing")
+		return nil, sc.absent
 	}
 	if position+int64(count) > sc.sizeBytes {
 		return nil, flaw("the file ends before the batch does")
@@ -75,12 +106,18 @@ func (sc *scanner) bytesAt(position int64, count int) ([]byte, error) {
 		sc.window = make([]byte, wanted)
 	}
 	read, err := sc.file.ReadAt(sc.window[:wanted], position)
+	if read < count && cannotRead(err) {
+		// The bad sector may lie in what was read ahead, or the error may pass.
+		read, err = sc.file.ReadAt(sc.window[:count], position)
+	}
 	sc.window, sc.windowPosition = sc.window[:read], position
 	switch {
 	case read >= count:
 		return sc.window[:count], nil
 	case errors.Is(err, io.EOF):
 		return nil, flaw("the file ends before the batch does")
+	case cannotRead(err):
+		return nil, unreadable(err)
 	}
 	return nil, err
 }
@@ -147,7 +184,7 @@ var errStop = errors.New("stop scanning")
 // It ends at the first flaw: with a *DamageError if that lies in synced data.
 func (sc *scanner) scan(s *segment, x *expectation, add func(codec.Batch) error) error {
 	damageAt := func(e extent, reason error) error {
-		return &DamageError{File: sc.path, Position: e.sizeBytes, Offset: e.endOffset, Reason: reason.Error()}
+		return &DamageError{File: sc.path, Position: e.sizeBytes, Offset: e.endOffset, Until: x.synced.endOffset, Reason: reason.Error()}
 	}
 	start, trusted := s.extent, s.extent
 	for {

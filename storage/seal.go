@@ -136,8 +136,8 @@ func readFile(fs vfs.FS, path string) ([]byte, error) {
 	return data[:count], err
 }
 
-func readFileAt(fs vfs.FS, path string, dst []byte, position int64) error {
-	file, err := fs.Open(path)
+func readFileAt(open opener, path string, dst []byte, position int64) error {
+	file, err := open(path)
 	if err != nil {
 		return err
 	}

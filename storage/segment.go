@@ -73,7 +73,11 @@ func (s *segment) add(b codec.Batch, nowMillis int64) {
 	s.sizeBytes += int64(len(b))
 	s.endOffset, s.lastEpoch, s.lastWriteMillis = b.NextOffset(), b.LeaderEpoch(), nowMillis
 	s.maxTimestampMillis = max(s.maxTimestampMillis, b.MaxTimestamp())
-	s.stamps = mix(mix(s.stamps, b.BaseOffset()), int64(b.LeaderEpoch()))
+	s.stamps = withStamps(s.stamps, b)
+}
+
+func withStamps(sum uint64, b codec.Batch) uint64 {
+	return mix(mix(sum, b.BaseOffset()), int64(b.LeaderEpoch()))
 }
 
 // mix folds a value into a checksum. It is one-to-one in each argument, so a

@@ -23,6 +23,9 @@ func (l *Log) readSnapshot(s *segment) (producers, error) {
 		return producers{forgottenID: codec.NoProducer}, nil
 	}
 	data, err := readFile(l.fs, l.pathOf(s.snapshotName()))
+	if cannotRead(err) {
+		err = errors.Join(errMalformed, err)
+	}
 	if err != nil {
 		return producers{}, err
 	}

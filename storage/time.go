@@ -60,6 +60,9 @@ func (l *Log) skipEarlier(from, timeMillis int64) (int64, error) {
 		if isNewer(entries.err) || IsPassing(entries.err) {
 			return from, withCode(entries.err)
 		}
+		if v.survey.covers(from) {
+			return from, nil
+		}
 		// The next step of the search finds the index repaired.
 		if err := l.rescan(&v); !l.outdated(&v, err) {
 			return from, withCode(err)

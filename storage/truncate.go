@@ -12,17 +12,23 @@ import (
 // from there on and whatever is staged. The log is synced on return. It never
 // ends below FirstOffset, and StartOffset falls with the end if need be.
 //
-// Damage below the offset is not cut silently: if it is in the way, it is returned.
+// Holes below the offset stay, and so does every sound batch among them.
 func (l *Log) Truncate(offset int64) error {
 	l.staged.drop()
 	if err := l.Sync(); err != nil {
 		return err
 	}
-	if l.halted != nil && offset > l.halted.damage.Offset {
+	switch lost := l.halted.lostManifest(); {
+	case lost && offset > l.halted.damage.Offset:
 		return l.halted.damage
-	}
-	if l.halted == nil && offset >= l.active.endOffset {
+	case !lost && offset >= l.active.endOffset:
 		return nil
+	}
+	for _, doubt := range l.doubts() {
+		// A log must know the epoch in which it ends.
+		if doubt.From < offset && offset <= doubt.Until {
+			offset = doubt.From
+		}
 	}
 	if err := l.prepareToWrite(); err != nil {
 		return err
@@ -37,8 +43,11 @@ func (l *Log) Truncate(offset int64) error {
 	}
 	x := expectation{synced: last.extent, history: l.epochs, historyEnd: last.endOffset}
 	end, err := l.replay(m, last, &x, offset)
+	_, damaged := errors.AsType[*DamageError](err)
+	if sv := l.surveyOf(last); damaged || sv != nil && sv.holes[0].Offset < offset {
+		return l.truncateAround(offset)
+	}
 	if err != nil {
-		l.reportDamage(m, err)
 		return withCode(err)
 	}
 	if err := l.cutIndex(&end.active); err != nil {
@@ -55,7 +64,6 @@ func (l *Log) Truncate(offset int64) error {
 		return err
 	}
 	replaced.retire()
-	l.clearDamageIf(func(d *DamageError) bool { return d.Offset >= end.active.endOffset })
 	return nil
 }
 
@@ -63,19 +71,19 @@ func (l *Log) Truncate(offset int64) error {
 // caller holds l.structure.
 func (l *Log) beginEra(next *manifest, end *tail) error {
 	end.allocatedBytes, end.recoveryPointBytes = end.active.sizeBytes, 0
+	hadLostManifest := l.halted.lostManifest()
 	if err := l.switchTo(next, end); err != nil {
 		return err
 	}
+	l.rememberActive()
 	if err := cutTail(l.file, l.active.sizeBytes); err != nil {
 		return l.fail(err)
 	}
 	l.saveRecoveryPointWhileQuiet()
-	wasHalted := l.halted != nil
-	l.halted = nil
-	if !wasHalted {
+	if !hadLostManifest {
 		return nil
 	}
-	// A halted log did not finish its recovery when it was opened.
+	// Such a log did not finish its recovery when it was opened.
 	names, err := l.fs.List(l.path)
 	if err == nil {
 		err = errors.Join(l.remove(next.leftovers(names)...), l.fs.SyncDir(l.path))
@@ -161,9 +169,5 @@ func (l *Log) Reset(base Base) error {
 	l.structure.Lock()
 	defer l.structure.Unlock()
 	next := &manifest{era: l.era + 1, startOffset: base.Offset, purgedOffset: base.PurgedOffset, epochs: epochs, active: end.active}
-	if err := l.beginEra(next, &end); err != nil {
-		return err
-	}
-	l.clearDamageIf(func(*DamageError) bool { return true })
-	return nil
+	return l.beginEra(next, &end)
 }

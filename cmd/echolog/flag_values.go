@@ -55,6 +55,24 @@ func (f sizeFlag) Set(text string) error {
 	return nil
 }
 
+// rateFlag is a size per second, where 0 means none. server.Config says that with -1.
+type rateFlag struct{ bytesPerSecond *int64 }
+
+func (f rateFlag) Type() string { return "SIZE" }
+
+func (f rateFlag) String() string { return formatBytes(max(0, *f.bytesPerSecond)) }
+
+func (f rateFlag) Set(text string) error {
+	if size, err := humanize.ParseBytes(text); err == nil && size == 0 && !strings.ContainsAny(text, "123456789") {
+		*f.bytesPerSecond = -1
+		return nil
+	}
+	if (sizeFlag{f.bytesPerSecond}).Set(text) != nil {
+		return errors.New("give bytes per second, such as 8MiB, or 0 for none")
+	}
+	return nil
+}
+
 // numberFlag is a decimal number no lower than least. A default below least
 // stands for "not given".
 type numberFlag[Number int | int32 | int64] struct {

@@ -91,3 +91,13 @@ func FuzzConfig(f *testing.F) {
 		}
 	})
 }
+
+func TestAScrubRateOfZeroTurnsTheScrubOff(t *testing.T) {
+	for file, want := range map[string]int64{"": 8 << 20, "scrub-rate: 0\n": -1, "scrub-rate: 1MiB\n": 1 << 20} {
+		options, err := configure(t, file, nil)
+		require.NoError(t, err)
+		require.Equal(t, want, options.server.ScrubRate, file)
+	}
+	_, err := configure(t, "", map[string]string{"ECHOLOG_SCRUB_RATE": "-1"})
+	require.ErrorContains(t, err, "0 for none")
+}

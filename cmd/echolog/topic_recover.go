@@ -12,7 +12,8 @@ func newTopicRecoverCommand(conn *connection) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "recover NAME --partition N",
 		Short: "Bring back a partition that is damaged or has no safe replica",
-		Long: `Bring an offline partition back on its best replica.
+		Long: `Give up the offsets that are damaged on every running replica, or bring an
+offline partition back on its best replica. What any replica has is mended first.
 
 Without --accept-data-loss this only prints what would be lost.
 The broker keeps the bytes that it removes aside, and names the place.`,
@@ -21,7 +22,7 @@ The broker keeps the bytes that it removes aside, and names the place.`,
 		Args: exactArgs("NAME"),
 	}
 	partition, confirm, output := allPartitions, addYesFlag(cmd), addJSONFlag(cmd)
-	cmd.Flags().Var(atLeast(0, &partition), "partition", "the offline partition")
+	cmd.Flags().Var(atLeast(0, &partition), "partition", "the damaged or offline partition")
 	accept := cmd.Flags().Bool("accept-data-loss", false, "carry the recovery out")
 	requireFlags(cmd, "partition")
 	cmd.RunE = conn.run(func(cmd *cobra.Command, brokers *client.Client, args []string) error {

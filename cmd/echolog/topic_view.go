@@ -61,6 +61,7 @@ type partitionDescription struct {
 	Bytes         int64        `json:"bytes"`
 	Lags          []replicaLag `json:"lags"`
 	Offline       string       `json:"offline,omitempty"`
+	Warnings      []string     `json:"warnings,omitempty"`
 	Error         string       `json:"error,omitempty"`
 }
 
@@ -77,7 +78,7 @@ func describeTopic(topic client.Topic) topicDescription {
 		partition := partitionDescription{
 			Partition: p.Partition, Leader: p.Leader, LeaderEpoch: p.LeaderEpoch, Replicas: orEmpty(p.Replicas), ISR: orEmpty(p.ISR),
 			StartOffset: p.StartOffset, HighWatermark: p.HighWatermark, EndOffset: p.EndOffset, Bytes: p.Bytes,
-			Lags: []replicaLag{}, Offline: p.Offline,
+			Lags: []replicaLag{}, Offline: p.Offline, Warnings: p.Warnings,
 		}
 		for _, lag := range p.Lags {
 			partition.Lags = append(partition.Lags, replicaLag(lag))
@@ -103,6 +104,9 @@ func (d topicDescription) fill(t table) {
 			t.row(fmt.Sprintf("partition %d is offline: %s", p.Partition, p.Offline))
 		} else if p.Error != "" {
 			t.row(fmt.Sprintf("partition %d: %s", p.Partition, p.Error))
+		}
+		for _, warning := range p.Warnings {
+			t.row(fmt.Sprintf("partition %d: %s", p.Partition, warning))
 		}
 	}
 }

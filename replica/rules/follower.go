@@ -18,6 +18,10 @@ type Follower struct {
 	// committed and purgeOffset are the leader's, as last heard.
 	committed   codec.Checkpoint
 	purgeOffset int64
+	// matched says that the leader has taken this log for a prefix of its own.
+	matched bool
+	// loan, unless nil, is where to pull from instead of the log's end; see Borrow.
+	loan *codec.LogEnd
 }
 
 // NewFollower begins to follow from a synced log. Its first Pull is ready.
@@ -35,7 +39,7 @@ func NewFollower(partition codec.PartitionID, self codec.Member, leaderEpoch int
 // carry on, since the leader ignores a Pull that is older than one it has seen.
 func (f *Follower) Resume(end codec.LogEnd) {
 	f.pull.From, f.pull.SyncedOffset, f.pull.CopyMark = end, end.Offset, 0
-	f.committed, f.purgeOffset = codec.Checkpoint{}, 0
+	f.committed, f.purgeOffset, f.matched = codec.Checkpoint{}, 0, false
 	f.nextRound()
 }
 
@@ -74,7 +78,12 @@ func (f *Follower) nextRound() Effects {
 // Pull returns the Pull to send now.
 func (f *Follower) Pull() codec.Pull {
 	f.pull.Sequence++
-	return f.pull
+	pull := f.pull
+	if f.loan != nil {
+		// The mark keeps the leader from asking for a Restart, unless it has purged more since.
+		pull.From, pull.SyncedOffset, pull.CopyMark = *f.loan, min(pull.SyncedOffset, f.loan.Offset), f.purgeOffset
+	}
+	return pull
 }
 
 // Accept reports whether answer is the current leader's word on the log as it
@@ -83,6 +92,7 @@ func (f *Follower) Accept(answer *codec.Pulled) bool {
 	if answer.LeaderEpoch != f.pull.LeaderEpoch || answer.From != f.pull.From {
 		return false
 	}
+	f.matched = answer.Verdict == codec.Extend
 	switch answer.Verdict {
 	case codec.Cut:
 		return true

@@ -87,6 +87,8 @@ type Log struct {
 	StartOffset int64
 	EndOffset   int64
 	Epochs      storage.Epochs
+	// Holes are damaged offsets, and Doubts those of them whose epoch is unknown.
+	Holes, Doubts []codec.OffsetRange
 }
 
 // End is the log's end with the epoch of its last record.

@@ -100,8 +100,11 @@ func (b *Broker) DeleteTopic(ctx context.Context, request codec.DeleteTopicReque
 	return err
 }
 
-// Recover brings an offline partition back, or says what that would lose.
+// Recover brings an offline partition back or gives up its damaged offsets, or says what that would lose.
 func (b *Broker) Recover(ctx context.Context, request codec.RecoverRequest) (codec.RecoverReply, error) {
+	if reply, handled, err := b.recoverOnLeader(ctx, request); handled {
+		return reply, err
+	}
 	reply, err := b.control(ctx, codec.ControlRequest{Recover: &request})
 	return reply.Recover, err
 }

@@ -47,6 +47,8 @@ type Config struct {
 	JoinTimeout  time.Duration
 	MaxLag       time.Duration
 	Memory       Memory
+	// ScrubRate is in bytes per second. Unless it is above 0, there is no scrub.
+	ScrubRate int64
 	// Rebuild offers what Dir knows of its topics to a ZooKeeper that lost them.
 	Rebuild bool
 	Logger  *slog.Logger
@@ -74,6 +76,10 @@ type Broker struct {
 	assigned map[codec.PartitionID]*writer
 	writers  writers
 
+	// damaged has the replicas that wait to be mended.
+	damaged  readyQueue
+	scrubber scrubber
+
 	stopMaintenance context.CancelFunc
 	maintenance     sync.WaitGroup
 	// stopTicks comes last, since ticks are what frees those who wait for a hung disk.
@@ -91,11 +97,12 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 		writers:           writers{open: make(map[codec.PartitionID]*writer)},
 	}
 	b.links = newLinks(b)
+	b.damaged.init()
 	b.host = replica.NewHost(replica.Config{
 		Dir: config.Dir, Network: b.links, Logger: config.Logger, Now: time.Now, Leased: b.Leased, Replacing: b.replacing, LessFit: b.lessFit,
 		MaxLag: config.MaxLag, Alone: b.alone(), TailBytes: config.Memory.TailBytes,
 		MaxSyncs: maxSyncs, MaxReads: maxReads,
-		OnSync: config.OnSync, OnCommit: config.OnCommit,
+		MendReady: b.damaged.add, OnSync: config.OnSync, OnCommit: config.OnCommit,
 	})
 	node, err := b.join(ctx)
 	if err != nil {

@@ -44,7 +44,7 @@ func (b *Broker) receivePulls(ctx context.Context, c *peer.Conn, pull codec.Pull
 			}
 		}
 		if p != nil {
-			p.Pull(pull)
+			p.PullFrom(c.Version(), pull)
 		}
 	}
 	return err

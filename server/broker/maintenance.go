@@ -18,6 +18,8 @@ func (b *Broker) startMaintenance() {
 	b.startTicks()
 	b.startCompactors(ctx)
 	b.maintenance.Go(func() { b.followFeatureLevel(ctx) })
+	b.maintenance.Go(func() { b.mend(ctx) })
+	b.maintenance.Go(func() { b.scrub(ctx) })
 	b.maintenance.Go(func() { b.removeDeletedTopics(ctx) })
 	b.maintenance.Go(func() { b.removeReassignedLogs(ctx) })
 }

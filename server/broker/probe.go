@@ -34,19 +34,19 @@ func (b *Broker) probe(ctx context.Context, to zkmeta.Broker, probes []codec.Pro
 
 // Probe asks this broker's replicas.
 func (h peerHandler) Probe(ctx context.Context, probes []codec.Probe) ([]codec.ProbeResult, error) {
+	if len(probes) == 1 && probes[0].Salvage != codec.SalvageNone {
+		return h.broker.recoverReplica(ctx, probes[0])
+	}
 	arrivals := make(chan codec.ProbeResult, len(probes))
-	asked, timeout := 0, probeTimeout
+	asked := 0
 	partitions := h.broker.Cluster().Partitions
 	for _, probe := range probes {
 		if p := partitions[probe.Partition]; p != nil {
 			p.Probe(probe, func(result codec.ProbeResult) { arrivals <- result })
 			asked++
 		}
-		if probe.Salvage != codec.SalvageNone {
-			timeout = salvageTimeout
-		}
 	}
-	patience := time.NewTimer(timeout)
+	patience := time.NewTimer(probeTimeout)
 	defer patience.Stop()
 	results := make([]codec.ProbeResult, 0, asked)
 	for len(results) < asked {

@@ -174,6 +174,7 @@ func (s scrape) replicas() {
 	}
 	topics := make(map[string]topicTotals)
 	var queued, waiting, faulty, led int64
+	var repair repairTotals
 	cluster := s.Broker.Cluster()
 	for id, p := range cluster.Partitions {
 		status := p.Status()
@@ -187,6 +188,7 @@ func (s scrape) replicas() {
 		queued += int64(status.QueuedBatches)
 		waiting += int64(status.WaitingAcks)
 		faulty += count(status.Faulty)
+		repair.add(&status)
 		if status.Err == nil {
 			led++
 			s.ledPartition(&status, label(id.Index), cluster.Self.ID)
@@ -203,6 +205,7 @@ func (s scrape) replicas() {
 	s.put(waitingAcks, waiting)
 	s.put(faultyReplicas, faulty)
 	s.put(ledPartitions, led)
+	s.repair(repair)
 }
 
 func (s scrape) ledPartition(status *replica.Status, partition string, self int32) {

@@ -25,6 +25,7 @@ type Handler interface {
 	Report(ctx context.Context, reports []codec.Report) ([]codec.Confirmation, error)
 	Probe(ctx context.Context, probes []codec.Probe) ([]codec.ProbeResult, error)
 	Control(ctx context.Context, request codec.ControlRequest) (codec.ControlReply, error)
+	CopyRange(ctx context.Context, query codec.RangeQuery) (codec.RangeCopy, error)
 }
 
 // Serve answers other brokers until ctx ends. It then closes listener, and
@@ -93,6 +94,8 @@ func serveRequest(c *Conn, handler Handler) error {
 		return serveJSON(c, kind, body, handler.Probe)
 	case codec.TypeControl:
 		return serveJSON(c, kind, body, handler.Control)
+	case codec.TypeRange:
+		return serveRange(c, body, handler.CopyRange)
 	}
 	return unexpected(kind)
 }

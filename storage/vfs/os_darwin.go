@@ -1,6 +1,8 @@
 package vfs
 
-import "golang.org/x/sys/unix"
+import (
+	"golang.org/x/sys/unix"
+)
 
 // blockCountUnit is f_bsize, which on macOS means what f_frsize does elsewhere.
 func blockCountUnit(volume *unix.Statfs_t) uint64 { return uint64(volume.Bsize) }
@@ -18,4 +20,12 @@ func (f *osFile) WriteVectorAt(parts [][]byte, position int64) error {
 // Allocate reserves nothing, since APFS copies on write: a full disk shows when writing.
 func (f *osFile) Allocate(position, sizeBytes int64) error {
 	return f.Truncate(position + sizeBytes)
+}
+
+func (fs osFS) OpenUncached(path string) (File, error) {
+	file, err := fs.Open(path)
+	if err == nil {
+		_, _ = unix.FcntlInt(uintptr(file.(*osFile).descriptor), unix.F_NOCACHE, 1) // Failing that, reads are cached.
+	}
+	return file, err
 }

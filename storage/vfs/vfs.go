@@ -16,6 +16,9 @@ var ErrLocked = errors.New("locked")
 type FS interface {
 	// Open opens a file for reading.
 	Open(path string) (File, error)
+	// OpenUncached is Open for reads that go to the disk and leave the page cache as it
+	// is, where the file system can do that. Its ReadAt is for one goroutine at a time.
+	OpenUncached(path string) (File, error)
 	// OpenWritable opens a file for reading and writing, and creates it if absent.
 	OpenWritable(path string) (File, error)
 	// Map maps a file, at its present size, for reading. It holds no descriptor.

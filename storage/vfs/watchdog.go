@@ -63,6 +63,9 @@ func (w *Watchdog) end(call int) {
 // Open implements FS.
 func (w *Watchdog) Open(path string) (File, error) { return w.open(path, w.fs.Open) }
 
+// OpenUncached implements FS.
+func (w *Watchdog) OpenUncached(path string) (File, error) { return w.open(path, w.fs.OpenUncached) }
+
 // OpenWritable implements FS.
 func (w *Watchdog) OpenWritable(path string) (File, error) { return w.open(path, w.fs.OpenWritable) }
 

@@ -35,12 +35,13 @@ func (f *file) ReadAt(dst []byte, position int64) (int, error) {
 		return 0, err
 	}
 	count := copy(dst, f.node.data[min(position, int64(len(f.node.data))):])
+	count, err := f.readable(position, count)
 	f.fs.counts.Reads++
 	f.fs.counts.ReadBytes += int64(count)
-	if count < len(dst) {
+	if count < len(dst) && err == nil {
 		return count, io.EOF
 	}
-	return count, nil
+	return count, err
 }
 
 // edit applies e, or on a full disk as much of a write as fits.
@@ -144,8 +145,8 @@ func (m *mapping) Load(dst []byte, position int64) bool {
 	if m.file.usable() != nil || position+int64(len(dst)) > min(m.sizeBytes, int64(len(data))) {
 		return false
 	}
-	copy(dst, data[position:])
-	return true
+	_, err := m.file.readable(position, copy(dst, data[position:]))
+	return err == nil
 }
 
 func (m *mapping) Close() error { return nil }

@@ -17,7 +17,9 @@ type node struct {
 	entries, durableEntries map[string]*node
 	links                   []link
 
-	unlinked bool
+	// badSectors has the positions at which they begin.
+	badSectors []int64
+	unlinked   bool
 }
 
 // edit writes data at position or, without data, makes position the size.

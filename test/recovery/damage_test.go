@@ -33,9 +33,10 @@ func TestDamagedPartitionOfASingleBrokerIsRecovered(t *testing.T) {
 			read := o.try("", "consume orders --partition 0 --timeout 2s")
 			require.Equal(t, 1, read.ExitCode)
 			require.NotContains(t, read.Stdout, flipped)
-			reason := o.awaitOffline("orders", filepath.Base(segment))
-			require.Regexp(t, `(position|byte) \d+`, reason)
-			require.Contains(t, reason, "topic recover")
+			require.Contains(t, read.Stderr, filepath.Base(segment))
+			require.Regexp(t, `position \d+`, read.Stderr)
+			require.Contains(t, read.Stderr, "topic recover")
+			require.Equal(t, written[30:], o.consume("orders", 0, "--from 30"))
 			require.Equal(t, neighbour, o.consume("orders", 1))
 			o.produce("orders", 1, 5, 6)
 
@@ -93,7 +94,6 @@ func TestDamageToAllOfTheCheckpointsEpochIsReportedExactly(t *testing.T) {
 
 	require.NoError(t, broker.Start(t.Context()))
 	require.Equal(t, 1, o.try("", "consume orders --partition 0 --timeout 2s").ExitCode, "a start after a clean stop reads no batch")
-	o.awaitOffline("orders", "topic recover")
 	require.Regexp(t, `would lose offsets +0-0\n`, o.run("topic recover orders --partition 0"))
 	o.run("topic recover orders --partition 0 --accept-data-loss")
 	require.Equal(t, kept, o.consume("orders", 0))
@@ -172,8 +172,7 @@ func TestRecoveredGapIsReplicated(t *testing.T) {
 		flipByte(t, broker.DataDir(), value("orders", 0, 25))
 	}
 	require.NoError(t, cluster.StartBrokers(t.Context()))
-	await(t, "every replica has found its damage", func() bool {
-		require.Equal(t, 1, o.try("", "consume orders --timeout 1s").ExitCode)
+	await(t, "every replica answers", func() bool {
 		return o.try("", "topic recover orders --partition 0").ExitCode == 0
 	})
 

@@ -91,6 +91,7 @@ func (m *mount) open(path string, open func(string) (vfs.File, error)) (vfs.File
 
 func (m *mount) Open(path string) (vfs.File, error)         { return m.open(path, m.disk.Open) }
 func (m *mount) OpenWritable(path string) (vfs.File, error) { return m.open(path, m.disk.OpenWritable) }
+func (m *mount) OpenUncached(path string) (vfs.File, error) { return m.open(path, m.disk.OpenUncached) }
 
 func (m *mount) Map(path string) (mapping vfs.Mapping, err error) {
 	err = m.acquire(false, path, func() (err error) {

@@ -138,8 +138,11 @@ func (m *machine) readLogs(into map[codec.PartitionID][]check.CleanedLog) error 
 
 func (m *machine) readLog(log *storage.Log) (check.CleanedLog, error) {
 	found := check.CleanedLog{Replica: fmt.Sprint("broker ", m.id), StartOffset: log.StartOffset()}
-	if damage := log.Damage(); damage != nil {
+	if damage := log.LostManifest(); damage != nil {
 		return found, damage
+	}
+	if holes := log.Holes(); len(holes) > 0 {
+		return found, holes[0]
 	}
 	for offset := log.StartOffset(); offset < log.EndOffset(); {
 		data, err := log.Read(offset, log.EndOffset(), 1, func(sizeBytes int) []byte { return make([]byte, sizeBytes) })

@@ -89,6 +89,8 @@ func (c *Controller) hearSalvage(p *partition, request uint64, from codec.Member
 	case result == nil:
 		// Going on without it could give up records that it has.
 		c.abandonRecovery(p, errcode.Errorf(errcode.LeaderNotAvailable, "broker %d did not answer about %s: try again, or stop that broker to recover without it", from.ID, p))
+	case result.Unsure:
+		c.abandonRecovery(p, errcode.Errorf(errcode.LeaderNotAvailable, "broker %d cannot tell what no replica of %s has: %s. Try again, or stop a broker to recover without it", from.ID, p, result.Fault))
 	case r.applying():
 		c.finishRecovery(p, result)
 	default:

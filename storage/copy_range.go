@@ -1,0 +1,157 @@
+package storage
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/echolog/echolog/codec"
+)
+
+const (
+	// maxCopyBytes bounds a RangeCopy, but for a first batch that is larger.
+	maxCopyBytes = 1 << 20
+	// maxEnds bounds the epochs in a RangeQuery.
+	maxEnds = 4096
+)
+
+// provenEnds says, for each epoch, how far the log surely follows that epoch's leader.
+// The caller holds l.mu.
+func (l *Log) provenEnds() []codec.LogEnd {
+	ends := make([]codec.LogEnd, len(l.epochs))
+	for i, start := range l.epochs {
+		end := l.active.endOffset
+		if i+1 < len(l.epochs) {
+			end = l.epochs[i+1].Offset
+			for _, doubt := range l.doubts() {
+				if doubt.From <= end && end <= doubt.Until {
+					end = doubt.From
+				}
+			}
+		}
+		ends[i] = codec.LogEnd{Offset: end, Epoch: start.Epoch}
+	}
+	return ends
+}
+
+// endsAfter returns the ends that a query from an offset needs.
+func endsAfter(ends []codec.LogEnd, offset int64) []codec.LogEnd {
+	ends = ends[max(0, slices.IndexFunc(ends, func(end codec.LogEnd) bool { return end.Offset > offset })):]
+	return ends[:min(len(ends), maxEnds)]
+}
+
+// sharedWith returns the offset up to which another log has the same batches. An
+// epoch has one leader, so two logs that both reach an offset in it are equal up to there.
+func (l *Log) sharedWith(theirs []codec.LogEnd) (m *manifest, sharedEnd int64) {
+	l.mu.Lock()
+	m, ours := l.manifest, l.provenEnds()
+	l.mu.Unlock()
+	for _, their := range theirs {
+		if i, found := slices.BinarySearchFunc(ours, their.Epoch, func(end codec.LogEnd, epoch int32) int { return int(end.Epoch) - int(epoch) }); found {
+			sharedEnd = max(sharedEnd, min(ours[i].Offset, their.Offset))
+		}
+	}
+	return m, sharedEnd
+}
+
+// CopyRange serves another replica's repair. It passes over its own holes, and says so in From.
+func (l *Log) CopyRange(query codec.RangeQuery) (codec.RangeCopy, error) {
+	m, sharedEnd := l.sharedWith(query.Ends)
+	c := codec.RangeCopy{
+		From: max(query.From, m.first().baseOffset), Until: min(query.Until, sharedEnd),
+		CleanedOffset: m.cleanOffset(), PurgedOffset: m.purgedOffset,
+	}
+	if err := l.readFirstSound(&c, query.Scrub); err != nil {
+		return codec.RangeCopy{}, err
+	}
+	if len(c.Batches) > 0 && query.PurgedOffset > max(c.From, c.CleanedOffset) {
+		err := l.dropSuperseded(&c, query.PurgedOffset, sharedEnd)
+		if _, damaged := errors.AsType[*DamageError](err); damaged || sharedEnd < query.PurgedOffset {
+			return codec.RangeCopy{}, nil // Which of these values were deleted, this log cannot tell.
+		}
+		if err != nil {
+			return codec.RangeCopy{}, err
+		}
+	}
+	if now := l.currentManifest(); now.era != m.era || now.purgedOffset != m.purgedOffset {
+		return codec.RangeCopy{}, withCode(errOvertaken)
+	}
+	c.Digest = withDigest(0, c.Batches)
+	return c, nil
+}
+
+// cleanOffset is an offset below which no record supersedes another. Tombstones
+// go only after what they hide, also in a log that was copied and never compacted here.
+func (m *manifest) cleanOffset() int64 { return max(m.cleanedOffset, m.purgedOffset) }
+
+func allocate(sizeBytes int) []byte { return make([]byte, sizeBytes) }
+
+// readFirstSound narrows c to the first part of it that this log has, and reads that.
+func (l *Log) readFirstSound(c *codec.RangeCopy, uncached bool) error {
+	for c.From < c.Until {
+		data, err := l.read(readRequest{from: c.From, until: c.Until, maxBytes: maxCopyBytes, uncached: uncached}, allocate)
+		hole, damaged := errors.AsType[*DamageError](err)
+		switch {
+		case damaged && hole.Offset <= c.From:
+			c.From = hole.Until
+		case damaged:
+			c.Until = min(c.Until, hole.Offset)
+			return nil
+		case len(data) == 0:
+			return err
+		default:
+			c.Batches, c.Until = data, endOf(data)
+			return nil
+		}
+	}
+	return nil
+}
+
+// endOf returns the offset after batches that were checked as they were read.
+func endOf(batches []byte) (endOffset int64) {
+	_ = eachBatch(batches, func(b codec.Batch) error {
+		endOffset = b.NextOffset()
+		return nil
+	})
+	return endOffset
+}
+
+// dropSuperseded compacts the copy against this log's records below untilOffset.
+func (l *Log) dropSuperseded(c *codec.RangeCopy, untilOffset, sharedEnd int64) error {
+	latest := map[string]int64{}
+	err := eachRecord(c.Batches, func(_ codec.Batch, r *codec.Record) { latest[string(r.Key)] = codec.NoOffset })
+	for from := max(c.From, c.CleanedOffset); err == nil && from < untilOffset; {
+		var data []byte
+		if data, err = l.Read(from, sharedEnd, maxCopyBytes, allocate); len(data) == 0 {
+			break
+		}
+		from, err = endOf(data), eachRecord(data, func(_ codec.Batch, r *codec.Record) {
+			if _, copied := latest[string(r.Key)]; copied && r.Key != nil && r.Offset < untilOffset {
+				latest[string(r.Key)] = r.Offset
+			}
+		})
+	}
+	if err != nil {
+		return err
+	}
+	var kept []byte
+	err = eachBatch(c.Batches, func(b codec.Batch) error {
+		left, err := b.Filter(nil, codec.MaxBatchBytes, func(r *codec.Record) bool { return r.Key == nil || r.Offset >= latest[string(r.Key)] })
+		kept = append(kept, left...)
+		return err
+	})
+	c.Batches, c.CleanedOffset = kept, untilOffset
+	return err
+}
+
+func eachRecord(data []byte, visit func(codec.Batch, *codec.Record)) error {
+	records := codec.RecordReader{Reuse: true}
+	return eachBatch(data, func(b codec.Batch) error {
+		if err := records.Reset(b, codec.MaxBatchBytes); err != nil {
+			return err
+		}
+		for record := new(codec.Record); records.Next(record); {
+			visit(b, record)
+		}
+		return records.Err()
+	})
+}

@@ -1,0 +1,180 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/echolog/echolog/codec"
+)
+
+// Source asks another replica for a range. It returns the zero value if that has no
+// answer. The copy needs to last only until the next call.
+type Source func(codec.RangeQuery) codec.RangeCopy
+
+// OnWriter has the log's writer run a step, and returns once that has run or never will.
+type OnWriter func(step func() error) error
+
+// Mend fills what it can of the known holes from sources, and returns the offsets
+// that it filled. It goes on beside the writer, which only swaps the files. One
+// goroutine at a time may call it or GiveUp.
+func (l *Log) Mend(ctx context.Context, sources []Source, onWriter OnWriter) (filled []codec.OffsetRange, err error) {
+	err = l.patchEach(ctx, onWriter, func(p *patch) error {
+		p.sources = sources
+		if err := p.mend(); err != nil || !p.improves() {
+			return err
+		}
+		if err := onWriter(p.commit); err != nil {
+			return err
+		}
+		filled = append(filled, p.filled...)
+		return nil
+	})
+	return filled, err
+}
+
+// GiveUp turns the known holes into gaps, and copies their bytes aside. The log
+// keeps its end. Without apply, it only says which offsets that would lose.
+func (l *Log) GiveUp(ctx context.Context, apply bool, onWriter OnWriter) (lost []codec.OffsetRange, asidePath string, err error) {
+	err = l.patchEach(ctx, onWriter, func(p *patch) error {
+		sv, err := l.surveySegment(&p.view, l.fs.Open, true)
+		if err == nil && apply {
+			p.givingUp = true
+			if err = p.rewrite(&p.segment, sv.stretches, maxOffset); err == nil {
+				err = onWriter(p.commit)
+			}
+		}
+		if err != nil {
+			return err
+		}
+		for _, hole := range sv.holes {
+			lost = withRange(lost, max(hole.Offset, p.manifest.startOffset), hole.Until)
+		}
+		asidePath = cmp.Or(p.asidePath, asidePath)
+		return nil
+	})
+	return lost, asidePath, err
+}
+
+// withRange adds offsets that follow those of ranges.
+func withRange(ranges []codec.OffsetRange, from, until int64) []codec.OffsetRange {
+	switch last := len(ranges) - 1; {
+	case until <= from:
+	case last >= 0 && ranges[last].Until == from:
+		ranges[last].Until = until
+	default:
+		ranges = append(ranges, codec.OffsetRange{From: from, Until: until})
+	}
+	return ranges
+}
+
+// patchEach begins a patch for each damaged segment. A failure in one does not hold up the others.
+func (l *Log) patchEach(ctx context.Context, onWriter OnWriter, work func(*patch) error) error {
+	var errs []error
+	for _, sv := range l.damagedSegments() {
+		if l.currentManifest().active.number == sv.segment.number {
+			if err := onWriter(l.rollIfDamaged); err != nil {
+				errs = append(errs, err)
+				continue
+			}
+		}
+		p, err := l.newPatch(ctx, sv.segment.baseOffset)
+		if err == nil && p.survey != nil {
+			err = work(p)
+			p.close()
+		}
+		// A segment that was cut, trimmed or compacted away needs no patch.
+		if err != nil && l.currentManifest().has(&sv.segment) {
+			errs = append(errs, withCode(err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// rollIfDamaged lets a patch work on a file that no longer grows. That of a halted log does not anyway.
+func (l *Log) rollIfDamaged() error {
+	if l.halted != nil || l.surveyOf(&l.active) == nil {
+		return l.Failure()
+	}
+	return l.roll()
+}
+
+// mend writes the patch, unless nothing can be gained. That is found out cheaply,
+// since a hole of which there is no copy is tried again and again.
+func (p *patch) mend() error {
+	l := p.log
+	if len(p.survey.stretches) > 0 && !p.promising() && p.renewal == nil {
+		return nil
+	}
+	if err := l.surveyView(&p.view, l.fs.Open); err != nil {
+		return err
+	}
+	p.renewal = nil
+	switch {
+	case p.promising():
+		// With no holes left this moves the segment off sectors that have failed once.
+		return p.rewrite(&p.segment, p.survey.stretches, maxOffset)
+	case p.renewal != nil:
+		return p.renew(*p.renewal)
+	}
+	return nil
+}
+
+// promising reports whether a rewrite would close a hole, or a part of one.
+func (p *patch) promising() bool {
+	holes := slices.DeleteFunc(slices.Clone(p.survey.stretches), func(s stretch) bool { return s.damage == nil })
+	return len(holes) == 0 || slices.ContainsFunc(holes, func(hole stretch) bool {
+		if hole.endOffset <= max(hole.offset, p.manifest.startOffset) || p.readsAgain(&hole) {
+			return true
+		}
+		_, found := p.fetch(&hole, hole.offset)
+		return found
+	})
+}
+
+// readsAgain reports whether a hole came of a read error that has passed, or of a
+// disk that has lost what the page cache still has.
+func (p *patch) readsAgain(hole *stretch) bool {
+	if reason := flaw(hole.damage.Reason); reason == errOffsetOrder || reason == errEpochOrder || reason == errSuspect {
+		return false
+	}
+	sc, err := p.log.openScanner(&p.segment)
+	if err != nil {
+		return false
+	}
+	defer sc.close()
+	_, err = sc.batchAt(hole.position)
+	return err == nil
+}
+
+// renewal is a hole whose copies lack tombstones below purgedOffset, while this
+// log may still have values that those hid.
+type renewal struct{ holeOffset, purgedOffset int64 }
+
+// renew replaces the whole log up to a hole, so that no deleted key returns.
+func (p *patch) renew(r renewal) error {
+	p.cleanOffset, p.purgedOffset = r.purgedOffset, r.purgedOffset
+	// A sound batch gives way only to a whole copy.
+	stale := func(s *segment, endOffset int64) stretch {
+		damage := &DamageError{File: p.log.pathOf(s.name()), Offset: s.baseOffset, Until: endOffset}
+		return stretch{offset: s.baseOffset, endOffset: endOffset, damage: damage, lastEpoch: s.lastEpoch}
+	}
+	p.replacedUntil = r.holeOffset
+	for _, s := range p.manifest.closedBelow(p.segment.baseOffset) {
+		if err := p.rewrite(&s, []stretch{stale(&s, s.endOffset)}, maxOffset); err != nil {
+			return p.withoutCopy(err)
+		}
+	}
+	rest := p.survey.stretches[len(p.survey.before(r.holeOffset)):]
+	return p.withoutCopy(p.rewrite(&p.segment, append([]stretch{stale(&p.segment, r.holeOffset)}, rest...), maxOffset))
+}
+
+// withoutCopy makes nothing of a renewal that the sources could not supply.
+func (p *patch) withoutCopy(err error) error {
+	if errors.Is(err, errNoCopy) {
+		p.close()
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,70 @@
+package vfs
+
+import (
+	"errors"
+	"io"
+	"os"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// directAlignment suits the positions, sizes and addresses of direct reads on disks with blocks up to that size.
+	directAlignment = 4096
+	maxDirectBytes  = 1 << 20
+)
+
+// directFile reads with O_DIRECT, through a buffer that is aligned for it.
+type directFile struct {
+	File
+	path       string
+	descriptor int
+	buffer     []byte
+}
+
+func (fs osFS) OpenUncached(path string) (File, error) {
+	file, err := openFile(path, os.O_RDONLY|unix.O_DIRECT)
+	if errors.Is(err, unix.EINVAL) {
+		return fs.Open(path) // This file system has no direct reads.
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &directFile{File: file, path: path, descriptor: file.(*osFile).descriptor}, nil
+}
+
+func (f *directFile) ReadAt(dst []byte, position int64) (read int, err error) {
+	for read < len(dst) {
+		at := position + int64(read)
+		skipBytes := int(at % directAlignment)
+		blocks := f.aligned(min(skipBytes+len(dst)-read, maxDirectBytes))
+		count, err := unix.Pread(f.descriptor, blocks, at-int64(skipBytes))
+		switch {
+		case errors.Is(err, unix.EINTR):
+		case errors.Is(err, unix.EINVAL):
+			// The disk wants another alignment, which says nothing against the data.
+			if _, err := unix.FcntlInt(uintptr(f.descriptor), unix.F_SETFL, 0); err != nil {
+				return read, pathError("fcntl", f.path, err)
+			}
+			return f.File.ReadAt(dst, position)
+		case err != nil:
+			return read, pathError("read", f.path, err)
+		case count <= skipBytes:
+			return read, io.EOF
+		default:
+			read += copy(dst[read:], blocks[skipBytes:count])
+		}
+	}
+	return read, nil
+}
+
+// aligned returns whole blocks with room for sizeBytes.
+func (f *directFile) aligned(sizeBytes int) []byte {
+	sizeBytes = (sizeBytes + directAlignment - 1) &^ (directAlignment - 1)
+	if len(f.buffer) < sizeBytes {
+		buffer := make([]byte, sizeBytes+directAlignment)
+		f.buffer = buffer[-uintptr(unsafe.Pointer(unsafe.SliceData(buffer)))%directAlignment:]
+	}
+	return f.buffer[:sizeBytes]
+}

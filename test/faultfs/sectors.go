@@ -1,0 +1,43 @@
+package faultfs
+
+import (
+	"fmt"
+	"io/fs"
+	"syscall"
+
+	"github.com/echolog/echolog/storage/vfs"
+)
+
+// SpoilSector makes reads of the sector that holds a byte fail with EIO, for as
+// long as that file exists or until HealSectors.
+func (f *FS) SpoilSector(name string, position int64) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	found := f.find(name)
+	if found == nil || position >= int64(len(found.data)) {
+		return fmt.Errorf("%s has no byte %d", name, position)
+	}
+	found.badSectors = append(found.badSectors, position-position%sectorBytes)
+	return nil
+}
+
+// HealSectors makes every sector readable again.
+func (f *FS) HealSectors() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.root.walk("", func(_ string, n *node) { n.badSectors = nil })
+}
+
+// readable returns how many of count bytes come before the first bad sector, and its error.
+func (f *file) readable(position int64, count int) (int, error) {
+	var err error
+	for _, start := range f.node.badSectors {
+		if count > 0 && position < start+sectorBytes && start < position+int64(count) {
+			count, err = int(max(0, start-position)), &fs.PathError{Op: "read", Path: f.name, Err: syscall.EIO}
+		}
+	}
+	return count, err
+}
+
+// OpenUncached implements vfs.FS. What a process sees is all that this file system can show.
+func (f *FS) OpenUncached(name string) (vfs.File, error) { return f.Open(name) }
