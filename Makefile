@@ -5,6 +5,7 @@ SCENARIOS ?=
 SOAK ?= 15m
 CHAOS ?= 20m
 SEED ?=
+SCALING_DIR ?= /dev/shm
 KILLS ?= 1
 TARGET ?= 0
 SATURATE ?= 10m
@@ -16,7 +17,7 @@ APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 APIDIFF := $(CURDIR)/.cache/apidiff-$(APIDIFF_VERSION)/apidiff
 
 .DEFAULT_GOAL := build
-.PHONY: build test lint demo sim mutants cluster drill netns-drill failover saturate chaos compat upgrade observability overload soak bench fuzz compose-check up compose-drill down stand-ins zookeeper clean help
+.PHONY: build test lint demo sim mutants cluster drill netns-drill failover saturate chaos compat upgrade observability overload soak scaling bench fuzz compose-check up compose-drill down stand-ins zookeeper clean help
 
 build: ## Build bin/echolog
 	CGO_ENABLED=0 go build -trimpath -o bin/echolog ./cmd/echolog
@@ -75,6 +76,11 @@ overload: ## Overload a broker in every way, within a memory cap
 
 soak: zookeeper ## Load a cluster lightly for SOAK, and check that nothing leaks
 	go test -tags overload -count=1 -v -timeout 0 -run TestSoak ./test/overload -soak $(SOAK)
+
+# In memory, since the kernel's time in a disk's syncs is noisy and hides the job's own.
+scaling: ## Run each job at its usual size and at ten times that, with 3 GB of files in SCALING_DIR
+	go build -o bin/scaling ./test/scaling
+	TMPDIR=$(SCALING_DIR) bin/scaling
 
 bench: zookeeper ## Run the benchmarks
 	bench/run.sh
