@@ -21,9 +21,13 @@ func (c *cluster) newClient(s *stream) *client {
 }
 
 func (c *client) refresh() {
-	if m := pick(c.world, c.machines...); m.serving() {
-		if state := c.stateIn(m.running.broker.View().Topics); state.Leader.ID != codec.NoBroker {
-			c.leader, c.leaderEpoch = c.machines[state.Leader.ID-1], state.LeaderEpoch
+	first := c.random.IntN(len(c.machines))
+	for i := range c.machines {
+		if m := c.machines[(first+i)%len(c.machines)]; m.serving() {
+			if state := c.stateIn(m.running.broker.View().Topics); state.Leader.ID != codec.NoBroker {
+				c.leader, c.leaderEpoch = c.machines[state.Leader.ID-1], state.LeaderEpoch
+			}
+			return
 		}
 	}
 }

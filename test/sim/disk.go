@@ -20,6 +20,8 @@ type disk struct {
 	fullUntil    time.Time
 	// failedSync says that a sync was made to fail, which alone may call for a restart.
 	failedSync bool
+	// flippedLogs have had a fault in a file that is no segment.
+	flippedLogs []*stream
 }
 
 // mount is a disk as one process sees it: calls take time, and none gets

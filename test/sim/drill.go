@@ -28,7 +28,7 @@ var drills = []drill{
 }
 
 func (c *cluster) maybeDrill() error {
-	if c.alone() || c.damaged || c.chance(0.6) || time.Until(c.calmAt()) > 10*time.Second {
+	if c.alone() || c.chance(0.6) || time.Until(c.calmAt()) > 10*time.Second {
 		return nil
 	}
 	// The wait outlasts messages that are still on their way, and what the brokers remember of faults.
@@ -71,10 +71,10 @@ func (c *cluster) calmAt() time.Time {
 
 // healthy is what an operator waits for before touching a broker.
 func (c *cluster) healthy() bool {
-	return !c.damaged && len(c.strictTopics()) == 0 &&
+	return len(c.strictTopics()) == 0 &&
 		!slices.ContainsFunc(c.machines, func(m *machine) bool { return !c.inSync(m) }) &&
 		!slices.ContainsFunc(c.streams, func(s *stream) bool {
 			state := c.stateOf(s)
 			return state.Leader.ID != state.Replicas[0]
-		})
+		}) && c.mended()
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/replica"
 )
 
@@ -64,7 +65,8 @@ var faults = []fault{
 	{"failed sync", always(failSync)},
 	{"no descriptors or memory", always(func(c *cluster, m *machine) { m.disk.starvedUntil = c.within(3 * time.Second) })},
 	{"wiped disk", wipeDisk},
-	{"damaged files", damageFiles},
+	{"damaged segments", damageSegments},
+	{"damaged metadata", damageMetadata},
 }
 
 // mostlyWithin now and then outlasts the product's longest timeouts.
@@ -136,6 +138,7 @@ func (c *cluster) startFaults() {
 	c.faulting = true
 	c.nature.after(c.upTo(time.Second), func() {
 		for c.faulting {
+			c.noteCommits()
 			f, m := pick(c.world, mix...), pick(c.world, c.machines...)
 			if f.strike(c, m) {
 				c.logger.Info("fault: "+f.name, "broker", m.id)
@@ -145,6 +148,15 @@ func (c *cluster) startFaults() {
 			time.Sleep(c.upTo(pick(c.world, 50*time.Millisecond, 2*meanGap, 2*meanGap, 2*meanGap)))
 		}
 	})
+}
+
+// noteCommits is for the offsets topic above all, whose offsets no client sees.
+func (c *cluster) noteCommits() {
+	for _, s := range c.streams {
+		if leader := c.stateOf(s).Leader.ID; leader != codec.NoBroker {
+			s.committedOffset = max(s.committedOffset, c.statusOf(s, leader).HighWatermark)
+		}
+	}
 }
 
 // stopFaults calms the network. What else is broken must heal by itself, but for

@@ -1,29 +1,141 @@
 package sim
 
 import (
+	"bytes"
+	"math"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/echolog/echolog/test/faultfs"
+	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/storage"
 	"github.com/echolog/echolog/zkmeta/tree"
 )
 
-// losses is what the faults have destroyed.
+// losses keeps the faults that destroy data within the promise: a committed
+// record is readable as long as one sound copy of it exists anywhere.
 type losses struct {
-	// harmed are the machines that ever lost stored data.
-	harmed []*machine
-	// victim is the machine that last did. damaged says that some of that may be unnoticed.
-	victim  *machine
-	damaged bool
+	// open has the losses that may not have been made good yet.
+	open []loss
+	// harmed are the machines that ever lost stored data, and damaged those whose files may still show it.
+	harmed, damaged []*machine
 	// recoveringUntil is how long a recovery whose plan the operator has read may take.
 	recoveringUntil time.Time
 }
 
+// A loss is the offsets [from, until) of one replica, with the batches that held them.
+// That of a whole disk has no batches.
+type loss struct {
+	machine     *machine
+	stream      *stream
+	from, until int64
+	batches     []storedBatch
+}
+
+// storedBatch is a batch that passes its CRC, and where it lies.
+type storedBatch struct {
+	codec.Batch
+	file     string
+	position int64
+}
+
+// soundBatches searches a replica's segments, knowing nothing of how the product finds them.
+func (m *machine) soundBatches(s *stream) (found []storedBatch) {
+	const magicAt, magic = 16, 2
+	for _, file := range m.segmentFiles(s) {
+		data := m.disk.Readable(file)
+		for at := 0; at+codec.BatchHeaderBytes <= len(data); at++ {
+			if data[at+magicAt] != magic {
+				continue
+			}
+			if batch, _, err := codec.NextBatch(data[at:]); err == nil && batch.CheckCRC() == nil {
+				found = append(found, storedBatch{batch, file, int64(at)})
+				at += len(batch) - 1
+			}
+		}
+	}
+	return found
+}
+
+func hasCopy(sound []storedBatch, of storedBatch) bool {
+	return slices.ContainsFunc(sound, func(other storedBatch) bool { return bytes.Equal(other.Batch, of.Batch) })
+}
+
+// closeLosses forgets those that were made good. One whose batches were since
+// compacted or cut off stays open, which only holds further faults back.
+func (c *cluster) closeLosses() {
+	c.open = slices.DeleteFunc(c.open, func(l loss) bool {
+		if !c.inISR(l.machine, l.stream) {
+			return false
+		}
+		sound := l.machine.soundBatches(l.stream)
+		return !slices.ContainsFunc(l.batches, func(b storedBatch) bool {
+			return !hasCopy(sound, b) || !l.machine.disk.HoldsDurably(l.stream.dir(), b.Batch)
+		})
+	})
+}
+
+// survivable reports whether a sound copy of each committed record would be left.
+// Every one was synced on two replicas, so that holds where no other replica has
+// lost the same offsets. Where one has, a third must be seen to have the batch.
+func (c *cluster) survivable(l loss) bool {
+	if l.stream == c.fragile {
+		return true
+	}
+	var spare []storedBatch
+	for _, other := range c.machines {
+		if other != l.machine && c.inISR(other, l.stream) {
+			spare = append(spare, other.soundBatches(l.stream)...)
+		}
+	}
+	return !slices.ContainsFunc(c.open, func(other loss) bool {
+		if other.machine == l.machine || other.stream != l.stream || other.until <= l.from || l.until <= other.from {
+			return false
+		}
+		// Offsets that are not committed yet may come to be, on just these two replicas.
+		if min(l.until, other.until) > l.stream.committedOffset {
+			return true
+		}
+		return slices.ContainsFunc(slices.Concat(l.batches, other.batches), func(b storedBatch) bool {
+			return b.NextOffset() > max(l.from, other.from) && b.BaseOffset() < min(l.until, other.until) && !hasCopy(spare, b)
+		})
+	})
+}
+
+// mayLose admits losses, all or none, and notes them. They wait for a rebuild,
+// and for a recovery, whose plan would else be out of date.
+func (c *cluster) mayLose(all ...loss) bool {
+	rebuilding := slices.ContainsFunc(c.streams, func(s *stream) bool { return tree.Rebuilding(c.stateOf(s)) })
+	if c.alone() || rebuilding || time.Now().Before(c.recoveringUntil) {
+		return false
+	}
+	if c.closeLosses(); slices.ContainsFunc(all, func(l loss) bool { return !c.survivable(l) }) {
+		return false
+	}
+	for _, l := range all {
+		c.open, c.harmed, c.damaged = append(c.open, l), append(c.harmed, l.machine), append(c.damaged, l.machine)
+	}
+	return true
+}
+
+func wholeReplica(m *machine, s *stream) loss {
+	return loss{machine: m, stream: s, until: math.MaxInt64}
+}
+
+// mended reports whether no disk shows damage any more.
+func (c *cluster) mended() bool {
+	c.damaged = slices.DeleteFunc(slices.Compact(c.damaged), func(m *machine) bool {
+		everyLog, skip := func(storage.Identity) bool { return true }, func(storage.StoredBatch) error { return nil }
+		reports, err := storage.Dump(m.disk, dataDir, everyLog, skip)
+		return err == nil && !slices.ContainsFunc(reports, func(r storage.LogReport) bool { return len(r.Damage) > 0 })
+	})
+	return len(c.damaged) == 0
+}
+
 // loseZooKeeper starts an empty one. A rebuild takes the disks at their word, so
-// it promises nothing while one of those has lost data too.
+// it waits for an operator if one of those has lost data too.
 func loseZooKeeper(c *cluster, _ *machine) bool {
-	if c.victim != nil && (c.damaged || !c.inSync(c.victim)) || slices.ContainsFunc(c.streams, func(s *stream) bool { return s.acknowledgements == 0 }) {
+	if slices.ContainsFunc(c.harmed, func(m *machine) bool { return !c.inSync(m) }) || !c.mended() ||
+		slices.ContainsFunc(c.streams, func(s *stream) bool { return s.acknowledgements == 0 }) {
 		return false
 	}
 	for _, m := range c.machines {
@@ -32,58 +144,5 @@ func loseZooKeeper(c *cluster, _ *machine) bool {
 	c.zooKeeper.kill()
 	c.zooKeeper = startZooKeeper(c.world, c.zooKeeper.leaderships)
 	c.zooKeeper.rebuilt = true
-	return true
-}
-
-// chooseVictim stays within what min-isr 2 promises to survive: one disk at a
-// time. A wiped disk counts until it is in sync again. Damage may lie unseen,
-// so a broker that had any stays the only victim. It waits for a rebuild, and
-// for a recovery, whose plan would else be out of date.
-func (c *cluster) chooseVictim(m *machine) *machine {
-	rebuilding := slices.ContainsFunc(c.streams, func(s *stream) bool { return tree.Rebuilding(c.stateOf(s)) })
-	if c.alone() || rebuilding || time.Now().Before(c.recoveringUntil) {
-		return nil
-	}
-	if c.victim != nil && (c.damaged || !c.inSync(c.victim)) {
-		m = c.victim
-	}
-	c.victim, c.harmed = m, append(c.harmed, m)
-	m.losePower()
-	return m
-}
-
-func wipeDisk(c *cluster, m *machine) bool {
-	if m = c.chooseVictim(m); m == nil {
-		return false
-	}
-	c.logger.Info("disk wiped", "broker", m.id)
-	m.disk, c.damaged = &disk{FS: faultfs.New(c.random.Uint64())}, false
-	return true
-}
-
-func damageFiles(c *cluster, m *machine) bool {
-	if m = c.chooseVictim(m); m == nil {
-		return false
-	}
-	segments := slices.DeleteFunc(m.disk.Files(dataDir), func(name string) bool { return !strings.HasSuffix(name, ".log") })
-	if len(segments) == 0 {
-		return false
-	}
-	c.damaged = true
-	name := pick(c.world, segments...)
-	c.logger.Info("file damaged", "broker", m.id, "file", name)
-	file, err := m.disk.OpenWritable(name)
-	c.require(err)
-	defer file.Close()
-	sizeBytes, err := file.Size()
-	c.require(err)
-	switch position := c.random.Int64N(sizeBytes + 1); {
-	case position == sizeBytes:
-	case c.chance(0.5):
-		c.require(m.disk.Flip(name, position))
-	default:
-		c.require(file.Truncate(position))
-		c.require(file.Sync())
-	}
 	return true
 }

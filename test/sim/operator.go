@@ -162,7 +162,7 @@ func (o *operator) takeProducerID() {
 // recoverFragile reads the plan and accepts it, even if a broker with a better log is only down.
 func (o *operator) recoverFragile() {
 	s := o.fragile
-	if o.stateOf(s).Offline == "" {
+	if state := o.stateOf(s); state.Offline == "" && (state.Leader.ID == codec.NoBroker || o.statusOf(s, state.Leader.ID).Holes == 0) {
 		return
 	}
 	o.command(func(ctx context.Context, at *instance) {

@@ -28,7 +28,8 @@ import (
 
 const (
 	faultTime = 30 * time.Second
-	healTime  = 3 * time.Minute
+	// healTime outlasts the longest fault by half a minute.
+	healTime  = 90 * time.Second
 )
 
 var began = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -83,6 +84,7 @@ func (c *cluster) run() error {
 	}
 	c.startClients()
 	c.startOperator()
+	c.every(c.nature, time.Second, c.checkAlarms)
 	c.startFaults()
 	c.await(faultTime, func() bool { return false })
 	c.stopFaults()

@@ -43,11 +43,23 @@ func (c *cluster) writesResumed(batches, commits int) func() bool {
 	}
 }
 
+// checkAlarms requires that no leader takes a follower's records for different from its own.
+func (c *cluster) checkAlarms() {
+	for _, s := range c.streams {
+		for _, id := range c.stateOf(s).Replicas {
+			// A replica that was away while its partition was recovered may have what was given up.
+			if status := c.statusOf(s, id); status.DifferingFollowers > 0 && s != c.fragile {
+				c.require(fmt.Errorf("broker %d says of %s: %q", id, s, status.Warnings))
+			}
+		}
+	}
+}
+
 func (c *cluster) atRest() bool {
 	return !slices.ContainsFunc(c.producers, func(p *producer) bool { return len(p.window) > 0 }) &&
 		!slices.ContainsFunc(c.machines, func(m *machine) bool { return !c.inSync(m) || len(c.zooKeeper.catalog.Deleted(m.id)) > 0 }) &&
 		len(c.scratchTopics())+len(c.zooKeeper.children(tree.InventoriesDir)) == 0 &&
-		!slices.ContainsFunc(c.streams, func(s *stream) bool { return !c.level(s) })
+		!slices.ContainsFunc(c.streams, func(s *stream) bool { return !c.level(s) }) && c.mended()
 }
 
 // level reports whether all replicas start and end where the leader has committed.
@@ -79,7 +91,7 @@ func (c *cluster) stuck(symptom string) error {
 		symptom += fmt.Sprintf("\n  %s: %+v", s, state)
 		for _, id := range state.Replicas {
 			status := c.statusOf(s, id)
-			symptom += fmt.Sprintf("\n    broker %d: start %d, end %d, faulty %t", id, status.StartOffset, status.EndOffset, status.Faulty)
+			symptom += fmt.Sprintf("\n    broker %d: start %d, end %d, faulty %t %q", id, status.StartOffset, status.EndOffset, status.Faulty, status.Warnings)
 		}
 	}
 	return errors.New(symptom)
@@ -125,9 +137,6 @@ func (m *machine) readLogs(into map[codec.PartitionID][]check.CleanedLog) error 
 			return err
 		}
 		found, err := m.readLog(log)
-		if _, damage := errors.AsType[*storage.DamageError](err); damage && c.damaged && c.victim == m {
-			continue // Nobody had read that part yet.
-		}
 		if err != nil {
 			return err
 		}

@@ -26,3 +26,18 @@ func (f *FS) HoldsDurably(dir string, data []byte) bool {
 	}
 	return false
 }
+
+// Readable returns what a process could read of a file, with zeros for its bad sectors.
+func (f *FS) Readable(name string) []byte {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	found := f.find(name)
+	if found == nil {
+		return nil
+	}
+	data := bytes.Clone(found.data)
+	for _, start := range found.badSectors {
+		clear(data[min(start, int64(len(data))):min(start+sectorBytes, int64(len(data)))])
+	}
+	return data
+}
