@@ -17,10 +17,12 @@ func FuzzPeerMessages(f *testing.F) {
 	pulled := codec.Pulled{Partition: id, LeaderEpoch: 10, From: end, Verdict: codec.Restart, At: end, Committed: checkpoint, PurgedOffset: 15, Producers: []byte{1}, Batches: []byte{2}}
 	reports := []codec.Report{{Partition: id, Leader: member, LeaderEpoch: 10, Watermark: checkpoint, ProposedISR: []codec.Member{member}, ISRVersion: 16, Resign: true}}
 	confirmations := []codec.Confirmation{{Partition: id, LeaderEpoch: 10, Checkpoint: checkpoint, ISR: []codec.Member{member}, ISRVersion: 16}}
+	copied := codec.RangeCopy{From: 17, Until: 18, CleanedOffset: 19, PurgedOffset: 20, Digest: 21, Batches: []byte{3}}
 
 	checks := []func(*testing.T, []byte){
 		peerMessage(f, pull, codec.ParsePull, func(m codec.Pull) []byte { return m.Append(nil) }),
 		peerMessage(f, pulled, codec.ParsePulled, func(m codec.Pulled) []byte { return append(m.AppendHead(nil), m.Batches...) }),
+		peerMessage(f, copied, codec.ParseRangeCopy, func(m codec.RangeCopy) []byte { return m.Append(nil) }),
 		peerMessage(f, reports, codec.ParseReports, func(m []codec.Report) []byte { return codec.AppendReports(nil, m) }),
 		peerMessage(f, confirmations, codec.ParseConfirmations, func(m []codec.Confirmation) []byte { return codec.AppendConfirmations(nil, m) }),
 	}

@@ -406,3 +406,13 @@ func TestATimeSearchDoesNotPassOverAHole(t *testing.T) {
 	_, _, err := f.OffsetForTime(15, 4)
 	require.ErrorIs(t, err, f.Damage())
 }
+
+func TestDamageThatCompactionMeetsIsMended(t *testing.T) {
+	purged, f := compactedPair(t)
+	sound := f.copied()
+	f.spoil(3)
+	require.ErrorIs(t, f.Compact(t.Context(), f.EndOffset(), 0, 1<<16), errcode.StorageFailure)
+	require.Equal(t, offsets(3, 4), f.mend(sound))
+	require.NoError(t, f.Compact(t.Context(), f.EndOffset(), 0, 1<<16))
+	require.Equal(t, purged.table(), f.table())
+}

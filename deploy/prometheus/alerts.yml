@@ -67,6 +67,12 @@ groups:
         annotations:
           summary: "Broker {{ $labels.instance }} has logs that are damaged or cannot be written."
 
+      - alert: EchoLogReplicasDiffer
+        expr: echolog_replicas_differing > 0
+        labels: {severity: page}
+        annotations:
+          summary: "Followers of broker {{ $labels.instance }} have other committed records than it has: {{ $value }}."
+
       - alert: EchoLogDiskHung
         expr: echolog_disk_hung == 1
         for: 1m
@@ -97,6 +103,15 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "Partitions with a replica out of sync: {{ $value }}."
+
+      - alert: EchoLogDamageFound
+        # A start can find damage before the first scrape, so a new series counts from 0.
+        expr: |
+          increase(echolog_log_holes_found_total[1h]) > 0
+            or (echolog_log_holes_found_total > 0 unless echolog_log_holes_found_total offset 1h)
+        labels: {severity: ticket}
+        annotations:
+          summary: "Broker {{ $labels.instance }} has found damage on its disk in the last hour."
 
       - alert: EchoLogDiskFilling
         expr: |

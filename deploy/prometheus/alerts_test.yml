@@ -111,6 +111,37 @@ tests:
           - exp_labels: {severity: ticket}
             exp_annotations: {summary: "Partitions with a replica out of sync: 4."}
 
+  - name: damage is told of even if it is mended at once
+    interval: 1m
+    input_series:
+      - {series: 'echolog_log_holes_found_total{instance="a"}', values: 0x100 1x100}
+      - {series: 'echolog_log_holes_found_total{instance="b"}', values: 2x200}
+      - {series: 'echolog_log_holes_found_total{instance="c"}', values: 0x200}
+    alert_rule_test:
+      - alertname: EchoLogDamageFound
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: ticket, instance: b}
+            exp_annotations: {summary: "Broker b has found damage on its disk in the last hour."}
+      - alertname: EchoLogDamageFound
+        eval_time: 105m
+        exp_alerts:
+          - exp_labels: {severity: ticket, instance: a}
+            exp_annotations: {summary: "Broker a has found damage on its disk in the last hour."}
+      - {alertname: EchoLogDamageFound, eval_time: 170m}
+
+  - name: replicas that differ
+    interval: 1m
+    input_series:
+      - {series: 'echolog_replicas_differing{instance="a"}', values: 0 0 1 1}
+    alert_rule_test:
+      - {alertname: EchoLogReplicasDiffer, eval_time: 1m}
+      - alertname: EchoLogReplicasDiffer
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: page, instance: a}
+            exp_annotations: {summary: "Followers of broker a have other committed records than it has: 1."}
+
   - name: a disk that fills, beside one that is well used and steady
     interval: 1m
     input_series:
