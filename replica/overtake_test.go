@@ -51,7 +51,7 @@ func TestFollowerStoresNoBatchThatChangedOnItsWay(t *testing.T) {
 	require.Zero(t, follower.Status().EndOffset)
 }
 
-// replaceTail has next lead, and write a record of the same size in place of n's last.
+// replaceTail has next lead, and write a record in place of n's last.
 func (n *node) replaceTail(next *node, checkpoint codec.Checkpoint, value string) {
 	electAt(1, checkpoint, next, n)
 	next.produce(codec.AcksAll, value)
@@ -80,7 +80,7 @@ func TestAnswerReadAcrossTheEndOfItsTermIsNotSent(t *testing.T) {
 	require.Empty(t, batches.Pieces)
 }
 
-// The read takes in the uncommitted tail too, and finds the file cut short.
+// A read for a follower takes in the uncommitted tail. To find other bytes there is no damage.
 func TestReadThatATruncationOvertakesIsDoneAgain(t *testing.T) {
 	former, next := pair(t)
 	checkpoint := former.commitUnknownTo(next)
@@ -90,15 +90,34 @@ func TestReadThatATruncationOvertakesIsDoneAgain(t *testing.T) {
 
 	overtaken := false
 	former.calls.Once(faultfs.ReadCall, ".log", func() {
-		electAt(1, checkpoint, next, former)
-		former.pullFrom(next)
-		overtaken = former.log.EndOffset() == 1
+		former.replaceTail(next, checkpoint, "new tail")
+		overtaken = true
 	})
-	text, err := former.read(0)
+	var batches Batches
+	defer batches.Release()
+	err := former.readLog(span{from: 0, until: 2, maxBytes: maxAnswerBytes}, &batches)
 	require.True(t, overtaken)
 	require.NoError(t, err)
-	require.Contains(t, text, "committed")
+	require.Equal(t, [][]byte{former.storedBytes()}, batches.Pieces)
 	require.False(t, former.Status().Faulty)
+}
+
+// The bytes in hand are a sound batch, and only the log knows that it has been replaced.
+func TestReadThatSucceedsAcrossATruncationIsDoneAgain(t *testing.T) {
+	former, next := pair(t)
+	checkpoint := former.commitUnknownTo(next)
+	former.produce(codec.AcksAll, "old tail")
+	former.drain()
+
+	overtaken := false
+	former.calls.Once(faultfs.ReadReturn, ".log", func() {
+		former.replaceTail(next, checkpoint, "new tail")
+		overtaken = true
+	})
+	data, err := former.log.Read(1, 2, 1, func(sizeBytes int) []byte { return make([]byte, sizeBytes) })
+	require.True(t, overtaken)
+	require.NoError(t, err)
+	require.Contains(t, string(data), "new tail")
 }
 
 func TestReaderKeepsItsBatchesWhenTheTailCacheDropsThem(t *testing.T) {

@@ -14,6 +14,8 @@ type Call int
 // The calls that an Interceptor sees.
 const (
 	ReadCall Call = iota
+	// ReadReturn is the end of a read, when the bytes have been copied.
+	ReadReturn
 	WriteCall
 	SyncCall
 )
@@ -75,6 +77,7 @@ func (f interceptedFile) before(call Call) {
 
 func (f interceptedFile) ReadAt(dst []byte, position int64) (int, error) {
 	f.before(ReadCall)
+	defer f.before(ReadReturn)
 	return f.File.ReadAt(dst, position)
 }
 
