@@ -141,7 +141,7 @@ func sicknessOf(c client.Cluster) error {
 	var errs []error
 	for _, broker := range c.Sick {
 		if len(broker.CutOffFrom) > 0 {
-			errs = append(errs, fmt.Errorf("broker %d is cut off from brokers %v; check --peer-advertise and the network between the peer ports", broker.ID, broker.CutOffFrom))
+			errs = append(errs, fmt.Errorf("broker %d is cut off from brokers %v; check --peer-advertise, and its network to them and to ZooKeeper", broker.ID, broker.CutOffFrom))
 		}
 		if broker.DiskHung {
 			errs = append(errs, fmt.Errorf("the disk of broker %d hangs; its log and its /readyz name the file", broker.ID))

@@ -64,10 +64,8 @@ func (m *monitor) run(ctx context.Context) {
 		} else if m.hungUp && peer.IsRefused(err) {
 			m.hungUp = m.node.ReportDead(ctx, m.other.Member) != nil
 		}
-		if !m.silent && ctx.Err() == nil && time.Since(m.answeredAt) >= m.node.SilenceLimit() {
-			m.silent = true
-			m.node.SetReachable(m.other.Member, false)
-			m.broker.config.Logger.Warn("cannot reach a broker; check its --peer-advertise and the network", "peer", m.other.ID, "error", err)
+		if ctx.Err() == nil {
+			m.noteFailure(err)
 		}
 	}
 }
@@ -76,18 +74,38 @@ func (m *monitor) run(ctx context.Context) {
 func (m *monitor) ping(c *peer.Conn) error {
 	defer c.Close()
 	m.broker.failover.setHungUp(m.other.Member, false)
-	if m.silent {
+	for {
+		// A broker without a lease does no work, and may yet stay registered for ever: if only
+		// ZooKeeper's replies are lost, each try to reconnect renews its session. So it counts
+		// as silent, unless this one has no lease either, and the fault may be ZooKeeper's.
+		switch refusal, err := c.Ping(); {
+		case err != nil:
+			return err
+		case refusal == nil:
+			m.noteAnswer()
+		case m.node.Leased():
+			m.noteFailure(refusal)
+		default:
+			m.answeredAt = time.Now()
+		}
+		if err := c.Idle(m.node.PingInterval()); err != nil {
+			return err
+		}
+	}
+}
+
+func (m *monitor) noteAnswer() {
+	if m.answeredAt = time.Now(); m.silent {
 		m.silent = false
 		m.node.SetReachable(m.other.Member, true)
 		m.broker.config.Logger.Info("a broker can be reached again", "peer", m.other.ID)
 	}
-	for {
-		m.answeredAt = time.Now()
-		if err := c.Idle(m.node.PingInterval()); err != nil {
-			return err
-		}
-		if err := c.Ping(); err != nil {
-			return err
-		}
+}
+
+func (m *monitor) noteFailure(err error) {
+	if !m.silent && time.Since(m.answeredAt) >= m.node.SilenceLimit() {
+		m.silent = true
+		m.node.SetReachable(m.other.Member, false)
+		m.broker.config.Logger.Warn("a broker is cut off; check its --peer-advertise, and its network", "peer", m.other.ID, "error", err)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/zkmeta"
 )
 
@@ -32,10 +33,13 @@ func (b *Broker) probe(ctx context.Context, to zkmeta.Broker, probes []codec.Pro
 	return c.Probe(probes)
 }
 
-// Probe asks this broker's replicas.
+// Probe asks this broker's replicas. One of no partition is a ping.
 func (h peerHandler) Probe(ctx context.Context, probes []codec.Probe) ([]codec.ProbeResult, error) {
 	if len(probes) == 1 && probes[0].Salvage != codec.SalvageNone {
 		return h.broker.recoverReplica(ctx, probes[0])
+	}
+	if len(probes) == 0 && !h.broker.Leased() {
+		return nil, errcode.Errorf(errcode.NotLeader, "broker %d has lost touch with ZooKeeper", h.broker.config.Self.ID)
 	}
 	arrivals := make(chan codec.ProbeResult, len(probes))
 	asked := 0

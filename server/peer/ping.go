@@ -11,12 +11,17 @@ import (
 )
 
 // Ping waits for a sign of life. It is a Probe of no partition, which every release answers.
-func (c *Conn) Ping() error {
+// refusal is the other broker's word that it lives but cannot work.
+func (c *Conn) Ping() (refusal, err error) {
 	if err := c.send(codec.AppendJSON(c.begin(codec.TypeProbe), []codec.Probe{})); err != nil {
-		return err
+		return nil, err
 	}
-	_, _, err := c.read(maxSmallBytes, c.timeout)
-	return err
+	_, body, err := c.read(maxSmallBytes, c.timeout)
+	if err != nil {
+		return nil, err
+	}
+	_, refusal = codec.ParseStatus(body)
+	return refusal, nil
 }
 
 // Idle lets time pass on a connection on which nothing is due, and fails as soon as it breaks.

@@ -88,6 +88,23 @@ func TestControllerCutFromPeersLosesItsRoles(t *testing.T) {
 	}
 }
 
+// ZooKeeper still hears the broker, so its session never expires.
+func TestControllerThatLosesZooKeepersRepliesLosesItsRoles(t *testing.T) {
+	t.Parallel()
+	cluster := harness.NewCluster(t, harness.ClusterOptions{Proxied: true})
+	succeed(t, cluster, "", "topic", "create", "orders", "--partitions", "3")
+	sick := cluster.Broker(controllerOf(t, dial(t, cluster)))
+	sick.ZooKeeperProxy.CutOneWay(harness.FromTarget)
+	await(t, "a lease that has lapsed", func() bool {
+		_, err := harness.Get(t.Context(), "http://"+sick.MetricsAddr()+"/readyz")
+		return err != nil
+	})
+	c, err := client.Dial(t.Context(), client.Config{Brokers: []string{cluster.Broker(sick.ID()%3 + 1).Addr()}})
+	require.NoError(t, err)
+	defer c.Close()
+	writeToEach(t, c, "orders")
+}
+
 // A FIFO in place of a segment hangs its readers in open(2), as a hung disk would.
 func TestFrozenControllerEndsNoFailover(t *testing.T) {
 	t.Parallel()

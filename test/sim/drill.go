@@ -25,6 +25,10 @@ var drills = []drill{
 		m.disk.Kill()
 	}},
 	{"cut from the other brokers", 5 * sessionTimeout, (*cluster).isolate},
+	{"hung disk", 3 * maxLag, func(_ *cluster, m *machine, until time.Time) { m.disk.hungUntil = until }},
+	{"ZooKeeper's replies are lost", 5 * sessionTimeout, func(c *cluster, m *machine, until time.Time) {
+		c.cutUntil[route{c.zooKeeper.host, &m.host}] = until
+	}},
 }
 
 func (c *cluster) maybeDrill() error {
