@@ -10,23 +10,26 @@ import (
 // shows what the random faults cannot: that the others go on without that broker, and how soon.
 type drill struct {
 	name string
-	// limit is how long writes may pause.
-	limit  time.Duration
-	strike func(c *cluster, m *machine, until time.Time)
+	// Acks count from onset after the strike, when those that owe nothing to a failover
+	// have arrived. Each producer must have one by limit.
+	onset, limit time.Duration
+	strike       func(c *cluster, m *machine, until time.Time)
 }
 
+const prompt = 100 * time.Millisecond
+
 var drills = []drill{
-	{"handover", sessionTimeout, func(c *cluster, m *machine, _ time.Time) {
+	{"handover", prompt, sessionTimeout, func(c *cluster, m *machine, _ time.Time) {
 		c.onlyHandovers = true
 		m.running.terminate()
 	}},
-	{"dead process", sessionTimeout * 3 / 4, func(_ *cluster, m *machine, until time.Time) {
+	{"dead process", prompt, sessionTimeout * 3 / 4, func(_ *cluster, m *machine, until time.Time) {
 		m.end(time.Until(until))
 		m.disk.Kill()
 	}},
-	{"cut from the other brokers", 5 * sessionTimeout, (*cluster).isolate},
-	{"hung disk", 3 * maxLag, func(_ *cluster, m *machine, until time.Time) { m.disk.hungUntil = until }},
-	{"ZooKeeper's replies are lost", 5 * sessionTimeout, func(c *cluster, m *machine, until time.Time) {
+	{"cut from the other brokers", prompt, 5 * sessionTimeout, (*cluster).isolate},
+	{"hung disk", prompt, 3 * maxLag, func(_ *cluster, m *machine, until time.Time) { m.disk.hungUntil = until }},
+	{"ZooKeeper's replies are lost", sessionTimeout, 5 * sessionTimeout, func(c *cluster, m *machine, until time.Time) {
 		c.cutUntil[route{c.zooKeeper.host, &m.host}] = until
 	}},
 }
@@ -44,8 +47,8 @@ func (c *cluster) maybeDrill() error {
 	c.logger.Info("drill: "+d.name, "broker", m.id)
 	c.count("drill: " + d.name)
 	d.strike(c, m, time.Now().Add(d.limit))
-	// More than a window, so that one was sent after the strike.
-	if !c.await(d.limit, c.writesResumed(producerWindow+1, 0)) {
+	time.Sleep(d.onset)
+	if !c.await(d.limit-d.onset, c.writesResumed(1, 0)) {
 		return c.stuck(fmt.Sprintf("writes paused for %v in the drill %q of broker %d", d.limit, d.name, m.id))
 	}
 	m.disk.hungUntil = time.Time{}
