@@ -47,8 +47,8 @@ func TestLeaderDoesNotYieldToAPreferredReplicaThatIsUnfit(t *testing.T) {
 	s := begin(t, []int32{2, 1}, one, two)
 	s.pull(two, 20, 3)
 	s.confirm()
-	for second := range time.Duration(9) {
-		s.Step(Tick{Now: s.now.Add(second * time.Second), PreferredUnfit: true})
+	for second := range 9 {
+		s.Step(Tick{Now: s.now.Add(time.Duration(second) * time.Second), PreferredUnfit: true})
 	}
 	require.True(t, s.Accepting())
 }

@@ -79,7 +79,7 @@ func (m *member) write(id codec.PartitionID, acks codec.Acks, valueBytes int) ou
 	defer owner.Release()
 	var builder codec.BatchBuilder
 	builder.Reset(owner.B[:0])
-	builder.Add(time.Now().UnixMilli(), nil, make([]byte, valueBytes), nil)
+	builder.Add(time.Now().UnixMilli(), []byte("key"), make([]byte, valueBytes), nil)
 	batch := builder.Finish(codec.CompressionNone, codec.NoProducer, -1, -1)
 	m.Produce(codec.ProduceRequest{Partition: id, LeaderEpoch: codec.NoEpoch, Acks: acks, Batch: batch}, owner, outcome)
 	return outcome
@@ -98,6 +98,7 @@ func TestHungDisk(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, *harness.ZooKeeper){
 		"of-the-controller-holds-up-only-its-partitions": testHungController,
 		"read-holds-up-no-other-answer":                  testHungAnswer,
+		"compaction-holds-up-no-other":                   testHungCompaction,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -162,4 +163,32 @@ func testHungAnswer(t *testing.T, zooKeeper *harness.ZooKeeper) {
 	require.NoError(t, <-one.write(sound, codec.AcksAll, uncachedBytes))
 	release()
 	require.NoError(t, <-waiting)
+}
+
+func testHungCompaction(t *testing.T, zooKeeper *harness.ZooKeeper) {
+	const batches, valueBytes = 10, 1000
+	m := startMember(t, zooKeeper, 1, 3*time.Second)
+	defer m.close()
+	topic, err := m.CreateTopic(t.Context(), codec.CreateTopicRequest{
+		Name: "table", Partitions: 2, Replicas: 1, Settings: map[string]string{"cleanup": "compact", "segment-bytes": "1KiB"},
+	})
+	require.NoError(t, err)
+	overwrite := func(id codec.PartitionID) {
+		for range batches {
+			if err := <-m.write(id, codec.AcksAll, valueBytes); err != nil {
+				require.Zero(t, id.Index, "only the hung log may refuse: %v", err)
+			}
+		}
+	}
+	held, release := m.calls.Hang(faultfs.ReadCall, topic.ID.String()+"/0/")
+	defer release()
+	overwrite(codec.PartitionID{Topic: topic.ID})
+	m.awaitHeld(held)
+
+	sound := codec.PartitionID{Topic: topic.ID, Index: 1}
+	overwrite(sound)
+	m.await("compaction", func() bool {
+		status := m.Cluster().Partitions[sound].Status()
+		return status.EndOffset == batches && status.Bytes < batches*valueBytes/2
+	})
 }
