@@ -39,7 +39,7 @@ type fetch struct {
 // Fetch reads committed batches, and waits as the request says for enough of
 // them. When ctx ends it returns what there is. Call release once they are sent.
 func (b *Broker) Fetch(ctx context.Context, request codec.FetchRequest) (partitions []codec.Fetched, release func()) {
-	return b.FetchWithin(ctx, b.NewReplyShare(), request)
+	return b.FetchWithin(ctx, b.NewReplyShare(nil), request)
 }
 
 // FetchWithin is Fetch for a connection that may have several replies under way.
@@ -69,6 +69,7 @@ func (b *Broker) FetchWithin(ctx context.Context, share ReplyShare, request code
 			f.sources[i].CountServed(result.Batches)
 		}
 	}
+	share.pace.add(int64(f.batches.Bytes))
 	return f.results, f.release
 }
 
@@ -110,9 +111,14 @@ func (f *fetch) read(ctx context.Context) {
 	if !f.look() {
 		return
 	}
-	maxBytes := min(int(f.request.MaxBytes), max(minFetchBytes, int(f.broker.fetchBudget.FreeBytes()/fetchesPerFreeBudget)))
+	var maxBytes int
 	var err error
-	if f.charge, err = f.share.Reserve(ctx, int64(maxBytes)); err != nil {
+	f.charge, err = f.share.reserve(ctx, func(paceBytes int64) int64 {
+		roomBytes := max(minFetchBytes, f.broker.fetchBudget.FreeBytes()/fetchesPerFreeBudget)
+		maxBytes = int(min(int64(f.request.MaxBytes), roomBytes, paceBytes))
+		return int64(maxBytes)
+	})
+	if err != nil {
 		f.final = true
 		return
 	}

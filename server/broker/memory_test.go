@@ -15,13 +15,13 @@ func TestAnUnsentReplyHoldsUpOnlyItsOwnConnection(t *testing.T) {
 	impatient, cancel := context.WithCancel(t.Context())
 	cancel()
 
-	slow := b.NewReplyShare()
+	slow := b.NewReplyShare(nil)
 	unsent, err := slow.Reserve(impatient, 4<<20)
 	require.NoError(t, err)
 	_, err = slow.Reserve(impatient, 1)
 	require.ErrorIs(t, err, context.Canceled)
 
-	other, err := b.NewReplyShare().Reserve(impatient, 4<<20)
+	other, err := b.NewReplyShare(nil).Reserve(impatient, 4<<20)
 	require.NoError(t, err)
 	other.Release()
 	unsent.Resize(1 << 10)

@@ -37,6 +37,8 @@ type budget struct {
 	usedBytes  atomic.Int64
 	// unsentBytes is the size of the large unsent replies, payloads included.
 	unsentBytes atomic.Int64
+	// queuedBytes is in the kernel's send queues, and stalledQueueBytes the part that does not move.
+	queuedBytes, stalledQueueBytes atomic.Int64
 
 	// The lock is taken only by frames that found the budget full.
 	mutex     sync.Mutex

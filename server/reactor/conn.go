@@ -178,6 +178,7 @@ func (c *Conn) close(unread bool) {
 	}
 	c.advance(closed)
 	c.dropOutput()
+	c.measureQueue()
 	delete(c.loop.conns, c)
 	if unread {
 		c.linger()
@@ -191,6 +192,8 @@ func (c *Conn) checkDeadlines() {
 	config := &c.loop.reactor.config
 	quiet := c.loop.now.Sub(c.activeAt)
 	switch {
+	case c.queueOverstays():
+		c.stalled("it does not read its replies")
 	case c.phase != reading:
 		if c.out.blocked == nil && quiet > config.StallTimeout {
 			c.closeNow()
@@ -216,5 +219,6 @@ func (c *Conn) stalled(cause string) {
 	r := c.loop.reactor
 	r.stalls.Add(1)
 	r.config.Logger.Warn("closing a stalled connection", "client", c.remote, "cause", cause)
+	c.discardQueue()
 	c.closeNow()
 }

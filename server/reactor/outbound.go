@@ -29,6 +29,7 @@ type outbound struct {
 	blocked *os.File
 	// broken says that a write failed. What the peer sent is still read.
 	broken bool
+	queue  sendQueue
 }
 
 // enqueue gives a new request its place among the replies.
@@ -91,7 +92,8 @@ func (c *Conn) flush() {
 	if !out.broken {
 		pieces := c.loop.gather(replies)
 		defer clear(pieces)
-		rest, _, err := writePieces(c.fd, pieces)
+		rest, writtenBytes, err := writePieces(c.fd, pieces)
+		c.noteWritten(writtenBytes)
 		if errors.Is(err, unix.EAGAIN) {
 			c.writeInBackground(replies, rest)
 			return
@@ -164,6 +166,7 @@ func (c *Conn) writeInBackground(replies requestQueue, rest [][]byte) {
 		_ = socket.Close()
 		l.post(func() {
 			c.out.blocked, c.out.broken, c.activeAt = nil, err != nil, l.now
+			c.noteWritten(minQueueBytes)
 			c.sent(replies)
 			l.touch(c)
 			if errors.Is(err, os.ErrDeadlineExceeded) && c.phase != closed {

@@ -68,7 +68,9 @@ type Stats struct {
 	Connections       int64
 	ParkedConnections int64
 	BudgetUsedBytes   int64
-	RequestsInFlight  int64
+	// QueuedBytes is what the kernel held of written replies, when last measured.
+	QueuedBytes      int64
+	RequestsInFlight int64
 	// RefusedConnections counts those past MaxConnections.
 	RefusedConnections int64
 	// Stalls counts connections closed by StallTimeout.
@@ -179,6 +181,7 @@ func (r *Reactor) Stats() Stats {
 		Connections:        r.connections.Load(),
 		ParkedConnections:  r.parked.Load(),
 		BudgetUsedBytes:    r.budget.usedBytes.Load(),
+		QueuedBytes:        r.budget.queuedBytes.Load(),
 		RefusedConnections: r.refusedConnections.Load(),
 		Stalls:             r.stalls.Load(),
 	}

@@ -19,6 +19,7 @@ const (
 
 // Conn is a session's connection. It is the seam that lets a Session run without sockets.
 type Conn interface {
+	broker.Socket
 	// Context ends when waiting is of no more use to the caller.
 	Context() context.Context
 	RemoteAddr() net.Addr
@@ -63,7 +64,7 @@ type Session struct {
 // Open returns the Session of a connection. It needs no closing: all that it
 // holds belongs to a request, and ends with that.
 func (c *Core) Open(conn Conn, protocol Protocol) *Session {
-	s := &Session{core: c, conn: conn, protocol: protocol, replies: c.config.Broker.NewReplyShare()}
+	s := &Session{core: c, conn: conn, protocol: protocol, replies: c.config.Broker.NewReplyShare(conn)}
 	s.inflation.session, s.inflation.credit = s, maxCredit
 	s.caller.Store(&Caller{Address: conn.RemoteAddr(), Listener: conn.Listener(), Principal: Anonymous})
 	return s

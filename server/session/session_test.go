@@ -24,12 +24,14 @@ import (
 // noSocket is a connection with nothing behind it.
 type noSocket struct{ ctx context.Context }
 
-func (c noSocket) Context() context.Context { return c.ctx }
-func (noSocket) RemoteAddr() net.Addr       { return &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: 5} }
-func (noSocket) Listener() int              { return 0 }
-func (noSocket) PauseReading()              {}
-func (noSocket) ResumeReading()             {}
-func (noSocket) Close()                     {}
+func (c noSocket) Context() context.Context        { return c.ctx }
+func (noSocket) RemoteAddr() net.Addr              { return &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: 5} }
+func (noSocket) Listener() int                     { return 0 }
+func (noSocket) PauseReading()                     {}
+func (noSocket) ResumeReading()                    {}
+func (noSocket) Crowded() bool                     { return false }
+func (noSocket) QueuedBytes(context.Context) int64 { return 0 }
+func (noSocket) Close()                            {}
 
 func startCore(t testing.TB) (*session.Core, *broker.Broker) {
 	path, logger := t.TempDir(), slog.New(slog.DiscardHandler)

@@ -1,0 +1,9 @@
+package reactor
+
+import "golang.org/x/sys/unix"
+
+// sendQueueBytes is 0 for a socket that is gone.
+func sendQueueBytes(fd int) int64 {
+	bytes, _ := unix.IoctlGetUint32(fd, unix.SIOCOUTQ)
+	return int64(bytes)
+}
