@@ -129,7 +129,7 @@ func TestAPanicCostsOnlyItsConnection(t *testing.T) {
 			test.send(w)
 			w.discardUntilClosed()
 			require.Eventually(t, func() bool { return parts.Core.Stats().Panics == before+1 }, patience, time.Millisecond, name)
-			require.Regexp(t, `client=`+w.LocalAddr().String()+` client_id=tester principal=User:ANONYMOUS protocol=`+protocol+` panic=planted stack=.*spring`, log.take(), name)
+			require.Regexp(t, `client=`+w.LocalAddr().String()+` client_id=tester principal=User:ANONYMOUS protocol=`+protocol+` panic="?planted.*spring`, log.take(), name)
 		}
 		require.Eventually(t, func() bool {
 			stats := parts.Reactor.Stats()

@@ -127,7 +127,7 @@ func (s *service) abandon(ctx context.Context) {
 	s.refuseAll(errcode.Errorf(errcode.CoordinatorLoading, "the coordinator loads its groups again after a fault; try again"))
 	if s.sent > s.committed {
 		select {
-		case <-s.outcome:
+		case <-s.outcome: //nolint:errcheck // The log tells the next load what became of it.
 		case <-ctx.Done():
 		}
 	}

@@ -105,7 +105,9 @@ func (c *Conn) queueOverstays() bool {
 	return r.budget.stalledQueueBytes.Add(moreBytes) > stalledQueueBudgets*r.budget.limitBytes
 }
 
-// discardQueue makes the close a reset. After a plain one the kernel keeps the queue for minutes.
+// discardQueue makes the close a reset if there is a queue, which the kernel would otherwise keep for minutes.
 func (c *Conn) discardQueue() {
-	_ = unix.SetsockoptLinger(c.fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1})
+	if sendQueueBytes(c.fd) > 0 {
+		_ = unix.SetsockoptLinger(c.fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1})
+	}
 }
