@@ -2,4 +2,6 @@
 // module of its own so that those clients stay out of the product's go.mod.
 //
 // The tests need ZooKeeper, and Debian's kcat and python3-kafka.
+//
+// This package is not a public Go API.
 package compat

@@ -1,6 +1,8 @@
 // Package rawload is the cheap load generator: it sends prebuilt batches in raw
 // frames, so that nearly all of the work is the server's. The broker and the
 // ceiling get the same load from it.
+//
+// This package is not a public Go API.
 package rawload
 
 import (

@@ -1,5 +1,7 @@
 // Package report holds a run's figures, judges them against the targets, and
 // writes them as JSON, Markdown and charts.
+//
+// This package is not a public Go API.
 package report
 
 import (

@@ -1,5 +1,7 @@
 // Package system starts each system under test as real processes on loopback,
 // and drives it through its own Go client.
+//
+// This package is not a public Go API.
 package system
 
 import (

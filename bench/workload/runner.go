@@ -1,4 +1,6 @@
 // Package workload says what is measured, on which systems, and runs it.
+//
+// This package is not a public Go API.
 package workload
 
 import (

@@ -1,5 +1,7 @@
 // Package buffer has the pooled, reference-counted buffers that carry a payload
 // from socket to disk to socket, and the budget that bounds their total.
+//
+// This package is not a public Go API.
 package buffer
 
 import (

@@ -1,6 +1,8 @@
 // Package perf drives a log through its client library and measures it. It
 // serves both `echolog perf` and the benchmark, whose peers plug in as a Sender
 // and a Receiver, so every system gets the same load and the same clock.
+//
+// This package is not a public Go API.
 package perf
 
 import (

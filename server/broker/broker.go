@@ -30,7 +30,7 @@ const (
 	pollInterval    = 5 * time.Millisecond
 )
 
-// Memory is the core's shares of the broker's budget. They are apart from each
+// Memory is the replicas' shares of the broker's budget. They are apart from each
 // other and from that of producers, so that a full broker still commits and serves.
 type Memory struct {
 	TailBytes, FetchBytes, ReplicationBytes, CompactionBytes int64
@@ -58,7 +58,7 @@ type Config struct {
 	OnStoreWrite func(took time.Duration, bytes int)
 }
 
-// Broker is a running core.
+// Broker is one member of a cluster, with its replicas.
 type Broker struct {
 	config Config
 	host   *replica.Host

@@ -8,6 +8,8 @@
 //
 // The topic must keep every record (no retention, trimming or compaction), its
 // producers must be idempotent, and no two records of a partition may share a value.
+//
+// This package is not a public Go API.
 package check
 
 import "sync"

@@ -1,4 +1,6 @@
 // Package cli_test runs the real echolog binary against real brokers.
+//
+// This package is not a public Go API.
 package cli_test
 
 import (

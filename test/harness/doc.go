@@ -6,4 +6,6 @@
 // processes' logs when it has failed.
 //
 // The package imports nothing of the product, so any package's tests may use it.
+//
+// This package is not a public Go API.
 package harness
