@@ -12,13 +12,18 @@ import (
 	"path/filepath"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/test/harness"
 )
 
 const (
 	segmentSuffix = ".log"
 	sectorBytes   = 4096
+	// mendTimeout allows for the scrub's rest after a pass that faults made slow.
+	mendTimeout      = 5 * time.Minute
+	mendPollInterval = 200 * time.Millisecond
 )
 
 // A storedBatch is one replica's sound copy of a batch.
@@ -194,10 +199,18 @@ func flipBit(spot *defect, bit byte) error {
 
 // awaitMended waits until no disk has a defect left.
 func (n *nemesis) awaitMended(ctx context.Context) error {
-	return n.load.Await(ctx, "every replica to be mended", func(context.Context) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, mendTimeout)
+	defer cancel()
+	for {
+		var left error
 		for _, d := range n.disks {
-			err = errors.Join(err, d.checkMended())
+			left = errors.Join(left, d.checkMended())
 		}
-		return err
-	})
+		if left == nil {
+			return nil
+		}
+		if err := harness.Sleep(ctx, mendPollInterval); err != nil {
+			return fmt.Errorf("waiting for every replica to be mended: %w; last seen: %w", err, left)
+		}
+	}
 }

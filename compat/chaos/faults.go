@@ -82,6 +82,10 @@ var faults = []fault{
 	{name: "ZooKeeper follower killed", part: zooKeeper, inject: killServer(drill.FollowerInUse)},
 	{name: "ZooKeeper follower paused", part: zooKeeper, inject: pauseServer(drill.FollowerInUse)},
 	{name: "ZooKeeper quorum lost", part: zooKeeper, inject: loseQuorum, mayStall: true},
+
+	// Last, since the tour must wait for the scrub before it can break anything else.
+	{name: "bits flipped", part: replicas, inject: damageReplicas(false)},
+	{name: "sectors unreadable", part: replicas, inject: damageReplicas(true)},
 }
 
 // rises returns a function that reports whether the count has risen since now.

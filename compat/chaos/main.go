@@ -86,7 +86,10 @@ func (c *chaos) withCluster(ctx context.Context, use func() error) error {
 		if err != nil {
 			return err
 		}
-		c.cluster, err = harness.StartCluster(ctx, harness.ClusterOptions{Brokers: brokers, Dir: dir, Ensemble: ensemble, Proxied: true})
+		c.cluster, err = harness.StartCluster(ctx, harness.ClusterOptions{
+			Brokers: brokers, Dir: dir, Ensemble: ensemble, Proxied: true,
+			Flags: []string{"--scrub-rate", "1GiB"}, // Each round ends only once the scrub has found all damage.
+		})
 		if err == nil {
 			err = errors.Join(use(), c.cluster.Crashes(), c.cluster.Close())
 		}

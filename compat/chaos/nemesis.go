@@ -46,6 +46,12 @@ type strike struct {
 func (n *nemesis) tour(ctx context.Context, faults []fault) (err error) {
 	defer func() { err = errors.Join(err, n.undoAll()) }()
 	for _, f := range faults {
+		if f.part != replicas {
+			// The only sound copy of a record may be on the broker that this fault takes away.
+			if err := n.awaitMended(ctx); err != nil {
+				return err
+			}
+		}
 		leader, err := n.someLeader(ctx)
 		if err != nil {
 			return err
