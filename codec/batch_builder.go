@@ -68,6 +68,18 @@ func (w *BatchBuilder) Finish(c Compression, producerID int64, producerEpoch int
 	return w.out[:w.start+len(b)]
 }
 
+// EmptyBatch covers offsets and has no record, like a batch that compaction has emptied.
+func EmptyBatch(baseOffset, nextOffset int64, leaderEpoch int32, timestampMillis int64) Batch {
+	b := make(Batch, BatchHeaderBytes)
+	b.Stamp(baseOffset, leaderEpoch)
+	b[batchMagicAt] = batchMagic
+	b.putInt32(lastOffsetDeltaAt, int32(nextOffset-baseOffset-1))
+	b.putInt64(baseTimestampAt, timestampMillis)
+	b.putInt64(maxTimestampAt, timestampMillis)
+	b.SetProducer(NoProducer, -1, -1)
+	return b
+}
+
 // RecordBytes is the most that Add takes for a record, wherever it falls in a batch.
 func RecordBytes(key, value []byte, headers []RecordHeader) int {
 	const lengthAttributesAndDeltas = binary.MaxVarintLen32 + 1 + binary.MaxVarintLen64 + binary.MaxVarintLen32

@@ -12,6 +12,8 @@ type RangeQuery struct {
 	// PurgedOffset is where the asker may have lost tombstones up to. The answer
 	// must have no value that one of those hid.
 	PurgedOffset int64 `json:"purged_offset"`
+	// StartOffset is the asker's. Below it, empty batches may stand in for those that are deleted.
+	StartOffset int64 `json:"start_offset,omitempty"`
 	// Scrub says that the range is for a comparison, and so is read slowly and past the page cache.
 	Scrub bool `json:"scrub,omitempty"`
 	// DigestOnly leaves the batches out of the answer.

@@ -21,6 +21,9 @@ func (p *Partition) borrow(ctx context.Context, broker int32, query *codec.Range
 	defer cancel()
 	select {
 	case answer := <-answers:
+		if answer.Verdict == codec.Restart {
+			return baseOf(&answer).StandIns(*query, p.host.config.Now().UnixMilli()), nil
+		}
 		return copyOf(&answer, query), nil
 	case <-ctx.Done():
 		return codec.RangeCopy{}, fmt.Errorf("it did not answer a pull: %w", ctx.Err())
@@ -57,7 +60,7 @@ func (p *Partition) takeBorrowed(answer codec.Pulled) bool {
 		return false
 	}
 	if p.repair.borrowed != nil {
-		answer.Batches, answer.Producers = bytes.Clone(answer.Batches), nil
+		answer.Batches, answer.Producers = bytes.Clone(answer.Batches), bytes.Clone(answer.Producers)
 		p.repair.borrowed <- answer
 		p.repair.borrowed = nil
 	}

@@ -90,7 +90,7 @@ func (p *Partition) copyAnswer(answer *codec.Pulled) {
 	case answer.Verdict == codec.Restart:
 		p.logger().Info("copying the log anew", "from_offset", answer.At.Offset, "had_until", log.EndOffset)
 		p.syncAll()
-		err = p.log.Reset(storage.Base{Offset: answer.At.Offset, Epoch: answer.At.Epoch, PurgedOffset: answer.PurgedOffset, Producers: answer.Producers})
+		err = p.log.Reset(baseOf(answer))
 	case answer.Verdict == codec.Cut:
 		err = p.cut(log.CutOffset(answer.At))
 	default:
@@ -118,6 +118,11 @@ func (p *Partition) copyAnswer(answer *codec.Pulled) {
 	if follower.Committed().StartOffset > p.log.StartOffset() {
 		p.post(trimLog)
 	}
+}
+
+// baseOf is where a Restart says that the leader's log begins.
+func baseOf(answer *codec.Pulled) storage.Base {
+	return storage.Base{Offset: answer.At.Offset, Epoch: answer.At.Epoch, PurgedOffset: answer.PurgedOffset, Producers: answer.Producers}
 }
 
 // cut removes the log from offset on. Where that leaves nothing to go on from,

@@ -77,14 +77,14 @@ func (p *Partition) mend(ctx context.Context, ask AskRange) error {
 		if broker == self {
 			continue
 		}
-		sources = append(sources, func(query codec.RangeQuery) (c codec.RangeCopy) {
+		sources = append(sources, func(query codec.RangeQuery) (c codec.RangeCopy, answered bool) {
 			if query.Partition = p.id; failures[i] == nil {
 				c, failures[i] = ask(broker, query)
 			}
 			if errors.Is(failures[i], ErrNoRanges) {
 				c, failures[i] = p.borrow(ctx, broker, &query)
 			}
-			return c
+			return c, failures[i] == nil
 		})
 	}
 	filled, err := p.log.Mend(ctx, sources, p.onWriter(ctx))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/replica/rules"
 )
 
 func numbered(offset int) string {
@@ -335,4 +336,11 @@ func TestScrubTellsOfAFollowerThatDiffers(t *testing.T) {
 	b.pullFrom(a)
 	a.scrub(b)
 	require.Zero(t, a.Status().DifferingFollowers)
+}
+
+func TestFollowerIsNotRestartedWhileItMayHaveTheLeadersHole(t *testing.T) {
+	log := rules.Log{StartOffset: 5, EndOffset: 100, Holes: []codec.OffsetRange{{From: 2, Until: 4}, {From: 20, Until: 30}}}
+	for end, endangered := range map[int64]bool{10: false, 20: false, 21: true, 50: true} {
+		require.Equal(t, endangered, log.Endangers(&codec.Pull{From: codec.LogEnd{Offset: end}}, true, false), end)
+	}
 }

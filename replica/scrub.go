@@ -76,7 +76,7 @@ func (p *Partition) compareWith(broker int32, committedOffset int64, ask AskRang
 }
 
 func (p *Partition) describeDifference(broker int32) string {
-	return fmt.Sprintf(`replicas differ: brokers %d and %d have different records at the committed offset %d; see which is right with "echolog log dump", and give the other an empty directory for this partition`,
+	return fmt.Sprintf(`replicas differ: brokers %d and %d have different records at the committed offset %d; see which is right with "echolog log dump", then stop the other and move its directory for this partition away`,
 		p.assignment.Self.ID, broker, p.repair.differences[broker])
 }
 

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -56,6 +57,13 @@ func (l *Log) sharedWith(theirs []codec.LogEnd) (m *manifest, sharedEnd int64) {
 // CopyRange serves another replica's repair. It passes over its own holes, and says so in From.
 func (l *Log) CopyRange(query codec.RangeQuery) (codec.RangeCopy, error) {
 	m, sharedEnd := l.sharedWith(query.Ends)
+	if first := m.first().baseOffset; query.From < min(first, query.StartOffset) && min(first, query.Until) <= min(sharedEnd, query.StartOffset) {
+		base, err := l.Base()
+		if err != nil || base.Offset != first {
+			return codec.RangeCopy{}, cmp.Or(err, withCode(errOvertaken))
+		}
+		return base.StandIns(query, l.now().UnixMilli()), nil
+	}
 	c := codec.RangeCopy{
 		From: max(query.From, m.first().baseOffset), Until: min(query.Until, sharedEnd),
 		CleanedOffset: m.cleanOffset(), PurgedOffset: m.purgedOffset,

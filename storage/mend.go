@@ -9,9 +9,8 @@ import (
 	"github.com/echolog/echolog/codec"
 )
 
-// Source asks another replica for a range. It returns the zero value if that has no
-// answer. The copy needs to last only until the next call.
-type Source func(codec.RangeQuery) codec.RangeCopy
+// Source asks another replica for a range. The copy needs to last only until the next call.
+type Source func(codec.RangeQuery) (c codec.RangeCopy, answered bool)
 
 // OnWriter has the log's writer run a step, and returns once that has run or never will.
 type OnWriter func(step func() error) error
@@ -21,7 +20,7 @@ type OnWriter func(step func() error) error
 // goroutine at a time may call it or GiveUp.
 func (l *Log) Mend(ctx context.Context, sources []Source, onWriter OnWriter) (filled []codec.OffsetRange, err error) {
 	err = l.patchEach(ctx, onWriter, func(p *patch) error {
-		p.sources = sources
+		p.sources, p.allAnswered = sources, true
 		if err := p.mend(); err != nil || !p.improves() {
 			return err
 		}
@@ -125,11 +124,11 @@ func (p *patch) mend() error {
 func (p *patch) promising() bool {
 	holes := slices.DeleteFunc(slices.Clone(p.survey.stretches), func(s stretch) bool { return s.damage == nil })
 	return len(holes) == 0 || slices.ContainsFunc(holes, func(hole stretch) bool {
-		if hole.endOffset <= max(hole.offset, p.manifest.startOffset) || p.readsAgain(&hole) {
+		if hole.endOffset == hole.offset || p.readsAgain(&hole) {
 			return true
 		}
 		_, found := p.fetch(&hole, hole.offset)
-		return found
+		return found || p.mayDrop(hole.endOffset)
 	})
 }
 

@@ -27,10 +27,10 @@ func (f *fixture) scrub() {
 func (f *fixture) tryMend(from ...*fixture) ([]codec.OffsetRange, error) {
 	var sources []Source
 	for _, other := range from {
-		sources = append(sources, func(query codec.RangeQuery) codec.RangeCopy {
+		sources = append(sources, func(query codec.RangeQuery) (codec.RangeCopy, bool) {
 			c, err := other.CopyRange(query)
 			require.NoError(f.t, err)
-			return c
+			return c, true
 		})
 	}
 	return f.Mend(context.Background(), sources, atOnce)
@@ -261,6 +261,47 @@ func TestATrimmedHoleNeedsNoCopy(t *testing.T) {
 	require.Equal(t, values[3:], f.copied().records()[2:])
 }
 
+func TestProducersOutliveAHoleThatOtherReplicasHaveDeleted(t *testing.T) {
+	f := newFixture(t, 1<<20)
+	f.put(batchFrom(1, 0, 0, "a"), batchFrom(2, 0, 0, "b"), batchOf("c"))
+	f.epoch = 3
+	f.put(batchFrom(1, 1, 0, "d", "e"), batchOf("f"))
+	trimmed := f.copied()
+	require.NoError(t, trimmed.Trim(6))
+	require.NoError(t, f.disk.RemoveAll(f.files(segmentSuffix)[0]))
+	f.reopen()
+	require.NoError(t, f.Trim(6))
+
+	silent := func(codec.RangeQuery) (codec.RangeCopy, bool) { return codec.RangeCopy{}, false }
+	_, err := f.Mend(t.Context(), []Source{silent}, atOnce)
+	require.NoError(t, err)
+	require.NotEmpty(t, f.Holes(), "the silent replica may know the producers")
+
+	f.mend(trimmed)
+	for _, replica := range []*fixture{f, f.copied()} {
+		require.EqualValues(t, 3, replica.Epochs().At(5))
+		offset, duplicate, err := replica.Stage(batchFrom(1, 1, 0, "d", "e"), 3)
+		require.NoError(t, err)
+		require.True(t, duplicate && offset == 3)
+		replica.put(batchFrom(1, 3, 0, "g"), batchFrom(2, 1, 0, "h"))
+	}
+}
+
+func TestProducersAreForgottenAcrossAGapThatNobodyCanFill(t *testing.T) {
+	f := newFixture(t, 1<<20)
+	f.put(batchFrom(1, 0, 0, "a"), batchFrom(1, 1, 0, "b"), batchFrom(2, 0, 0, "c"), batchFrom(3, 0, 0, "d"))
+	f.spoil(1)
+	f.spoil(2)
+	f.reopen()
+	_, _, err := f.GiveUp(t.Context(), true, atOnce)
+	require.NoError(t, err)
+	for _, replica := range []*fixture{f, f.copied()} {
+		require.ErrorIs(t, replica.tryPut(batchFrom(1, 2, 0, "next")), errcode.ForgottenProducer)
+		require.ErrorIs(t, replica.tryPut(batchFrom(2, 0, 0, "c")), errcode.ForgottenProducer)
+		replica.put(batchFrom(3, 1, 0, "e"))
+	}
+}
+
 func TestTruncationKeepsTheSoundBatchesAmongHoles(t *testing.T) {
 	for cut := range int64(10) {
 		f := newFixture(t, 1<<20)
@@ -288,9 +329,9 @@ func TestAPatchThatIsOvertakenIsDropped(t *testing.T) {
 		f.spoil(2)
 		f.scrub()
 		var expected, files []string
-		source := func(query codec.RangeQuery) codec.RangeCopy {
+		source := func(query codec.RangeQuery) (codec.RangeCopy, bool) {
 			c, _ := sound.CopyRange(query)
-			return c
+			return c, true
 		}
 		filled, _ := f.Mend(t.Context(), []Source{source}, func(commit func() error) error {
 			require.NoError(t, overtake(f))

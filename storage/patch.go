@@ -20,6 +20,8 @@ type patch struct {
 	view
 	ends    []codec.LogEnd
 	sources []Source
+	// allAnswered says that no source has failed to.
+	allAnswered bool
 	// givingUp makes gaps of the holes.
 	givingUp bool
 	// Below replacedUntil, sound batches are replaced too; see renew.
@@ -140,17 +142,18 @@ func (p *patch) fill(out *rewrite, sc *scanner, hole *stretch, source *segment) 
 		p.closedHoles++
 	}
 	if hole.endOffset == p.endOffset && out.segment.endOffset < hole.endOffset {
-		return out.addInPlace(emptyBatch(hole.endOffset-1, hole.lastEpoch), source) // The log keeps its end.
+		return out.addInPlace(codec.EmptyBatch(hole.endOffset-1, hole.endOffset, hole.lastEpoch, source.lastWriteMillis), source) // The log keeps its end.
 	}
 	return nil
 }
 
 // fetch returns the copy that begins soonest, of those that may go into a hole from an offset on.
 func (p *patch) fetch(hole *stretch, from int64) (best codec.RangeCopy, found bool) {
-	query := codec.RangeQuery{From: from, Until: hole.endOffset, Ends: endsAfter(p.ends, from), PurgedOffset: p.purgedOffset}
+	query := codec.RangeQuery{From: from, Until: hole.endOffset, Ends: endsAfter(p.ends, from), PurgedOffset: p.purgedOffset, StartOffset: p.manifest.startOffset}
 	for _, source := range p.sources {
-		c := source(query)
-		if !p.fits(&c, hole, from) || found && c.From >= best.From {
+		c, answered := source(query)
+		p.allAnswered = p.allAnswered && answered
+		if p.restamp(&c, hole); !p.fits(&c, hole, from) || found && c.From >= best.From {
 			continue
 		}
 		if purged := min(c.PurgedOffset, c.Until); purged > max(c.From, p.cleanOffset) {
@@ -191,6 +194,12 @@ func (p *patch) take(out *rewrite, source *segment, c *codec.RangeCopy) error {
 	return eachBatch(c.Batches, func(b codec.Batch) error { return out.addInPlace(b, source) })
 }
 
+// mayDrop reports whether a hole that ends at an offset may go unfilled. Nobody reads
+// below the start, but a replica that was not heard may know the producers there.
+func (p *patch) mayDrop(endOffset int64) bool {
+	return p.allAnswered && endOffset <= p.manifest.startOffset
+}
+
 // pass deals with offsets of a hole that no source has.
 func (p *patch) pass(out *rewrite, sc *scanner, hole *stretch, source *segment, from, until int64) error {
 	if from == until {
@@ -200,7 +209,7 @@ func (p *patch) pass(out *rewrite, sc *scanner, hole *stretch, source *segment, 
 	if until > p.historyEnd {
 		lastEpoch = max(0, lastEpoch, out.segment.lastEpoch)
 	}
-	trimmed := until <= p.manifest.startOffset
+	trimmed := p.mayDrop(until)
 	if !trimmed && from < p.replacedUntil {
 		return errNoCopy
 	}
@@ -211,8 +220,10 @@ func (p *patch) pass(out *rewrite, sc *scanner, hole *stretch, source *segment, 
 		}
 	}
 	if trimmed || p.givingUp {
-		// An empty batch ends the gap, so that a copy of the log finds the same epoch there.
-		return out.addInPlace(emptyBatch(until-1, lastEpoch), source)
+		// An empty batch ends the gap, so that a copy of the log finds the same epoch there, and
+		// trusts no sequence from before it. Producer ids begin at the clock's microseconds.
+		now := p.log.now()
+		return out.addInPlace(forgetting(until-1, lastEpoch, now.UnixMicro(), everyProducer, now.UnixMilli()), source)
 	}
 	// The hole stays, as a header of zeros. Its old bytes might pass for a batch in a new file.
 	p.keptHoles++
@@ -222,17 +233,6 @@ func (p *patch) pass(out *rewrite, sc *scanner, hole *stretch, source *segment, 
 	s.maxTimestampMillis = max(s.maxTimestampMillis, source.maxTimestampMillis)
 	_, err := out.buffer.Write(make([]byte, codec.BatchHeaderBytes))
 	return err
-}
-
-// emptyBatch has one offset and no record, like a batch that compaction has emptied.
-func emptyBatch(offset int64, epoch int32) codec.Batch {
-	var builder codec.BatchBuilder
-	builder.Reset(nil)
-	builder.Add(0, nil, nil, nil)
-	b := codec.Batch(builder.Finish(codec.CompressionNone, codec.NoProducer, -1, -1))
-	b, _ = b.Filter(nil, codec.MaxBatchBytes, func(*codec.Record) bool { return false }) // It was just built.
-	b.Stamp(offset, epoch)
-	return b
 }
 
 // commit puts the new files in place of the old. It is for the writer.

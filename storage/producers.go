@@ -73,6 +73,9 @@ func (ps *producers) record(b codec.Batch, nowMillis int64) {
 		if p != nil {
 			ps.forget(p)
 		}
+		for b.ProducerEpoch() == everyProducer && ps.quietest != nil {
+			ps.forget(ps.quietest)
+		}
 		return
 	}
 	if p == nil {
