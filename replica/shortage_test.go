@@ -36,7 +36,7 @@ func (s *sender) requireAllStored(n *node, struck error) {
 	log, err := n.host.config.Dir.OpenLog(n.assignment.identity(n.id), n.host.config.Now)
 	require.NoError(n.t, err)
 	var stored []byte
-	for offset := int64(0); offset < log.EndOffset(); offset++ {
+	for offset := range log.EndOffset() {
 		data, err := log.Read(offset, offset+1, 1, func(sizeBytes int) []byte { return make([]byte, sizeBytes) })
 		require.NoError(n.t, err, "after %v", struck)
 		stored = append(stored, data...)

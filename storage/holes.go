@@ -203,7 +203,7 @@ func (l *Log) replayAround(m *manifest, s *segment, x *expectation) (tail, error
 		// The damage has passed, as a read error may. The producers are unknown all the same.
 		sv.holes = []*DamageError{damage}
 	}
-	end.epochs, end.halted = sv.epochs, &halt{damage: sv.holes[0], doubts: sv.doubts, survey: sv}
+	end.epochs, end.halted = slices.Clip(sv.epochs), &halt{damage: sv.holes[0], doubts: sv.doubts, survey: sv}
 	sc.sizeBytes = fileBytes
 	nowMillis := l.now().UnixMilli()
 	err = sc.scan(&end.active, x, func(b codec.Batch) error {

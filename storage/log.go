@@ -82,7 +82,10 @@ type tail struct {
 
 func (t *tail) add(b codec.Batch, nowMillis int64) {
 	t.active.add(b, nowMillis)
-	t.epochs = t.epochs.with(b)
+	if b.LeaderEpoch() > t.epochs.last() {
+		// In place, so that a new epoch does not cost a copy of all before it.
+		t.epochs = append(t.epochs, codec.EpochStart{Epoch: b.LeaderEpoch(), Offset: b.BaseOffset()})
+	}
 	t.producers.record(b, nowMillis)
 }
 
