@@ -157,6 +157,11 @@ func peerSamples() []sample {
 			CreateTopic: &sampleCreate, AlterTopic: &sampleAlter, DeleteTopic: &sampleDelete, Recover: &sampleRecover,
 			Removed: &codec.RemovedTopics{Broker: 3, Topics: []codec.TopicID{sampleID.Topic}}, ProducerIDs: true,
 		}),
+		jsonRequest("range", codec.TypeRange, codec.RangeQuery{
+			Partition: codec.PartitionID{Topic: codec.TopicID{1}, Index: 2}, From: 3, Until: 9, Ends: []codec.LogEnd{{Offset: 12, Epoch: 4}}, PurgedOffset: 1, Scrub: true, DigestOnly: true,
+		}),
+		asReply("range", binarySample("range", codec.TypeRange, codec.RangeCopy{From: 3, Until: 9, CleanedOffset: 2, PurgedOffset: 1, Digest: 77, Batches: []byte("batches")},
+			func(m codec.RangeCopy) []byte { return m.Append(nil) }, codec.ParseRangeCopy)),
 		jsonReply("control", codec.TypeControl, codec.ControlReply{Topic: sampleTopic, Recover: sampleRecovery, FirstProducerID: 1000, ProducerIDCount: 500}),
 	}
 }

@@ -31,7 +31,9 @@ const (
 	orderPartitions        = 3
 	priceKeys              = 7
 
-	sendInterval = 20 * time.Millisecond
+	// Producers hurry only as far as the test waits for them. Else a slow machine
+	// would grow the logs faster than a wiped broker can copy them.
+	hurriedInterval, idleInterval = 10 * time.Millisecond, 200 * time.Millisecond
 	// stageRounds fill more than a segment of each partition.
 	stageRounds = 25
 	maxRounds   = 50_000
@@ -44,6 +46,7 @@ type load struct {
 	client  *client.Client
 
 	producing, consuming sync.WaitGroup
+	goal                 atomic.Int64 // the round up to which producers hurry
 	draining             atomic.Bool
 	stopConsuming        context.CancelFunc
 	orders               [orderPartitions]check.History
@@ -99,8 +102,12 @@ func (l *load) produce(topic string, partition int32, next func(round int) (*cli
 					acknowledged(ack.Offset)
 				}
 			})
+			interval := idleInterval
+			if int64(round) < l.goal.Load() {
+				interval = hurriedInterval
+			}
 			if err == nil {
-				err = harness.Sleep(ctx, sendInterval)
+				err = harness.Sleep(ctx, interval)
 			}
 		}
 		if err == nil {
@@ -113,7 +120,10 @@ func (l *load) produce(topic string, partition int32, next func(round int) (*cli
 func (l *load) produceOrders(partition int32) {
 	history := &l.orders[partition]
 	l.produce(orders, partition, func(round int) (*client.Record, func(int64)) {
-		value := fmt.Sprintf("%0400d", round)
+		value := fmt.Sprintf("%060d", round)
+		if round < stageRounds {
+			value += strings.Repeat("0", 900) // A segment each, so that the log is long from the start.
+		}
 		history.Sent("producer", value)
 		return &client.Record{Value: []byte(value)}, func(offset int64) { history.Acknowledged(value, offset) }
 	})
@@ -192,6 +202,7 @@ func (l *load) end(topic string) int64 {
 func (l *load) awaitProgress() {
 	l.t.Helper()
 	goal := max(int64(l.orders[0].Counts().Sent), l.end(prices), l.end(events)) + stageRounds
+	l.goal.Store(goal)
 	await(l.t, fmt.Sprint("the load reaches offset ", goal), func() bool {
 		require.False(l.t, l.t.Failed())
 		offsets := l.committed()
@@ -242,6 +253,7 @@ func storedLogs(b *harness.Broker) (kept [orderPartitions]check.Log, cleaned map
 func (l *load) awaitCompaction(b *harness.Broker) {
 	l.t.Helper()
 	end := l.end(prices)
+	l.goal.Store(end + stageRounds)
 	await(l.t, fmt.Sprintf("broker %d compacts", b.ID()), func() bool {
 		// The files of a running broker may change under the read.
 		_, cleaned, err := storedLogs(b)

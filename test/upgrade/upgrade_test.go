@@ -4,10 +4,13 @@ package upgrade
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -42,6 +45,32 @@ func (l *load) restart(b *harness.Broker, next binary, kill bool) {
 	current.run(t, "cluster status --wait-healthy --timeout %s --brokers %s", patience, l.brokers)
 	l.awaitProgress()
 	l.awaitCompaction(b)
+}
+
+// damage flips a byte in each partition of orders, those that the broker leads
+// and those that it follows, and waits until the broker has mended them.
+func (l *load) damage(b *harness.Broker) {
+	t := l.t
+	t.Helper()
+	t.Logf("broker %d is damaged", b.ID())
+	described, err := l.client.Topic(t.Context(), orders)
+	require.NoError(t, err)
+	for partition := range orderPartitions {
+		segments, err := filepath.Glob(filepath.Join(b.DataDir(), "topics", described.ID, strconv.Itoa(partition), "*.log"))
+		require.NoError(t, err)
+		file, err := os.OpenFile(segments[1], os.O_WRONLY, 0)
+		require.NoError(t, err)
+		_, err = file.WriteAt([]byte("x"), 200) // The values are digits.
+		require.NoError(t, errors.Join(err, file.Close()))
+	}
+	_, _, err = storedLogs(b)
+	require.ErrorContains(t, err, "is damaged")
+	await(t, fmt.Sprintf("broker %d is mended", b.ID()), func() bool {
+		_, _, err := storedLogs(b)
+		return err == nil
+	})
+	current.run(t, "cluster status --wait-healthy --timeout %s --brokers %s", patience, l.brokers)
+	l.awaitProgress()
 }
 
 type logSummary struct {
@@ -98,7 +127,9 @@ func TestAClusterIsUpgradedRolledBackAndRaisedUnderLoad(t *testing.T) {
 	requireLevels(t, one.Addr(), 1, 1)
 	requireLevels(t, two.Addr(), 1, 1)
 	useCommands(t, l.brokers)
+	l.damage(one) // Only the first release has sound copies.
 	l.restart(two, current, true)
+	l.damage(two)
 	require.NoError(t, three.Terminate(t.Context()))
 	requireBlocked(t, one.Addr(), "broker 3 holds replicas and is down")
 
