@@ -21,6 +21,7 @@ type failover struct {
 	mu     sync.Mutex
 	until  time.Time
 	hungUp []codec.Member
+	checks []*lifeCheck
 }
 
 func (f *failover) begin() {
@@ -35,6 +36,37 @@ func (f *failover) setHungUp(member codec.Member, hungUp bool) {
 	f.hungUp = slices.DeleteFunc(f.hungUp, func(m codec.Member) bool { return m == member })
 	if hungUp {
 		f.hungUp, f.until = append(f.hungUp, member), time.Now().Add(failoverTime)
+	}
+}
+
+func (f *failover) addCheck(check *lifeCheck) (remove func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.checks = append(f.checks, check)
+	return func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.checks = slices.DeleteFunc(f.checks, func(other *lifeCheck) bool { return other == check })
+	}
+}
+
+// checkLives returns once each other broker has answered a ping or hung up, or after lifeCheckTime.
+func (f *failover) checkLives(ctx context.Context) {
+	var pending []<-chan struct{}
+	f.mu.Lock()
+	for _, check := range f.checks {
+		if done := check.request(); done != nil {
+			pending = append(pending, done)
+		}
+	}
+	f.mu.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, lifeCheckTime)
+	defer cancel()
+	for _, done := range pending {
+		select {
+		case <-done:
+		case <-ctx.Done():
+		}
 	}
 }
 
@@ -81,7 +113,10 @@ func (b *Broker) replacing(leader codec.Member) bool {
 
 // awaitElections waits, for a bounded time, until the topics asked for have their new leaders.
 func (b *Broker) awaitElections(ctx context.Context, request *codec.MetadataRequest) {
-	if !b.failover.underWay() {
+	if b.alone() || !request.AllTopics && len(request.Topics) == 0 {
+		return
+	}
+	if b.failover.checkLives(ctx); !b.failover.underWay() {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, failoverTime)

@@ -1,7 +1,10 @@
 package broker
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"os"
 	"time"
 
 	"github.com/echolog/echolog/codec"
@@ -24,7 +27,7 @@ func (b *Broker) monitorPeers(ctx context.Context) {
 			if id != cluster.Self.ID && monitored[other.Member] == nil {
 				ctx, stop := context.WithCancel(ctx)
 				monitored[other.Member] = stop
-				m := &monitor{broker: b, node: b.node.Load(), other: other, answeredAt: time.Now()}
+				m := &monitor{broker: b, node: b.node.Load(), other: other, check: newLifeCheck(), answeredAt: time.Now()}
 				b.links.tasks.Go(func() { m.run(ctx) })
 			}
 		}
@@ -43,6 +46,7 @@ type monitor struct {
 	broker *Broker
 	node   *zkmeta.Node
 	other  zkmeta.Broker
+	check  *lifeCheck
 
 	answeredAt time.Time
 	silent     bool
@@ -53,6 +57,7 @@ type monitor struct {
 func (m *monitor) run(ctx context.Context) {
 	defer m.node.SetReachable(m.other.Member, true)
 	defer m.broker.failover.setHungUp(m.other.Member, false)
+	defer m.broker.failover.addCheck(m.check)()
 	for retry := (backoff{}); ctx.Err() == nil; retry.wait(ctx, nil, m.node.PingInterval()) {
 		transport := m.broker.transport()
 		transport.Timeout = m.node.SilenceLimit()
@@ -61,6 +66,7 @@ func (m *monitor) run(ctx context.Context) {
 			err, retry = m.ping(c), backoff{}
 			m.hungUp = peer.IsHangUp(err)
 			m.broker.failover.setHungUp(m.other.Member, m.hungUp)
+			m.check.disconnect()
 		} else if m.hungUp && peer.IsRefused(err) {
 			m.hungUp = m.node.ReportDead(ctx, m.other.Member) != nil
 		}
@@ -70,27 +76,58 @@ func (m *monitor) run(ctx context.Context) {
 	}
 }
 
+type pong struct{ refusal, err error }
+
 // ping returns the error that ends a connection whose greeting was answered.
 func (m *monitor) ping(c *peer.Conn) error {
-	defer c.Close()
+	pongs := make(chan pong)
+	go func() {
+		defer close(pongs)
+		for p := (pong{}); p.err == nil; pongs <- p {
+			p.refusal, p.err = c.ReceivePong()
+		}
+	}()
+	defer func() {
+		c.Close()
+		for open := true; open; {
+			_, open = <-pongs
+		}
+	}()
 	m.broker.failover.setHungUp(m.other.Member, false)
 	for {
-		// A broker without a lease does no work, and may yet stay registered for ever: if only
-		// ZooKeeper's replies are lost, each try to reconnect renews its session. So it counts
-		// as silent, unless this one has no lease either, and the fault may be ZooKeeper's.
-		switch refusal, err := c.Ping(); {
-		case err != nil:
-			return err
-		case refusal == nil:
-			m.noteAnswer()
-		case m.node.Leased():
-			m.noteFailure(refusal)
-		default:
-			m.answeredAt = time.Now()
-		}
-		if err := c.Idle(m.node.PingInterval()); err != nil {
+		m.check.begin()
+		if err := c.SendPing(); err != nil {
 			return err
 		}
+		select {
+		case p := <-pongs:
+			if p.err != nil {
+				return p.err
+			}
+			m.check.end()
+			m.notePong(p.refusal)
+		case <-time.After(m.node.SilenceLimit()):
+			return os.ErrDeadlineExceeded
+		}
+		select {
+		case p := <-pongs:
+			return cmp.Or(p.err, errors.New("a reply that no ping asked for"))
+		case <-m.check.wanted:
+		case <-time.After(m.node.PingInterval()):
+		}
+	}
+}
+
+// notePong counts a broker without a lease as silent. It does no work, and may yet stay registered
+// for ever: if only ZooKeeper's replies are lost, each try to reconnect renews its session.
+func (m *monitor) notePong(refusal error) {
+	switch {
+	case refusal == nil:
+		m.noteAnswer()
+	case m.node.Leased():
+		m.noteFailure(refusal)
+	default:
+		m.answeredAt = time.Now() // This broker has no lease either, so the fault may be ZooKeeper's.
 	}
 }
 
