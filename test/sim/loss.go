@@ -134,7 +134,7 @@ func (c *cluster) mended() bool {
 // loseZooKeeper starts an empty one. A rebuild takes the disks at their word, so
 // it waits for an operator if one of those has lost data too.
 func loseZooKeeper(c *cluster, _ *machine) bool {
-	if slices.ContainsFunc(c.harmed, func(m *machine) bool { return !c.inSync(m) }) || !c.mended() ||
+	if slices.ContainsFunc(c.harmed, func(m *machine) bool { return !c.inSync(m) }) || !c.mended() || slices.ContainsFunc(c.machines, lacksAnIdentity) ||
 		slices.ContainsFunc(c.streams, func(s *stream) bool { return s.acknowledgements == 0 }) {
 		return false
 	}
@@ -145,4 +145,18 @@ func loseZooKeeper(c *cluster, _ *machine) bool {
 	c.zooKeeper = startZooKeeper(c.world, c.zooKeeper.leaderships)
 	c.zooKeeper.rebuilt = true
 	return true
+}
+
+// lacksAnIdentity reports whether a log no longer says what topic it is of. Only a
+// start writes that again, so a rebuild before then cannot find the topic on this disk.
+func lacksAnIdentity(m *machine) (lacks bool) {
+	if len(m.disk.flippedLogs) == 0 {
+		return false
+	}
+	note := func(id storage.Identity) bool {
+		lacks = lacks || id.Topic == ""
+		return false
+	}
+	_, err := storage.Dump(m.disk, dataDir, note, nil)
+	return lacks || err != nil
 }
