@@ -5,6 +5,7 @@ SCENARIOS ?=
 SOAK ?= 15m
 CHAOS ?= 20m
 SEED ?=
+SITES ?= 200
 SCALING_DIR ?= /dev/shm
 KILLS ?= 1
 TARGET ?= 0
@@ -17,7 +18,7 @@ APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 APIDIFF := $(CURDIR)/.cache/apidiff-$(APIDIFF_VERSION)/apidiff
 
 .DEFAULT_GOAL := build
-.PHONY: build test lint demo sim mutants cluster drill netns-drill failover saturate chaos compat upgrade observability overload soak scaling bench fuzz compose-check up compose-drill down stand-ins zookeeper clean help
+.PHONY: build test lint demo sim mutants mutate cluster drill netns-drill failover saturate chaos compat upgrade observability overload soak scaling bench fuzz compose-check up compose-drill down stand-ins zookeeper clean help
 
 build: ## Build bin/echolog
 	CGO_ENABLED=0 go build -trimpath -o bin/echolog ./cmd/echolog
@@ -35,8 +36,11 @@ demo: build ## Send the Go distribution's sources through a broker, across a kil
 sim: ## Run the simulator on SEEDS seeds, from seed START
 	go run ./test/sim/cmd -seeds $(SEEDS) -start $(START)
 
-mutants: ## Check that the simulator notices when a safeguard is taken out
-	go run ./test/sim/mutants
+mutants: ## Plant the listed faults, and check that a test or the simulator catches each
+	go run ./test/mutants
+
+mutate: ## Plant SITES faults mechanically, and list those that nothing catches
+	go run ./test/mutants -mechanical $(SITES) $(if $(SEED),-seed $(SEED))
 
 cluster: zookeeper ## Run ZooKeeper and three brokers as local processes, until Ctrl-C
 	go build -o bin/local-cluster ./test/harness/cmd

@@ -15,6 +15,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"sync"
 	"syscall"
@@ -28,31 +29,37 @@ const (
 	// spinTime is real time, and a hundred times what a seed takes. Only a
 	// goroutine that loops without waiting lasts so long.
 	spinTime = 2 * time.Minute
+	// memoryLimit, in KiB, ends such a loop sooner if it allocates: nothing is collected.
+	memoryLimit = "ulimit -d 3000000"
 )
 
 // Counts says how much runs did, by the name of the event.
 type Counts map[string]int
 
-// Simulator is the path of a built worker.
-type Simulator string
+// Simulator is a built worker.
+type Simulator struct {
+	worker string
+	// Environment is for what the edits of the product may read.
+	Environment []string
+}
 
 // Build builds a worker in dir, from the product's sources with edits applied.
 func Build(dir string, edits ...Edit) (Simulator, error) {
 	ofRuntime, err := editsOfRuntime()
 	if err != nil {
-		return "", err
+		return Simulator{}, err
 	}
 	overlay, err := WriteOverlay(dir, append(ofRuntime, edits...)...)
 	if err != nil {
-		return "", err
+		return Simulator{}, err
 	}
 	worker := filepath.Join(dir, "worker")
 	build := exec.Command("go", "build", "-overlay", overlay, "-o", worker, workerPackage)
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build the simulator: %w\n%s", err, output)
+		return Simulator{}, fmt.Errorf("build the simulator: %w\n%s", err, output)
 	}
-	return Simulator(worker), nil
+	return Simulator{worker: worker}, nil
 }
 
 // Run simulates one seed, and writes what happens to story unless that is nil.
@@ -61,8 +68,8 @@ func (s Simulator) Run(ctx context.Context, seed uint64, story io.Writer) (Count
 	ctx, cancel := context.WithTimeout(ctx, spinTime)
 	defer cancel()
 	var verdict bytes.Buffer
-	worker := exec.CommandContext(ctx, string(s), strconv.FormatUint(seed, 10))
-	worker.Env, worker.Stdout, worker.Stderr = runtimeEnvironment, story, &verdict
+	worker := exec.CommandContext(ctx, "/bin/sh", "-c", memoryLimit+`; exec "$0" "$1"`, s.worker, strconv.FormatUint(seed, 10))
+	worker.Env, worker.Stdout, worker.Stderr = slices.Concat(runtimeEnvironment, s.Environment), story, &verdict
 	worker.Cancel = func() error { return worker.Process.Signal(syscall.SIGQUIT) } // It prints its stacks.
 	if err := worker.Run(); err != nil {
 		return nil, errors.Join(errors.New(string(bytes.TrimSpace(verdict.Bytes()))), ctx.Err())
