@@ -86,12 +86,12 @@ func (p *Partition) copyAnswer(answer *codec.Pulled) {
 	}
 
 	var err error
-	switch log := p.currentLog(); {
-	case answer.Verdict == codec.Restart:
+	switch log := p.currentLog(); answer.Verdict {
+	case codec.Restart:
 		p.logger().Info("copying the log anew", "from_offset", answer.At.Offset, "had_until", log.EndOffset)
 		p.syncAll()
 		err = p.log.Reset(baseOf(answer))
-	case answer.Verdict == codec.Cut:
+	case codec.Cut:
 		err = p.cut(log.CutOffset(answer.At))
 	default:
 		err = p.extend(answer)

@@ -122,12 +122,12 @@ func (p *Partition) withholds(pull *codec.Pull, cutsAtDamage bool) bool {
 
 // remedy says what becomes of the holes.
 func (p *Partition) remedy() string {
-	recover := fmt.Sprintf(`restore a backup, or give the damaged offsets up with "echolog topic recover %s --partition %d"`, p.assignment.Topic, p.id.Index)
+	wayOut := fmt.Sprintf(`restore a backup, or give the damaged offsets up with "echolog topic recover %s --partition %d"`, p.assignment.Topic, p.id.Index)
 	switch {
 	case p.lone():
-		return "all other offsets can be read, but there is no other replica to mend these from; " + recover
+		return "all other offsets can be read, but there is no other replica to mend these from; " + wayOut
 	case p.repair.unmended != "":
-		return p.repair.unmended + "; repair goes on trying. If no copy is left, " + recover
+		return p.repair.unmended + "; repair goes on trying. If no copy is left, " + wayOut
 	}
 	return "it is being mended from the other replicas"
 }

@@ -271,15 +271,15 @@ func TestRecoveryGivesUpOnlyWhatNoReplicaHas(t *testing.T) {
 		a.flip(offset)
 	}
 	b.flip(4)
-	recover := func(ask AskRange) (result codec.ProbeResult) {
+	giveUp := func(ask AskRange) (result codec.ProbeResult) {
 		a.beside(func() { result, _ = a.Recover(t.Context(), codec.Probe{Salvage: codec.GiveUpApply}, ask) })
 		return result
 	}
-	silent := recover(func(int32, codec.RangeQuery) (codec.RangeCopy, error) { return codec.RangeCopy{}, errcode.TimedOut })
+	silent := giveUp(func(int32, codec.RangeQuery) (codec.RangeCopy, error) { return codec.RangeCopy{}, errcode.TimedOut })
 	require.True(t, silent.Unsure)
 	require.Empty(t, silent.Lost)
 
-	require.Equal(t, []codec.OffsetRange{{From: 4, Until: 5}}, recover(asking(b)).Lost)
+	require.Equal(t, []codec.OffsetRange{{From: 4, Until: 5}}, giveUp(asking(b)).Lost)
 	b.mendFrom(a)
 	require.Equal(t, a.storedBytes(), b.storedBytes())
 }

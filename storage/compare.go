@@ -35,7 +35,7 @@ func (l *Log) Compare(committed int64, other func(codec.RangeQuery) (codec.Range
 			return codec.NoOffset, err
 		}
 		var digest uint64
-		offset, nextOffset := int64(codec.NoOffset), theirs.Until
+		offset, nextOffset := codec.NoOffset, theirs.Until
 		err = l.readUncached(theirs.From, theirs.Until, pace, func(data []byte) error {
 			digest = withDigest(digest, data)
 			return nil
@@ -85,7 +85,7 @@ func fingerprintOf(b codec.Batch, r *codec.Record) fingerprint {
 	add(r.Key)
 	add(r.Value)
 	for _, header := range r.Headers {
-		add([]byte(header.Key))
+		add(header.Key)
 		add(header.Value)
 	}
 	return fingerprint{sum, r.Key != nil}

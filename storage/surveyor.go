@@ -118,7 +118,7 @@ func (w *surveyor) walk() (suspects []int64, err error) {
 
 // contradicts reports whether the batch at a position would be in order, had the last one not jumped.
 func (w *surveyor) contradicts(last step, position int64, found flaw) bool {
-	if !(found == errOffsetOrder && last.offsetJumped || found == errEpochOrder && last.epochJumped) {
+	if jumped := found == errOffsetOrder && last.offsetJumped || found == errEpochOrder && last.epochJumped; !jumped {
 		return false
 	}
 	header, err := w.scanner.bytesAt(position, codec.BatchHeaderBytes)
