@@ -74,8 +74,7 @@ var faults = []fault{
 	{name: "peer link changes bytes", part: peerLink, inject: breakPeerLink(corrupt), mayStall: true},
 	{name: "peer port refuses", part: peerLink, inject: refusePeers},
 	{name: "ZooKeeper link cut", part: zooKeeperLink, inject: breakZooKeeperLink((*harness.Proxy).Cut)},
-	// Each attempt to reconnect renews the session, so the broker keeps roles that it cannot play.
-	{name: "ZooKeeper link loses replies", part: zooKeeperLink, inject: breakZooKeeperLink(cutFromTarget), mayStall: true},
+	{name: "ZooKeeper link loses replies", part: zooKeeperLink, inject: breakZooKeeperLink(cutFromTarget)},
 
 	{name: "ZooKeeper leader killed", part: zooKeeper, inject: killServer(ensembleLeader)},
 	{name: "ZooKeeper leader paused", part: zooKeeper, inject: pauseServer(ensembleLeader)},

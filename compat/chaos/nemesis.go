@@ -66,11 +66,12 @@ func (n *nemesis) tour(ctx context.Context, faults []fault) (err error) {
 			}
 			return nil
 		})
+		// A broker whose link is broken may go on for as long as its lease, so earlier writes prove nothing.
+		if err == nil && (f.mayStall || f.part == peerLink || f.part == zooKeeperLink) {
+			err = harness.Sleep(ctx, n.cluster.SessionTimeout())
+		}
 		if err == nil && !f.mayStall {
 			err = n.load.awaitProgress(ctx, "in spite of "+f.name)
-		}
-		if err == nil && f.mayStall {
-			err = harness.Sleep(ctx, n.cluster.SessionTimeout())
 		}
 		if err != nil {
 			return err
