@@ -4,6 +4,8 @@ package main
 
 import (
 	"context"
+	"os"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -20,6 +22,23 @@ func (d *disk) serve(mountPoint string) error {
 		MountOptions: fuse.MountOptions{DirectMountStrict: true, DisableXAttrs: true, DisableSplice: true},
 		EntryTimeout: new(time.Second), AttrTimeout: new(time.Second),
 	})
+	if err != nil {
+		return err
+	}
+	return keepDeviceFromChildren()
+}
+
+// keepDeviceFromChildren makes up for go-fuse opening /dev/fuse without O_CLOEXEC. A broker that
+// inherited it would keep its own disk alive once this program is killed, and wait on it for ever.
+func keepDeviceFromChildren() error {
+	const descriptors = "/proc/self/fd/"
+	entries, err := os.ReadDir(descriptors)
+	for _, entry := range entries {
+		target, _ := os.Readlink(descriptors + entry.Name()) // The directory's own is closed by now.
+		if descriptor, err := strconv.Atoi(entry.Name()); err == nil && target == "/dev/fuse" {
+			syscall.CloseOnExec(descriptor)
+		}
+	}
 	return err
 }
 
