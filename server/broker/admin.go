@@ -51,6 +51,16 @@ func (b *Broker) Metadata(ctx context.Context, listener int, request codec.Metad
 	return reply
 }
 
+// DescribeTopic is for a caller that wants a topic's settings or size. Unlike Metadata
+// it pings no broker and waits for no election, so one request may call it for many topics.
+func (b *Broker) DescribeTopic(ctx context.Context, name string) codec.TopicMetadata {
+	var syncErr error
+	if b.View().Topics[name] == nil {
+		syncErr = b.SyncView(ctx)
+	}
+	return describe(b.View(), name, syncErr)
+}
+
 func describe(view *zkmeta.View, name string, syncErr error) codec.TopicMetadata {
 	topic := view.Topics[name]
 	if topic == nil {

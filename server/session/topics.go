@@ -48,14 +48,14 @@ func (c *Call) createOnFirstUse(name string) codec.TopicMetadata {
 	return topic
 }
 
-// DescribeTopic is Metadata for one topic, with all changes made before the call.
+// DescribeTopic describes one topic, with all changes made before the call.
 func (c *Call) DescribeTopic(name string) (codec.TopicMetadata, error) {
 	c.refreshView()
-	reply, err := c.Metadata(codec.MetadataRequest{Topics: []string{name}})
-	if err != nil {
+	if err := c.reserveListing(); err != nil {
 		return codec.TopicMetadata{}, err
 	}
-	return reply.Topics[0], reply.Topics[0].Err.Err()
+	topic := c.core.config.Broker.DescribeTopic(c.ctx, name)
+	return topic, topic.Err.Err()
 }
 
 // CreateTopic creates a topic. The controller checks its name, counts and settings.
@@ -82,7 +82,7 @@ func (c *Call) DeleteTopic(request codec.DeleteTopicRequest) (codec.Empty, error
 	return codec.Empty{}, c.core.config.Broker.DeleteTopic(c.ctx, request)
 }
 
-// Recover brings an offline partition back, or says what that would lose.
+// Recover brings an offline partition back or gives up its damaged offsets, or says what that would lose.
 func (c *Call) Recover(request codec.RecoverRequest) (codec.RecoverReply, error) {
 	return c.core.config.Broker.Recover(c.ctx, request)
 }
