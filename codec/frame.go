@@ -18,7 +18,8 @@ const (
 	// Magic has its high bit set. A Kafka request has the high byte of a small
 	// API key in that place, so one port serves both protocols.
 	Magic byte = 0xEC
-	// Version is the newest version of the native protocol.
+	// Version is the newest version of the native protocol. BeginFrame writes it, so
+	// with a second one both ends must write the version that the hello agreed on.
 	Version uint8 = 1
 
 	LengthBytes = 4

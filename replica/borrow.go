@@ -12,11 +12,11 @@ import (
 // borrow gets a range from a leader that serves only pulls, by pulling from the hole.
 func (p *Partition) borrow(ctx context.Context, broker int32, query *codec.RangeQuery) (codec.RangeCopy, error) {
 	answers := make(chan codec.Pulled, 1)
-	follower := p.beginLoan(broker, query.From, answers)
+	follower := p.beginBorrow(broker, query.From, answers)
 	if follower == nil {
 		return codec.RangeCopy{}, ErrNoRanges
 	}
-	defer p.endLoan(follower)
+	defer p.endBorrow(follower)
 	ctx, cancel := context.WithTimeout(ctx, p.host.config.MaxLag)
 	defer cancel()
 	select {
@@ -30,7 +30,7 @@ func (p *Partition) borrow(ctx context.Context, broker int32, query *codec.Range
 	}
 }
 
-func (p *Partition) beginLoan(leader int32, offset int64, answers chan<- codec.Pulled) *rules.Follower {
+func (p *Partition) beginBorrow(leader int32, offset int64, answers chan<- codec.Pulled) *rules.Follower {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.follower == nil || p.assignment.State.Leader.ID != leader {
@@ -45,16 +45,16 @@ func (p *Partition) beginLoan(leader int32, offset int64, answers chan<- codec.P
 	return p.follower
 }
 
-func (p *Partition) endLoan(follower *rules.Follower) {
+func (p *Partition) endBorrow(follower *rules.Follower) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.repair.borrowed = nil
-	if effects := follower.EndLoan(); p.follower == follower {
+	if effects := follower.EndBorrow(); p.follower == follower {
 		p.apply(effects)
 	}
 }
 
-// takeBorrowed reports whether an answer is for a loan, and hands a copy of it on.
+// takeBorrowed reports whether an answer is the one that borrow waits for, and hands a copy of it on.
 func (p *Partition) takeBorrowed(answer codec.Pulled) bool {
 	if !p.follower.Borrowed(&answer) {
 		return false

@@ -1,8 +1,8 @@
 // Package replica is one partition's life on one broker: its writer goroutine,
 // its waiting acks and fetches, and the effects of the rules in replica/rules.
 //
-// A Partition opens no socket, and has goroutines only inside Run, which is how the
-// broker gives it a writer. The simulator calls Work and Sync instead, one step at a time.
+// A Partition opens no socket. The broker gives it a writer by calling Run, and
+// carries its messages through a Network.
 //
 // This package is not a public Go API.
 package replica
@@ -38,8 +38,9 @@ type Config struct {
 	Dir     *storage.Dir
 	Network Network
 	Logger  *slog.Logger
-	Now     func() time.Time
-	// Leased reports whether the broker's session is known to be alive.
+	// Now is time.Now, but in tests that move the clock themselves.
+	Now func() time.Time
+	// Leased reports whether the broker's ZooKeeper session is known to be alive.
 	Leased func() bool
 	// Replacing reports whether a leader, or codec.NoMember, is about to be replaced in an election. It must not block.
 	Replacing func(leader codec.Member) bool

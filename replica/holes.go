@@ -25,7 +25,7 @@ type repairState struct {
 	handedOverAt time.Time
 	// probedOffset is the last checkpoint that an election asked about.
 	probedOffset int64
-	// borrowed takes the answer to a loan.
+	// borrowed takes the answer that borrow waits for.
 	borrowed chan<- codec.Pulled
 	// differences has, by follower, the first offset at which the last comparison found one.
 	differences map[int32]int64

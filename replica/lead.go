@@ -12,10 +12,7 @@ import (
 // larger. A follower writes nothing of an answer until all has come, so larger ones measured slower.
 const maxAnswerBytes = 1 << 20
 
-// Pull gives the leader a follower's Pull.
-func (p *Partition) Pull(pull codec.Pull) { p.PullFrom(codec.PeerVersionLatest, pull) }
-
-// PullFrom is Pull from a follower that speaks a given version of the peer protocol.
+// PullFrom gives the leader the pull of a follower that speaks a given version of the peer protocol.
 func (p *Partition) PullFrom(peerVersion uint8, pull codec.Pull) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -65,7 +65,7 @@ type Partition struct {
 	traffic   Traffic
 }
 
-// NewPartition returns a replica whose first Work opens its log.
+// NewPartition returns a replica whose log is opened once Run is called.
 func (h *Host) NewPartition(id codec.PartitionID, assignment Assignment) *Partition {
 	p := &Partition{
 		id:         id,

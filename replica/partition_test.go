@@ -87,10 +87,13 @@ func pair(t *testing.T) (leader, follower *node) {
 	return leader, follower
 }
 
+// Pull is from a follower of this release.
+func (p *Partition) Pull(pull codec.Pull) { p.PullFrom(codec.PeerVersionLatest, pull) }
+
 func (n *node) drain() {
-	for n.Busy() {
-		n.Work()
-		n.Sync()
+	for n.busy() {
+		n.writeAndBeginSync()
+		n.runSync()
 	}
 }
 
@@ -175,9 +178,9 @@ func TestOneSyncCoversAllThatWasQueuedAndNoAckComesBeforeIt(t *testing.T) {
 	n.drain()
 	syncs := n.disk.Counts().Syncs
 	first, second := n.produce(codec.AcksLeader, "a"), n.produce(codec.AcksAll, "b")
-	n.Work()
+	n.writeAndBeginSync()
 	require.False(t, first.answered || second.answered)
-	n.Sync()
+	n.runSync()
 	require.Equal(t, outcome{true, 1, nil}, *first)
 	require.Equal(t, outcome{true, 2, nil}, *second)
 	require.Equal(t, syncs+1, n.disk.Counts().Syncs)
@@ -254,9 +257,9 @@ func TestVanishedLogIsFaultyUntilItLeads(t *testing.T) {
 func TestLapsedLeaseSuspendsLeading(t *testing.T) {
 	leader, _ := pair(t)
 	ack := leader.produce(codec.AcksLeader, "a")
-	leader.Work()
+	leader.writeAndBeginSync()
 	leader.leased = false
-	leader.Sync()
+	leader.runSync()
 	require.ErrorIs(t, ack.err, errcode.NotLeader)
 	_, err := leader.read(0)
 	require.ErrorIs(t, err, errcode.NotLeader)
@@ -287,9 +290,9 @@ func TestLapsedLeaseAnswersWhatWaitsForACheckpoint(t *testing.T) {
 func TestFailedSyncIsNeverRetried(t *testing.T) {
 	n := single(t)
 	first := n.produce(codec.AcksLeader, "a")
-	n.Work()
+	n.writeAndBeginSync()
 	n.disk.FailNextSync()
-	n.Sync()
+	n.runSync()
 	second := n.produce(codec.AcksLeader, "b")
 	n.pass(time.Second)
 	require.ErrorIs(t, first.err, errcode.StorageFailure)

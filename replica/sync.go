@@ -69,9 +69,9 @@ func (p *Partition) beginSync() {
 	w.unsynced = written{}
 }
 
-// Sync carries out the sync that Work has begun, if any, and sends the acks that
-// waited for it. It may run beside Work.
-func (p *Partition) Sync() {
+// runSync carries out the sync that beginSync has begun, if any, and sends the acks
+// that waited for it. It may run beside the writer.
+func (p *Partition) runSync() {
 	job, config := &p.writer.job, &p.host.config
 	job.mu.Lock()
 	defer job.mu.Unlock()
@@ -102,7 +102,7 @@ func (p *Partition) Sync() {
 func (p *Partition) syncBesideWrites() {
 	synced := make(chan struct{})
 	go func() {
-		p.Sync()
+		p.runSync()
 		close(synced)
 	}()
 	for {
@@ -118,7 +118,7 @@ func (p *Partition) syncBesideWrites() {
 // syncAll comes before all that needs a synced log: a new role, a probe, a cut, maintenance.
 func (p *Partition) syncAll() {
 	for !p.writer.allSynced() {
-		p.Sync()
+		p.runSync()
 		p.beginSync()
 	}
 }

@@ -14,13 +14,13 @@ import (
 func TestSyncAcknowledgesNothingThatWasWrittenAfterItBegan(t *testing.T) {
 	n := single(t)
 	first := n.produceAs(7, 0, codec.AcksLeader, "a")
-	n.Work()
+	n.writeAndBeginSync()
 	second, retry := n.produceAs(7, 1, codec.AcksAll, "b"), n.produceAs(7, 0, codec.AcksLeader, "a")
-	n.Work()
+	n.writeAndBeginSync()
 	require.EqualValues(t, 2, n.Status().EndOffset)
 	require.False(t, first.answered || retry.answered)
 
-	n.Sync()
+	n.runSync()
 	require.True(t, first.answered && retry.answered)
 	require.False(t, second.answered)
 	n.drain()
@@ -31,7 +31,7 @@ func TestFailedSyncAlsoFailsWhatWasWrittenBesideIt(t *testing.T) {
 	for _, value := range []string{"fits the segment", strings.Repeat("rolls the segment", 100)} {
 		n := single(t)
 		first := n.produce(codec.AcksLeader, "a")
-		n.Work()
+		n.writeAndBeginSync()
 		n.disk.FailNextSync()
 		second := n.produce(codec.AcksLeader, value)
 		n.drain()

@@ -16,7 +16,7 @@ func TestReadSkipsNoBatchThatArrivedWhileNobodyRead(t *testing.T) {
 	n.drain()
 	n.Unwatch(reader)
 	n.produce(codec.AcksAll, "second")
-	n.Work()
+	n.writeAndBeginSync()
 	n.Watch(reader) // before the sync of the second
 	n.produce(codec.AcksAll, "third")
 	n.drain()

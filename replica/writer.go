@@ -66,7 +66,7 @@ func (p *Partition) Run(ctx context.Context) error {
 		p.post(serveInbox)
 	})()
 	for range p.wake {
-		for ctx.Err() == nil && p.Busy() {
+		for ctx.Err() == nil && p.busy() {
 			// Work that arrives during the wait for a slot joins this group.
 			p.host.syncs.enter()
 			p.writeAndSync()
@@ -79,7 +79,7 @@ func (p *Partition) Run(ctx context.Context) error {
 	// Closing opens files too, and all partitions close at once.
 	p.host.syncs.enter()
 	defer p.host.syncs.leave()
-	return p.Close()
+	return p.close()
 }
 
 // writeAndSync has no timer: a lone batch is synced at once, and under load the
@@ -87,25 +87,25 @@ func (p *Partition) Run(ctx context.Context) error {
 func (p *Partition) writeAndSync() {
 	job := &p.writer.job
 	if !job.begun {
-		p.Work()
+		p.writeAndBeginSync()
 	}
 	if job.begun && job.bytes >= overlapBytes {
 		p.syncBesideWrites()
 	} else {
-		p.Sync()
+		p.runSync()
 	}
 	p.beginSync()
 }
 
-// Busy reports whether Work or Sync has anything to do. It is for the caller of Work.
-func (p *Partition) Busy() bool {
+// busy reports whether there is anything to write or to sync. It is for the writer.
+func (p *Partition) busy() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.inbox.tasks != 0 || !p.writer.allSynced()
 }
 
-// Work writes all that is queued, and begins its sync unless one is under way.
-func (p *Partition) Work() {
+// writeAndBeginSync writes all that is queued, and begins its sync unless one is under way.
+func (p *Partition) writeAndBeginSync() {
 	p.write()
 	p.beginSync()
 }
@@ -195,8 +195,8 @@ func (p *Partition) fail(cause error) {
 	p.awaitingCommit.failAll(p.failure)
 }
 
-// Close answers all that waits, and closes the log. It is for the caller of Work.
-func (p *Partition) Close() error {
+// close answers all that waits, and closes the log. It is the writer's last step.
+func (p *Partition) close() error {
 	p.syncAll()
 	p.mu.Lock()
 	p.closed = true

@@ -104,14 +104,14 @@ func (c Config) check() error {
 	return nil
 }
 
-// inboundBytes is the share of the budget for requests, and coreMemory has the
+// inboundBytes is the share of the budget for requests, and brokerMemory has the
 // others. The last twelfth is left for checking compressed batches.
 func (c Config) inboundBytes() int64 { return c.MemoryBytes / 3 }
 
 // decodedBytes is on top of the budget. It is as large as the share for replies.
 func (c Config) decodedBytes() int64 { return c.MemoryBytes / 6 }
 
-func (c Config) coreMemory() broker.Memory {
+func (c Config) brokerMemory() broker.Memory {
 	sixth := c.MemoryBytes / 6
 	return broker.Memory{TailBytes: sixth, FetchBytes: sixth, ReplicationBytes: sixth, CompactionBytes: sixth / 2}
 }

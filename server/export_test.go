@@ -35,7 +35,7 @@ func StartParts(t *testing.T, disk vfs.FS, logger *slog.Logger, observe func(str
 	require.NoError(t, err)
 	p.Broker, err = broker.Start(t.Context(), broker.Config{
 		Dir: dir, Store: store, Self: zkmeta.Broker{Member: codec.Member{ID: 1}, Addresses: []string{"broker:1"}},
-		JoinTimeout: time.Minute, MaxLag: time.Minute, Memory: config.coreMemory(), Logger: logger,
+		JoinTimeout: time.Minute, MaxLag: time.Minute, Memory: config.brokerMemory(), Logger: logger,
 		OnSync: func(time.Duration, int) {}, OnCommit: func(time.Duration) {}, OnStoreWrite: func(time.Duration, int) {},
 	})
 	require.NoError(t, err)

@@ -141,7 +141,7 @@ func (s *Server) startBroker(ctx context.Context, dir *storage.Dir) (err error) 
 		DialPeer: new(net.Dialer).DialContext,
 		// After a crash, the former session may have to expire first.
 		JoinTimeout: 2*s.config.SessionTimeout + 15*time.Second,
-		MaxLag:      s.config.ReplicaLag, Memory: s.config.coreMemory(), Rebuild: s.config.RebuildMetadata, Logger: s.config.Logger,
+		MaxLag:      s.config.ReplicaLag, Memory: s.config.brokerMemory(), Rebuild: s.config.RebuildMetadata, Logger: s.config.Logger,
 		ScrubRate: s.config.ScrubRate,
 		OnSync:    s.metrics.ObserveSync, OnCommit: s.metrics.ObserveCommit, OnStoreWrite: s.metrics.ObserveStoreWrite,
 	}

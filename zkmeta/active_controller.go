@@ -65,154 +65,154 @@ func newActiveController(config *Config, s Session, rules *controller.Controller
 	}
 }
 
-func (o *activeController) open(brokers map[int32]Broker) {
-	o.life, o.end = context.WithCancel(context.Background())
-	o.timer = time.NewTimer(time.Hour)
-	o.timer.Stop()
-	o.tasks.Go(o.write)
-	o.tasks.Go(o.wake)
-	o.setBrokers(brokers)
+func (a *activeController) open(brokers map[int32]Broker) {
+	a.life, a.end = context.WithCancel(context.Background())
+	a.timer = time.NewTimer(time.Hour)
+	a.timer.Stop()
+	a.tasks.Go(a.write)
+	a.tasks.Go(a.wake)
+	a.setBrokers(brokers)
 }
 
-func (o *activeController) close() {
-	o.depose(errors.New("its term has ended"))
-	o.tasks.Wait()
+func (a *activeController) close() {
+	a.depose(errors.New("its term has ended"))
+	a.tasks.Wait()
 }
 
-func (o *activeController) depose(cause error) {
-	o.step(controller.Deposed{Cause: cause})
-	o.end()
+func (a *activeController) depose(cause error) {
+	a.step(controller.Deposed{Cause: cause})
+	a.end()
 }
 
 // follow tells the rules of a change in the brokers, and of the inventories that new ones brought.
-func (o *activeController) follow(brokers map[int32]Broker) error {
-	if maps.EqualFunc(brokers, o.followed, func(a, b Broker) bool { return a.Member == b.Member }) {
+func (a *activeController) follow(brokers map[int32]Broker) error {
+	if maps.EqualFunc(brokers, a.followed, func(x, y Broker) bool { return x.Member == y.Member }) {
 		return nil
 	}
-	o.setBrokers(brokers)
-	paths, err := list(o.session, tree.InventoriesDir)
+	a.setBrokers(brokers)
+	paths, err := list(a.session, tree.InventoriesDir)
 	if err != nil {
 		return err
 	}
 	for _, path := range paths {
-		inventory, _, err := read[tree.Inventory](o.session, path)
+		inventory, _, err := read[tree.Inventory](a.session, path)
 		if err == nil {
-			o.step(controller.InventoryFound{Path: path, Inventory: inventory})
+			a.step(controller.InventoryFound{Path: path, Inventory: inventory})
 		} else if !errors.Is(err, ErrNoNode) {
 			return err
 		}
 	}
-	o.followed = brokers
+	a.followed = brokers
 	return nil
 }
 
-func (o *activeController) setBrokers(brokers map[int32]Broker) {
+func (a *activeController) setBrokers(brokers map[int32]Broker) {
 	event := controller.BrokersChanged{Levels: levelsOf(brokers)}
 	for _, broker := range brokers {
 		event.Live = append(event.Live, broker.Member)
 	}
-	o.mu.Lock()
-	o.brokers = brokers
-	o.stepAndUnlock(event)
+	a.mu.Lock()
+	a.brokers = brokers
+	a.stepAndUnlock(event)
 }
 
-func (o *activeController) ask(id uint64, event controller.Event, w waiter) {
-	o.mu.Lock()
-	o.waiters[id] = w
-	o.stepAndUnlock(event)
+func (a *activeController) ask(id uint64, event controller.Event, w waiter) {
+	a.mu.Lock()
+	a.waiters[id] = w
+	a.stepAndUnlock(event)
 }
 
-func (o *activeController) step(event controller.Event) {
-	o.mu.Lock()
-	o.stepAndUnlock(event)
+func (a *activeController) step(event controller.Event) {
+	a.mu.Lock()
+	a.stepAndUnlock(event)
 }
 
 // stepAndUnlock answers outside the lock, so that a waiter may report again at once.
-func (o *activeController) stepAndUnlock(event controller.Event) {
-	effects := o.rules.Step(time.Now(), event)
+func (a *activeController) stepAndUnlock(event controller.Event) {
+	effects := a.rules.Step(time.Now(), event)
 	if len(effects.Write) > 0 {
-		o.writes <- effects.Write
+		a.writes <- effects.Write
 	}
 	for _, request := range effects.Probes {
-		to := o.brokers[request.To.ID]
-		o.tasks.Go(func() { o.probe(to, request) })
+		to := a.brokers[request.To.ID]
+		a.tasks.Go(func() { a.probe(to, request) })
 	}
-	if !effects.WakeAt.Equal(o.wakeAt) {
-		if o.wakeAt = effects.WakeAt; o.wakeAt.IsZero() {
-			o.timer.Stop()
+	if !effects.WakeAt.Equal(a.wakeAt) {
+		if a.wakeAt = effects.WakeAt; a.wakeAt.IsZero() {
+			a.timer.Stop()
 		} else {
-			o.timer.Reset(time.Until(o.wakeAt))
+			a.timer.Reset(time.Until(a.wakeAt))
 		}
 	}
 	waiters := make([]waiter, 0, 8)
 	for _, answer := range effects.Answers {
-		waiters = append(waiters, o.waiters[answer.ID])
-		delete(o.waiters, answer.ID)
+		waiters = append(waiters, a.waiters[answer.ID])
+		delete(a.waiters, answer.ID)
 	}
-	o.mu.Unlock()
+	a.mu.Unlock()
 	for i, w := range waiters {
 		w.tell(effects.Answers[i])
 	}
 	for _, notice := range effects.Notices {
-		o.config.Logger.Warn(notice)
+		a.config.Logger.Warn(notice)
 	}
 }
 
-func (o *activeController) write() {
+func (a *activeController) write() {
 	for {
 		select {
-		case <-o.life.Done():
+		case <-a.life.Done():
 			return
-		case ops := <-o.writes:
+		case ops := <-a.writes:
 			began := time.Now()
-			if err := o.session.Commit(append(ops, o.fence)); err != nil {
-				if !isClosed(o.session.Ended()) {
-					o.config.Logger.Warn("a write of the controller failed; it will load the state again", "error", err)
+			if err := a.session.Commit(append(ops, a.fence)); err != nil {
+				if !isClosed(a.session.Ended()) {
+					a.config.Logger.Warn("a write of the controller failed; it will load the state again", "error", err)
 				}
-				o.depose(err)
+				a.depose(err)
 				return
 			}
 			took := time.Since(began)
-			o.step(controller.Written{})
-			o.wrote.Store(true)
-			o.observe(took, ops)
+			a.step(controller.Written{})
+			a.wrote.Store(true)
+			a.observe(took, ops)
 		}
 	}
 }
 
-func (o *activeController) observe(took time.Duration, ops []tree.Op) {
-	if o.config.OnWrite == nil {
+func (a *activeController) observe(took time.Duration, ops []tree.Op) {
+	if a.config.OnWrite == nil {
 		return
 	}
 	bytes := 0
 	for _, op := range ops {
 		bytes += len(op.Path) + len(op.Data)
 	}
-	o.config.OnWrite(took, bytes)
+	a.config.OnWrite(took, bytes)
 }
 
-func (o *activeController) wake() {
+func (a *activeController) wake() {
 	for {
 		select {
-		case <-o.life.Done():
+		case <-a.life.Done():
 			return
-		case <-o.timer.C:
-			o.step(controller.Woke{})
+		case <-a.timer.C:
+			a.step(controller.Woke{})
 		}
 	}
 }
 
-func (o *activeController) probe(to Broker, request controller.ProbeRequest) {
+func (a *activeController) probe(to Broker, request controller.ProbeRequest) {
 	timeout := probeTimeout
 	if request.Probes[0].Salvage != codec.SalvageNone {
 		timeout = salvageTimeout
 	}
-	ctx, cancel := context.WithTimeout(o.life, timeout)
+	ctx, cancel := context.WithTimeout(a.life, timeout)
 	defer cancel()
-	results, err := o.config.Probe(ctx, to, request.Probes)
+	results, err := a.config.Probe(ctx, to, request.Probes)
 	if err != nil {
-		o.config.Logger.Debug("a probe failed", "broker", to.ID, "error", err)
+		a.config.Logger.Debug("a probe failed", "broker", to.ID, "error", err)
 		results = nil
 	}
-	o.step(controller.Probed{ID: request.ID, Results: results})
+	a.step(controller.Probed{ID: request.ID, Results: results})
 }

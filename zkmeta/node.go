@@ -181,13 +181,13 @@ func (n *Node) withSync(s Session, refresh func() error) error {
 // nothing of reports. confirm is called once, maybe before Report returns, with
 // a Confirmation for each report in order; it must not block or change an ISR.
 func (n *Node) Report(reports []codec.Report, confirm func([]codec.Confirmation, error)) {
-	o := n.controller.Load()
-	if o == nil {
+	active := n.controller.Load()
+	if active == nil {
 		confirm(nil, n.errNotController())
 		return
 	}
-	id := o.lastID.Add(1)
-	o.ask(id, controller.Reported{ID: id, Reports: reports}, waiter{confirm: confirm})
+	id := active.lastID.Add(1)
+	active.ask(id, controller.Reported{ID: id, Reports: reports}, waiter{confirm: confirm})
 }
 
 // Control carries out a request on the controller, and fails with
@@ -195,8 +195,8 @@ func (n *Node) Report(reports []codec.Report, confirm func([]codec.Confirmation,
 // outcome; Sync then brings it into the View. If ctx ends first, the request
 // may still take effect.
 func (n *Node) Control(ctx context.Context, request codec.ControlRequest) (codec.ControlReply, error) {
-	o := n.controller.Load()
-	if o == nil {
+	active := n.controller.Load()
+	if active == nil {
 		return codec.ControlReply{}, n.errNotController()
 	}
 	if request.CreateTopic != nil && request.CreateTopic.ID == (codec.TopicID{}) {
@@ -204,8 +204,8 @@ func (n *Node) Control(ctx context.Context, request codec.ControlRequest) (codec
 		create.ID = codec.NewTopicID()
 		request.CreateTopic = &create
 	}
-	id, answered := o.lastID.Add(1), make(chan controller.Answer, 1)
-	o.ask(id, controller.Requested{ID: id, Request: request}, waiter{answered: answered})
+	id, answered := active.lastID.Add(1), make(chan controller.Answer, 1)
+	active.ask(id, controller.Requested{ID: id, Request: request}, waiter{answered: answered})
 	select {
 	case answer := <-answered:
 		return answer.Reply, answer.Err

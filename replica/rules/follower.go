@@ -20,8 +20,8 @@ type Follower struct {
 	purgeOffset int64
 	// matched says that the leader has taken this log for a prefix of its own.
 	matched bool
-	// loan, unless nil, is where to pull from instead of the log's end; see Borrow.
-	loan *codec.LogEnd
+	// borrowFrom, unless nil, is where to pull from instead of the log's end; see Borrow.
+	borrowFrom *codec.LogEnd
 }
 
 // NewFollower begins to follow from a synced log. Its first Pull is ready.
@@ -79,9 +79,9 @@ func (f *Follower) nextRound() Effects {
 func (f *Follower) Pull() codec.Pull {
 	f.pull.Sequence++
 	pull := f.pull
-	if f.loan != nil {
+	if f.borrowFrom != nil {
 		// The mark keeps the leader from asking for a Restart, unless it has purged more since.
-		pull.From, pull.SyncedOffset, pull.CopyMark = *f.loan, min(pull.SyncedOffset, f.loan.Offset), f.purgeOffset
+		pull.From, pull.SyncedOffset, pull.CopyMark = *f.borrowFrom, min(pull.SyncedOffset, f.borrowFrom.Offset), f.purgeOffset
 	}
 	return pull
 }

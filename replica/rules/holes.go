@@ -33,25 +33,25 @@ func (l Log) Endangers(pull *codec.Pull, restart, cutsAtDamage bool) bool {
 	return false
 }
 
-// Borrow makes the follower pull from an earlier place in its log, until EndLoan.
+// Borrow makes the follower pull from an earlier place in its log, until EndBorrow.
 // That is how it gets a range from a leader that knows only pulls. It reports false
 // until the leader has said that this log is a prefix of its own.
 func (f *Follower) Borrow(from codec.LogEnd) (Effects, bool) {
 	if !f.matched {
 		return 0, false
 	}
-	f.loan = &from
+	f.borrowFrom = &from
 	return f.nextRound(), true
 }
 
 // Borrowed reports whether answer is the one that Borrow waits for.
 func (f *Follower) Borrowed(answer *codec.Pulled) bool {
-	return f.loan != nil && answer.LeaderEpoch == f.pull.LeaderEpoch && answer.From == *f.loan
+	return f.borrowFrom != nil && answer.LeaderEpoch == f.pull.LeaderEpoch && answer.From == *f.borrowFrom
 }
 
-// EndLoan goes back to pulling from the log's end.
-func (f *Follower) EndLoan() Effects {
-	f.loan = nil
+// EndBorrow goes back to pulling from the log's end.
+func (f *Follower) EndBorrow() Effects {
+	f.borrowFrom = nil
 	return f.nextRound()
 }
 

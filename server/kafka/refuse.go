@@ -24,7 +24,7 @@ func drop(s *session.Session, cause error) {
 	s.Close()
 }
 
-// Refuse has no last words: Kafka's protocol has none.
+// Refuse returns no reply: Kafka's protocol has none for a frame that cannot be read.
 func (h *handler) Refuse(prefix []byte, err error) []byte {
 	if tlsHandshake := []byte{22, 3}; bytes.HasPrefix(prefix, tlsHandshake) {
 		h.session.Warn(noTLS)

@@ -65,7 +65,7 @@ func (h *handler) Handle(request *reactor.Request) {
 	}
 }
 
-// production waits for its partition's word. It is pooled, so that a produce allocates nothing.
+// production is one produce request that waits for its ack. It is pooled, so that a produce allocates nothing.
 type production struct {
 	exchange
 	acks codec.Acks
