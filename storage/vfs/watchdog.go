@@ -3,6 +3,7 @@ package vfs
 import (
 	"io"
 	"sync"
+	"sync/atomic"
 )
 
 // Watchdog is an FS that knows which of its calls are in progress, since a call
@@ -12,7 +13,12 @@ import (
 // Reads of a Mapping are not calls: one that hangs stalls the whole process.
 type Watchdog struct {
 	fs FS
+	// Calls take the shards in turn, so that one lock does not hold up all partitions.
+	turn   atomic.Uint32
+	shards [64]callTable
+}
 
+type callTable struct {
 	mu    sync.Mutex
 	calls []Stall // with no Path where free
 	free  []int
@@ -30,10 +36,17 @@ func NewWatchdog(fs FS) *Watchdog { return &Watchdog{fs: fs} }
 
 // Sweep returns the calls that an earlier sweep has seen too.
 func (w *Watchdog) Sweep() (stalls []Stall) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for i := range w.calls {
-		if call := &w.calls[i]; call.Path != "" {
+	for i := range w.shards {
+		stalls = w.shards[i].sweep(stalls)
+	}
+	return stalls
+}
+
+func (t *callTable) sweep(stalls []Stall) []Stall {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for i := range t.calls {
+		if call := &t.calls[i]; call.Path != "" {
 			if call.Sweeps++; call.Sweeps > 1 {
 				stalls = append(stalls, *call)
 			}
@@ -42,22 +55,23 @@ func (w *Watchdog) Sweep() (stalls []Stall) {
 	return stalls
 }
 
-func (w *Watchdog) begin(path string) (call int) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if len(w.free) == 0 {
-		w.calls, w.free = append(w.calls, Stall{}), append(w.free, len(w.calls))
+func (w *Watchdog) begin(path string) (t *callTable, call int) {
+	t = &w.shards[w.turn.Add(1)%uint32(len(w.shards))]
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.free) == 0 {
+		t.calls, t.free = append(t.calls, Stall{}), append(t.free, len(t.calls))
 	}
-	last := len(w.free) - 1
-	call, w.free = w.free[last], w.free[:last]
-	w.calls[call] = Stall{Path: path}
-	return call
+	last := len(t.free) - 1
+	call, t.free = t.free[last], t.free[:last]
+	t.calls[call] = Stall{Path: path}
+	return t, call
 }
 
-func (w *Watchdog) end(call int) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.calls[call], w.free = Stall{}, append(w.free, call)
+func (*Watchdog) end(t *callTable, call int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.calls[call], t.free = Stall{}, append(t.free, call)
 }
 
 // Open implements FS.
