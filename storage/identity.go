@@ -105,7 +105,7 @@ func (l *Log) storeIdentity(id Identity) error {
 	case errors.Is(err, fs.ErrNotExist):
 		// Creating a log syncs nothing; prepareToWrite does, before the first write.
 		err = writeCached(l.fs, l.pathOf(identityName), sealed, 0)
-	case err == nil && !bytes.Equal(stored, sealed):
+	case cannotRead(err), err == nil && !bytes.Equal(stored, sealed):
 		err = replaceFile(l.fs, l.pathOf(identityName), sealed)
 	}
 	return err

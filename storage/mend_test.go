@@ -457,3 +457,17 @@ func TestDamageThatCompactionMeetsIsMended(t *testing.T) {
 	require.NoError(t, f.Compact(t.Context(), f.EndOffset(), 0, 1<<16))
 	require.Equal(t, purged.table(), f.table())
 }
+
+func TestAnIdentityThatCannotBeReadIsWrittenAgain(t *testing.T) {
+	f := newFixture(t, 1<<20)
+	values := f.fill(3, 10)
+	require.NoError(t, f.disk.SpoilSector(f.pathOf(identityName), 0))
+	_, err := f.dir.readIdentity(f.id.Partition)
+	require.Error(t, err)
+
+	f.restart()
+	require.Equal(t, values, f.records())
+	stored, err := f.dir.readIdentity(f.id.Partition)
+	require.NoError(t, err)
+	require.Equal(t, f.id, stored)
+}
