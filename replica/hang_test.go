@@ -137,3 +137,22 @@ func TestStalledCallsDoNotUseUpTheSlots(t *testing.T) {
 	stuck.tickFor(2 * TickInterval)
 	require.Zero(t, <-acks)
 }
+
+func TestRecoveryGivesUpNothingWhileTheLogHangs(t *testing.T) {
+	a, b := pair(t)
+	a.commitMany(20, b)
+	a.flip(3)
+	a.scrub()
+	release := a.hang(faultfs.ReadCall, func() { _, _ = a.read(10) })
+	for range a.host.hangTicks() + 1 {
+		a.drain()
+		a.tickFor(TickInterval)
+	}
+	require.Error(t, a.host.DiskHang())
+	release()
+
+	var result codec.ProbeResult
+	a.beside(func() { result, _ = a.Recover(t.Context(), codec.Probe{Salvage: codec.GiveUpApply}, asking(b)) })
+	require.Empty(t, result.Lost, "the other replica has it")
+	require.True(t, result.Unsure)
+}

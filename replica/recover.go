@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -18,10 +19,11 @@ func (p *Partition) Recover(ctx context.Context, probe codec.Probe, ask AskRange
 	}
 	p.mu.Lock()
 	result := codec.ProbeResult{Partition: p.id, Replica: p.assignment.Self, Checkpoint: probe.Checkpoint}
-	usable := p.log != nil && p.failure == nil && !p.hung()
+	usable := p.log != nil && p.failure == nil
+	// A log that hangs cannot be mended first, and may have records that the others lack.
+	err := cmp.Or(p.hang.writerErr, p.hang.reads.err)
 	p.mu.Unlock()
-	var err error
-	if usable {
+	if usable && err == nil {
 		if err = p.log.Scrub(func(int) error { return ctx.Err() }); err == nil {
 			err = p.mend(ctx, ask)
 		}
