@@ -115,7 +115,7 @@ func (l *Log) planPass(committed, purgeBelow int64, begun bool) *pass {
 }
 
 func (p *pass) overtaken(current *manifest) bool {
-	return current.era != p.manifest.era || current.cleanedOffset < p.manifest.cleanedOffset ||
+	return current.voids(p.manifest) || current.cleanedOffset < p.manifest.cleanedOffset ||
 		slices.ContainsFunc(p.rest, func(s segment) bool { return !current.has(&s) })
 }
 

@@ -27,7 +27,7 @@ func withDigest(digest uint64, batches []byte) uint64 {
 func (l *Log) Compare(committed int64, other func(codec.RangeQuery) (codec.RangeCopy, error), pace func(sizeBytes int) error) (int64, error) {
 	for from := l.StartOffset(); from < committed; from = max(from, l.StartOffset()) {
 		l.mu.Lock()
-		era, ends := l.manifest.era, l.provenEnds()
+		m, ends := l.manifest, l.provenEnds()
 		l.mu.Unlock()
 		query := codec.RangeQuery{From: from, Until: committed, Ends: endsAfter(ends, from), Scrub: true, DigestOnly: true}
 		theirs, err := other(query)
@@ -47,7 +47,7 @@ func (l *Log) Compare(committed int64, other func(codec.RangeQuery) (codec.Range
 			}
 		}
 		switch hole, damaged := errors.AsType[*DamageError](err); {
-		case l.currentManifest().era != era, errors.Is(err, errcode.OffsetOutOfRange) && from < l.StartOffset():
+		case l.currentManifest().voids(m), errors.Is(err, errcode.OffsetOutOfRange) && from < l.StartOffset():
 		case damaged:
 			from = hole.Until
 		case err != nil || offset >= l.StartOffset():

@@ -80,7 +80,7 @@ func (l *Log) CopyRange(query codec.RangeQuery) (codec.RangeCopy, error) {
 			return codec.RangeCopy{}, err
 		}
 	}
-	if now := l.currentManifest(); now.era != m.era || now.purgedOffset != m.purgedOffset {
+	if now := l.currentManifest(); now.voids(m) || now.purgedOffset != m.purgedOffset {
 		return codec.RangeCopy{}, withCode(errOvertaken)
 	}
 	c.Digest = withDigest(0, c.Batches)

@@ -78,13 +78,13 @@ func (l *Log) damagedSegments() []*survey {
 	return slices.SortedFunc(maps.Values(l.surveys), func(a, b *survey) int { return cmp.Compare(a.segment.baseOffset, b.segment.baseOffset) })
 }
 
-// remember keeps a survey that was made in an era, unless the log has moved on. It
+// remember keeps a survey that was made under m, unless the log has moved on. It
 // forgets the segment's holes if the survey has none.
-func (l *Log) remember(era int64, sv *survey) {
+func (l *Log) remember(m *manifest, sv *survey) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch number := sv.segment.number; {
-	case l.manifest.era != era || !l.manifest.has(&sv.segment):
+	case l.manifest.voids(m) || !l.manifest.has(&sv.segment):
 	case len(sv.holes) > 0:
 		if l.surveys == nil {
 			l.surveys = map[int64]*survey{}
@@ -101,7 +101,7 @@ func (l *Log) rememberActive() {
 	delete(l.surveys, l.active.number)
 	l.mu.Unlock()
 	if l.halted != nil && l.halted.survey != nil {
-		l.remember(l.era, l.halted.survey)
+		l.remember(l.currentManifest(), l.halted.survey)
 	}
 }
 
@@ -114,7 +114,7 @@ func (l *Log) reportDamage(m *manifest, err error) {
 	}
 	i := slices.IndexFunc(m.closed, func(s segment) bool { return l.pathOf(s.name()) == damage.File })
 	if i >= 0 && l.surveyOf(&m.closed[i]) == nil {
-		l.remember(m.era, &survey{segment: m.closed[i], holes: []*DamageError{damage}})
+		l.remember(m, &survey{segment: m.closed[i], holes: []*DamageError{damage}})
 	}
 }
 
@@ -129,7 +129,7 @@ func (l *Log) surveyView(v *view, open opener) error {
 	sv, err := l.surveySegment(v, open, false)
 	if err == nil {
 		v.survey = sv
-		l.remember(v.manifest.era, sv)
+		l.remember(v.manifest, sv)
 	}
 	return err
 }

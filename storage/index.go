@@ -238,7 +238,7 @@ func (l *Log) flushIndex(s *segment) {
 func (l *Log) repairIndex(v *view, entries []indexEntry) {
 	l.structure.Lock()
 	defer l.structure.Unlock()
-	if l.manifest.era != v.manifest.era || !l.manifest.has(&v.segment) || l.isClosed() {
+	if l.manifest.voids(v.manifest) || !l.manifest.has(&v.segment) || l.isClosed() {
 		return
 	}
 	entries = entries[:min(int64(len(entries)), v.segment.storedEntries())]

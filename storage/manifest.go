@@ -37,6 +37,14 @@ type manifest struct {
 
 	// edits is set by commit.
 	edits editLog
+	// loads counts the recoveries of this Log, and is not stored. Reopen may drop
+	// batches too, but cannot begin an era, since that needs room on the disk.
+	loads int64
+}
+
+// voids reports whether batches may have left the end of the log since an earlier manifest.
+func (m *manifest) voids(earlier *manifest) bool {
+	return m.era != earlier.era || m.loads != earlier.loads
 }
 
 func newManifest() *manifest {

@@ -88,6 +88,7 @@ func (l *Log) load(names []string) (synced extent, err error) {
 	for s := range l.manifest.segments() {
 		s.index.file.retire()
 	}
+	m.loads = l.manifest.loads + 1
 	l.show(m, bytesOf(m.closed), &end)
 	l.rememberActive()
 	for _, s := range m.closed {

@@ -47,7 +47,7 @@ func (l *Log) newPatch(ctx context.Context, offset int64) (*patch, error) {
 	p.cleanOffset, p.purgedOffset = p.manifest.cleanOffset(), p.manifest.purgedOffset
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.manifest.era != p.manifest.era {
+	if l.manifest.voids(p.manifest) {
 		return nil, errOvertaken
 	}
 	p.ends = l.provenEnds()
@@ -250,7 +250,7 @@ func (p *patch) commit() error {
 	l.structure.Lock()
 	defer l.structure.Unlock()
 	m := l.manifest
-	if m.era != p.manifest.era || m.purgedOffset != p.manifest.purgedOffset {
+	if m.voids(p.manifest) || m.purgedOffset != p.manifest.purgedOffset {
 		return errOvertaken
 	}
 	closed, active := slices.Clone(m.closed), l.active
@@ -271,7 +271,7 @@ func (p *patch) commit() error {
 		return err
 	}
 	if p.remaining != nil && p.remaining.segment.number != active.number {
-		l.remember(next.era, p.remaining)
+		l.remember(next, p.remaining)
 	}
 	return nil
 }
@@ -291,7 +291,7 @@ func (l *Log) beginEraWith(next *manifest) error {
 		return l.failUnlessPassing(err)
 	}
 	if err = l.beginEra(next, &end); err == nil && known != nil {
-		l.remember(next.era, known)
+		l.remember(next, known)
 	}
 	return err
 }

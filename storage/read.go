@@ -49,7 +49,7 @@ func (l *Log) viewOf(v *view, offset int64) error {
 // success if the log was cut meanwhile, a failure after any change of structure.
 func (l *Log) outdated(v *view, err error) bool {
 	if err == nil {
-		return l.currentManifest().era != v.manifest.era
+		return l.currentManifest().voids(v.manifest)
 	}
 	return l.isClosed() || l.currentManifest() != v.manifest
 }

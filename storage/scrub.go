@@ -31,7 +31,7 @@ func (l *Log) Scrub(pace func(sizeBytes int) error) error {
 		if err != nil {
 			return withCode(err)
 		}
-		if now := l.currentManifest(); now.era == v.manifest.era {
+		if !l.currentManifest().voids(v.manifest) {
 			offset = v.limitOffset
 		}
 	}
