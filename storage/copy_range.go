@@ -2,6 +2,7 @@ package storage
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"slices"
 
@@ -125,16 +126,18 @@ func endOf(batches []byte) (endOffset int64) {
 
 // dropSuperseded compacts the copy against this log's records below untilOffset.
 func (l *Log) dropSuperseded(c *codec.RangeCopy, untilOffset, sharedEnd int64) error {
-	latest := map[string]int64{}
-	err := eachRecord(c.Batches, func(_ codec.Batch, r *codec.Record) { latest[string(r.Key)] = codec.NoOffset })
+	// By hash, since a small compressed batch may hold very large keys.
+	latest := map[[sha256.Size]byte]int64{}
+	err := eachRecord(c.Batches, func(_ codec.Batch, r *codec.Record) { latest[sha256.Sum256(r.Key)] = codec.NoOffset })
 	for from := max(c.From, c.CleanedOffset); err == nil && from < untilOffset; {
 		var data []byte
 		if data, err = l.Read(from, sharedEnd, maxCopyBytes, allocate); len(data) == 0 {
 			break
 		}
 		from, err = endOf(data), eachRecord(data, func(_ codec.Batch, r *codec.Record) {
-			if _, copied := latest[string(r.Key)]; copied && r.Key != nil && r.Offset < untilOffset {
-				latest[string(r.Key)] = r.Offset
+			hash := sha256.Sum256(r.Key)
+			if _, copied := latest[hash]; copied && r.Key != nil && r.Offset < untilOffset {
+				latest[hash] = r.Offset
 			}
 		})
 	}
@@ -143,7 +146,7 @@ func (l *Log) dropSuperseded(c *codec.RangeCopy, untilOffset, sharedEnd int64) e
 	}
 	var kept []byte
 	err = eachBatch(c.Batches, func(b codec.Batch) error {
-		left, err := b.Filter(nil, codec.MaxBatchBytes, func(r *codec.Record) bool { return r.Key == nil || r.Offset >= latest[string(r.Key)] })
+		left, err := b.Filter(nil, codec.MaxBatchBytes, func(r *codec.Record) bool { return r.Key == nil || r.Offset >= latest[sha256.Sum256(r.Key)] })
 		kept = append(kept, left...)
 		return err
 	})
