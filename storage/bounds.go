@@ -35,27 +35,27 @@ type bounds struct {
 // parseBounds passes over a damaged bound, and fails only at a newer one.
 func parseBounds(data []byte, m *manifest) (bounds, error) {
 	data = append(data, make([]byte, max(0, boundsBytes-len(data)))...)
-	n := bounds{synced: m.active.extent, startOffset: m.startOffset}
-	n.startsDiffer = !bytes.Equal(data[sectorBytes:2*sectorBytes], data[2*sectorBytes:boundsBytes])
+	found := bounds{synced: m.active.extent, startOffset: m.startOffset}
+	found.startsDiffer = !bytes.Equal(data[sectorBytes:2*sectorBytes], data[2*sectorBytes:boundsBytes])
 	in := unseal(data, kindSynced)
 	newer := in.newer
 	if era, number, synced := in.next(), in.next(), parseExtent(in); in.finish() == nil {
-		n.latestEra = era
-		if era == m.era && number == m.active.number && synced.sizeBytes > n.synced.sizeBytes {
-			n.synced = synced
+		found.latestEra = era
+		if era == m.era && number == m.active.number && synced.sizeBytes > found.synced.sizeBytes {
+			found.synced = synced
 		}
 	}
 	for position := sectorBytes; position < boundsBytes; position += sectorBytes {
 		in := unseal(data[position:], kindStart)
 		newer = cmp.Or(newer, in.newer)
 		if era, startOffset := in.next(), in.next(); in.finish() == nil {
-			n.latestEra = max(n.latestEra, era)
+			found.latestEra = max(found.latestEra, era)
 			if era == m.era {
-				n.startOffset = max(n.startOffset, startOffset)
+				found.startOffset = max(found.startOffset, startOffset)
 			}
 		}
 	}
-	return n, newer
+	return found, newer
 }
 
 func (l *Log) readBounds(m *manifest) (bounds, error) {

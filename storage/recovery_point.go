@@ -21,15 +21,15 @@ type recoveryPoint struct {
 	producers          producers
 }
 
-func (c *recoveryPoint) encode() []byte {
-	data := c.extent.append(appendFields(beginSeal(nil, kindRecoveryPoint, 1), c.era, c.segmentNumber))
-	return finishSeal(c.producers.append(c.epochs.append(data)))
+func (r *recoveryPoint) encode() []byte {
+	data := r.extent.append(appendFields(beginSeal(nil, kindRecoveryPoint, 1), r.era, r.segmentNumber))
+	return finishSeal(r.producers.append(r.epochs.append(data)))
 }
 
 func parseRecoveryPoint(data []byte) (*recoveryPoint, error) {
 	in := unseal(data, kindRecoveryPoint)
-	c := &recoveryPoint{era: in.next(), segmentNumber: in.next(), extent: parseExtent(in), epochs: parseEpochs(in), producers: parseProducers(in)}
-	return c, in.finish()
+	r := &recoveryPoint{era: in.next(), segmentNumber: in.next(), extent: parseExtent(in), epochs: parseEpochs(in), producers: parseProducers(in)}
+	return r, in.finish()
 }
 
 // readRecoveryPoint returns the recovery point within s, or nil. Only a newer one
@@ -39,14 +39,14 @@ func (l *Log) readRecoveryPoint(m *manifest, s *segment) (*recoveryPoint, error)
 	if err != nil {
 		return nil, nil
 	}
-	c, err := parseRecoveryPoint(data)
+	r, err := parseRecoveryPoint(data)
 	if isNewer(err) {
 		return nil, err
 	}
-	if err != nil || c.era != m.era || c.segmentNumber != s.number {
+	if err != nil || r.era != m.era || r.segmentNumber != s.number {
 		return nil, nil
 	}
-	return c, nil
+	return r, nil
 }
 
 // saveRecoveryPointIfBehind writes a recovery point if the log is synced, and recovery would
@@ -59,10 +59,10 @@ func (l *Log) saveRecoveryPointIfBehind(replayBytes int64) {
 	l.flushIndex(&flushed)
 	l.mu.Lock()
 	l.active = flushed
-	c := recoveryPoint{l.era, flushed.number, flushed.extent, l.epochs, l.producers}
+	r := recoveryPoint{l.era, flushed.number, flushed.extent, l.epochs, l.producers}
 	l.mu.Unlock()
 	// A recovery point that is not written costs only time at the next start.
-	data := c.encode()
+	data := r.encode()
 	_ = writeCached(l.fs, l.pathOf(recoveryPointName), data, 0)
 	l.recoveryPointBytes, l.recoveryPointCostBytes = flushed.sizeBytes, int64(len(data))
 }

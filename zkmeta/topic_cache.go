@@ -25,19 +25,19 @@ func newTopicCache() *topicCache {
 // refresh reads the nodes that have changed. Reads are not atomic, so it goes
 // on until the revision stood still during a pass: the copy is then what the
 // store held at that revision, and only then is it decoded.
-func (m *topicCache) refresh(s Session) (changed bool, err error) {
+func (c *topicCache) refresh(s Session) (changed bool, err error) {
 	for {
 		changes, _, err := read[tree.Changes](s, tree.ChangesPath)
 		if err != nil {
 			return false, err
 		}
-		m.level = feature.Stated(changes.FeatureLevel)
-		if changes.Revision == m.revision {
-			return m.catalog.Decode()
+		c.level = feature.Stated(changes.FeatureLevel)
+		if changes.Revision == c.revision {
+			return c.catalog.Decode()
 		}
-		paths, listed := changes.Since(m.revision)
+		paths, listed := changes.Since(c.revision)
 		if !listed {
-			if paths, err = m.allPaths(s); err != nil {
+			if paths, err = c.allPaths(s); err != nil {
 				return false, err
 			}
 		}
@@ -46,16 +46,16 @@ func (m *topicCache) refresh(s Session) (changed bool, err error) {
 			return false, err
 		}
 		for i, path := range paths {
-			m.catalog.Put(path, entries[i].Data)
+			c.catalog.Put(path, entries[i].Data)
 		}
-		m.revision = changes.Revision
+		c.revision = changes.Revision
 	}
 }
 
 // allPaths includes those that only the copy has, so that they are found to be gone.
-func (m *topicCache) allPaths(s Session) ([]string, error) {
+func (c *topicCache) allPaths(s Session) ([]string, error) {
 	paths, err := list(s, tree.TopicsDir, tree.StatesDir)
-	gone := m.catalog.Nodes()
+	gone := c.catalog.Nodes()
 	for _, path := range paths {
 		delete(gone, path)
 	}
