@@ -115,11 +115,13 @@ func (e HealthKnown) applyTo(c *Controller) {
 	}
 }
 
-// hasBetterConnectedReplica looks outside the ISR only if that is too small to
-// commit. Otherwise the leader has gone on, and those replicas lack committed records.
+// hasBetterConnectedReplica looks outside the ISR only if that is too small to commit, or if
+// the leader is alone in it and has committed nothing, as when the others missed its election.
+// Otherwise the leader has gone on, and those replicas lack committed records.
 func (c *Controller) hasBetterConnectedReplica(p *partition) bool {
 	candidates := p.state.ISR
-	if len(candidates) < int(p.topic.record.Settings.MinISR) {
+	aloneAndIdle := len(candidates) == 1 && p.checkpoint.Offset == p.state.Elected.Offset
+	if aloneAndIdle || len(candidates) < int(p.topic.record.Settings.MinISR) {
 		candidates = c.liveReplicas(p.state.Replicas)
 	}
 	return slices.ContainsFunc(candidates, func(m codec.Member) bool { return c.health.BetterConnected(m, p.state.Leader) })

@@ -121,3 +121,26 @@ func TestAnElectionDoesNotWaitForAReplicaThatItDoesNotNeed(t *testing.T) {
 	require.Equal(t, []int32{2, 3}, s.isr())
 	require.Equal(t, s.live[2], s.state().Leader)
 }
+
+func TestALeaderThatIsCutOffIsReplacedThoughTheOthersMissedOneElection(t *testing.T) {
+	s := tenCommitted(t)
+	_, err := s.ask(codec.ControlRequest{AlterTopic: &codec.AlterTopicRequest{Name: "orders", Settings: map[string]string{"min-isr": "1"}}})
+	require.NoError(t, err)
+	clear(s.logs) // Nobody answers in time.
+	s.cutForLong([2]int32{1, 2}, [2]int32{1, 3})
+	require.Equal(t, []int32{1}, s.isr())
+
+	s.logs[2], s.logs[3] = logOf(10, 0, 0), logOf(10, 0, 0)
+	s.wait(time.Minute)
+	s.cutForLong([2]int32{1, 2}, [2]int32{1, 3})
+	require.Equal(t, []int32{2, 3}, s.isr())
+}
+
+func TestALeaderThatCommitsAloneFacesNoElection(t *testing.T) {
+	s := tenCommitted(t)
+	_, err := s.ask(codec.ControlRequest{AlterTopic: &codec.AlterTopicRequest{Name: "orders", Settings: map[string]string{"min-isr": "1"}}})
+	require.NoError(t, err)
+	s.shrinkISR(1)
+	s.cutForLong([2]int32{2, 1}, [2]int32{3, 1})
+	require.Zero(t, s.state().LeaderEpoch)
+}
