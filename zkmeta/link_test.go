@@ -167,3 +167,30 @@ func TestSlowServersStillGetWritesDone(t *testing.T) {
 	eventually(t, "a write that is answered", func() bool { return errors.Is(commit(s, tree.Set, "/none", ""), tree.ErrConflict) })
 	require.Greater(t, writes.Load(), int32(1), "no server was left for its silence")
 }
+
+// Whoever is given a watch reads next, and would miss a change between that read and the setting of the watch.
+func TestASharedWatchIsGivenOutOnlyOnceTheServerHasIt(t *testing.T) {
+	t.Parallel()
+	const getChildren2 = 12
+	var arrived, passed atomic.Bool
+	filter := newRequestFilter(t, sharedZooKeeper.Addr(), func(requestType int32) bool {
+		if requestType == getChildren2 {
+			arrived.Store(true)
+			time.Sleep(500 * time.Millisecond)
+			passed.Store(true)
+		}
+		return true
+	})
+	s := openSession(t, openStore(t, func() Store { return zooKeeperStore(t, filter.Addr().String()+newRoot(), longSession) }))
+	require.NoError(t, commit(s, tree.Create, "/dir", ""))
+	watch := func() error {
+		_, err := s.Watch(Watched{Path: "/dir", Children: true})
+		return err
+	}
+	first := make(chan error, 1)
+	go func() { first <- watch() }()
+	eventually(t, "the first request", arrived.Load)
+	require.NoError(t, watch())
+	require.True(t, passed.Load(), "the server had no watch yet")
+	require.NoError(t, <-first)
+}

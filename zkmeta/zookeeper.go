@@ -96,6 +96,8 @@ type zkSession struct {
 	link    *link
 	watches watchSet
 	closed  sync.Once
+	// watching is held until the server has a watch, since a second caller reads as soon as it shares it.
+	watching sync.Mutex
 }
 
 func (s *zkSession) await(ctx context.Context) error {
@@ -193,6 +195,8 @@ func (s *zkSession) Commit(ops []tree.Op) error {
 }
 
 func (s *zkSession) Watch(w Watched) (<-chan struct{}, error) {
+	s.watching.Lock()
+	defer s.watching.Unlock()
 	fired, isNew := s.watches.arm(w)
 	if !isNew {
 		return fired, nil
