@@ -59,9 +59,8 @@ func (m *monitor) run(ctx context.Context) {
 	defer m.broker.failover.setHungUp(m.other.Member, false)
 	defer m.broker.failover.addCheck(m.check)()
 	for retry := (backoff{}); ctx.Err() == nil; retry.wait(ctx, nil, m.node.PingInterval()) {
-		transport := m.broker.transport()
-		transport.Timeout = m.node.SilenceLimit()
-		c, err := transport.Dial(ctx, m.other.ID, m.other.PeerAddress)
+		connection, hangUp := context.WithCancel(ctx)
+		c, err := m.dial(connection, hangUp)
 		if err == nil {
 			err, retry = m.ping(c), backoff{}
 			m.hungUp = peer.IsHangUp(err)
@@ -70,10 +69,27 @@ func (m *monitor) run(ctx context.Context) {
 		} else if m.hungUp && peer.IsRefused(err) {
 			m.hungUp = m.node.ReportDead(ctx, m.other.Member) != nil
 		}
+		hangUp()
 		if ctx.Err() == nil {
 			m.noteFailure(err)
 		}
 	}
+}
+
+// dial gives up at the moment when the other broker counts as silent. A broker
+// that said so later than the rest would pass for better connected meanwhile.
+func (m *monitor) dial(ctx context.Context, giveUp context.CancelFunc) (*peer.Conn, error) {
+	transport := m.broker.transport()
+	transport.Timeout = m.node.SilenceLimit()
+	if !m.silent {
+		limit := time.AfterFunc(transport.Timeout-time.Since(m.answeredAt), giveUp)
+		defer limit.Stop()
+	}
+	c, err := transport.Dial(ctx, m.other.ID, m.other.PeerAddress)
+	if err != nil && ctx.Err() != nil {
+		err = os.ErrDeadlineExceeded
+	}
+	return c, err
 }
 
 type pong struct{ refusal, err error }
