@@ -29,7 +29,7 @@ import (
 const (
 	faultTime = 30 * time.Second
 	// healTime outlasts the longest fault by half a minute.
-	healTime  = 90 * time.Second
+	healTime = 90 * time.Second
 )
 
 var began = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)

@@ -157,11 +157,3 @@ func (z *zooKeeper) expire(s *session) {
 		}
 	}
 }
-
-// member is a broker's registration, or codec.NoMember.
-func (z *zooKeeper) member(broker int32) codec.Member {
-	if node, registered := z.nodes[tree.BrokerPath(broker)]; registered {
-		return codec.Member{ID: broker, Epoch: node.Created}
-	}
-	return codec.NoMember
-}
