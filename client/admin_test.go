@@ -197,14 +197,19 @@ func TestDamagedPartitionIsDescribedAndRecovered(t *testing.T) {
 
 	topic, err := c.DescribeTopic(ctx, "t")
 	require.NoError(t, err)
-	require.Equal(t, client.NoBroker, topic.Partitions[0].Leader)
-	require.ErrorIs(t, topic.Partitions[0].Err, client.ErrPartitionOffline)
+	require.NoError(t, topic.Partitions[0].Err, "only the hole is unreadable")
+	require.Len(t, topic.Partitions[0].Warnings, 1)
+	require.Contains(t, topic.Partitions[0].Warnings[0], "topic recover")
 	cluster, err := c.Cluster(ctx)
 	require.NoError(t, err)
-	require.Equal(t, []client.TopicPartition{partitionOfT(0)}, cluster.Offline)
+	require.Equal(t, []client.TopicPartition{partitionOfT(0)}, cluster.Damaged)
+	require.False(t, cluster.Healthy())
 
 	done, err := c.Recover(ctx, partitionOfT(0), true)
 	require.NoError(t, err)
 	require.True(t, done.Applied)
+	cluster, err = c.Cluster(ctx)
+	require.NoError(t, err)
+	require.True(t, cluster.Healthy())
 	require.Equal(t, []string{"before", "after"}, pollValues(t, k, 2))
 }

@@ -25,6 +25,8 @@ type Cluster struct {
 	UnderReplicated []TopicPartition
 	// Offline partitions have no live leader.
 	Offline []TopicPartition
+	// Damaged partitions have a replica with damage that is yet to be mended.
+	Damaged []TopicPartition
 	// Sick lists the live brokers that cannot do all of their work, by id.
 	Sick []SickBroker
 }
@@ -44,16 +46,16 @@ type SickBroker struct {
 }
 
 // Healthy reports whether there is a controller, no broker is sick, and every
-// partition has a leader and a full ISR.
+// partition has a leader, a full ISR and no known damage.
 func (s Cluster) Healthy() bool {
-	return s.Controller != NoBroker && len(s.Sick) == 0 && len(s.UnderReplicated) == 0 && len(s.Offline) == 0
+	return s.Controller != NoBroker && len(s.Sick)+len(s.UnderReplicated)+len(s.Offline)+len(s.Damaged) == 0
 }
 
 // Cluster returns the brokers, and the partitions that need attention. A broker
 // that does not answer counts as dead, even while its session lasts.
 func (c *Client) Cluster(ctx context.Context) (Cluster, error) {
 	// The roll call comes first, so that the partitions are no older than its answers.
-	silent, err := c.silentBrokers(ctx)
+	silent, damaged, err := c.rollCall(ctx)
 	if err != nil {
 		return Cluster{}, err
 	}
@@ -77,6 +79,9 @@ func (c *Client) Cluster(ctx context.Context) (Cluster, error) {
 		cluster.Partitions += len(topic.Partitions)
 		for index, p := range topic.Partitions {
 			partition := TopicPartition{topic.Name, int32(index)}
+			if damaged[codec.PartitionID{Topic: topic.ID, Index: partition.Partition}] {
+				cluster.Damaged = append(cluster.Damaged, partition)
+			}
 			if dead(p.Leader) {
 				cluster.Offline = append(cluster.Offline, partition)
 			} else if len(p.ISR) < len(p.Replicas) || slices.ContainsFunc(p.ISR, dead) {
@@ -90,27 +95,31 @@ func (c *Client) Cluster(ctx context.Context) (Cluster, error) {
 // rollCallTimeout is how long a broker has to show that it is alive.
 const rollCallTimeout = 3 * time.Second
 
-// silentBrokers returns the brokers that are registered and do not answer.
-func (c *Client) silentBrokers(ctx context.Context) ([]int32, error) {
+// rollCall returns the brokers that are registered and do not answer, and the
+// partitions of which the others have a damaged replica.
+func (c *Client) rollCall(ctx context.Context) (silent []int32, damaged map[codec.PartitionID]bool, err error) {
 	registered, err := c.metadata(ctx, codec.MetadataRequest{})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, rollCallTimeout)
 	defer cancel()
-	failures := make([]error, len(registered.Brokers))
+	replies, failures := make([]codec.MetadataReply, len(registered.Brokers)), make([]error, len(registered.Brokers))
 	var calls sync.WaitGroup
 	for i, broker := range registered.Brokers {
 		calls.Go(func() {
-			_, failures[i] = call[codec.MetadataReply](ctx, c, broker.Address, codec.TypeMetadata, codec.MetadataRequest{})
+			replies[i], failures[i] = call[codec.MetadataReply](ctx, c, broker.Address, codec.TypeMetadata, codec.MetadataRequest{Damage: true})
 		})
 	}
 	calls.Wait()
-	var silent []int32
+	damaged = make(map[codec.PartitionID]bool)
 	for i, broker := range registered.Brokers {
 		if failures[i] != nil {
 			silent = append(silent, broker.ID)
 		}
+		for _, id := range replies[i].Damaged {
+			damaged[id] = true
+		}
 	}
-	return silent, nil
+	return silent, damaged, nil
 }

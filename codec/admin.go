@@ -32,6 +32,8 @@ const NoBroker int32 = -1
 type MetadataRequest struct {
 	Topics    []string `json:"topics,omitempty"`
 	AllTopics bool     `json:"all_topics,omitempty"`
+	// Damage asks for the replicas on this broker that have holes.
+	Damage bool `json:"damage,omitempty"`
 }
 
 // MetadataReply lists live brokers by id, and topics as asked or else by name.
@@ -46,6 +48,8 @@ type MetadataReply struct {
 	PossibleFeatureLevel feature.Level `json:"possible_feature_level,omitempty"`
 	// Sick comes only with AllTopics too.
 	Sick []SickBroker `json:"sick,omitempty"`
+	// Damaged answers Damage.
+	Damaged []PartitionID `json:"damaged,omitempty"`
 }
 
 // SickBroker is a live broker that cannot do all of its work.

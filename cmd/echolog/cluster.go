@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/echolog/echolog/client"
-	"github.com/echolog/echolog/codec"
 )
 
 const healthPollInterval = 200 * time.Millisecond
@@ -24,18 +23,18 @@ func newClusterStatusCommand(conn *connection) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show the brokers, the controller, and partitions in trouble",
-		Long: `Show the brokers, the controller, and under-replicated and offline partitions.
+		Long: `Show the brokers, the controller, and under-replicated, offline and damaged partitions.
 It exits 1 if a running broker is cut off from others, or has a disk that hangs.
 
---wait-healthy returns once every partition has a leader and a full ISR: the
-signal that the next broker may be restarted. It fails once --timeout passes
-with no partition getting well.`,
+--wait-healthy returns once every partition has a leader, a full ISR and no
+damage: the signal that the next broker may be restarted. It fails once
+--timeout passes with no partition getting well.`,
 		Example: `  echolog cluster status --json
   echolog cluster status --wait-healthy --timeout 10m`,
 		Args: exactArgs(),
 	}
 	output := addJSONFlag(cmd)
-	wait := cmd.Flags().Bool("wait-healthy", false, "wait until every partition has a leader and a full ISR")
+	wait := cmd.Flags().Bool("wait-healthy", false, "wait until every partition has a leader, a full ISR and no damage")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *wait {
 			return awaitHealthy(cmd, conn, output)
@@ -63,7 +62,7 @@ func awaitHealthy(cmd *cobra.Command, conn *connection, output *listing) error {
 	fewestUnwell, progressed := math.MaxInt, time.Now()
 	for {
 		cluster, err := askCluster(cmd, conn)
-		unwell := len(cluster.Offline) + len(cluster.UnderReplicated) + len(cluster.Sick)
+		unwell := len(cluster.Offline) + len(cluster.UnderReplicated) + len(cluster.Damaged) + len(cluster.Sick)
 		switch {
 		case errors.As(err, new(usageError)):
 			return err
@@ -76,7 +75,7 @@ func awaitHealthy(cmd *cobra.Command, conn *connection, output *listing) error {
 				return err
 			}
 			return errors.Join(output.print(cmd, describeCluster(cluster)), sicknessOf(cluster),
-				fmt.Errorf("the cluster is not healthy, and has not improved for %v; start the missing brokers, or raise --timeout", conn.timeout))
+				fmt.Errorf("the cluster is not healthy, and has not improved for %v; start the missing brokers, look at damaged partitions with topic describe, or raise --timeout", conn.timeout))
 		}
 		select {
 		case <-cmd.Context().Done():
@@ -97,7 +96,14 @@ type clusterDescription struct {
 	Partitions      int                 `json:"partitions"`
 	UnderReplicated []partitionName     `json:"under_replicated"`
 	Offline         []partitionName     `json:"offline"`
-	Sick            []codec.SickBroker  `json:"sick"`
+	Damaged         []partitionName     `json:"damaged"`
+	Sick            []sickBroker        `json:"sick"`
+}
+
+type sickBroker struct {
+	ID         int32   `json:"id"`
+	CutOffFrom []int32 `json:"cut_off_from,omitempty"`
+	DiskHung   bool    `json:"disk_hung,omitempty"`
 }
 
 type brokerDescription struct {
@@ -129,9 +135,10 @@ func describeCluster(c client.Cluster) clusterDescription {
 	for _, broker := range c.Brokers {
 		description.Brokers = append(description.Brokers, brokerDescription(broker))
 	}
-	description.Sick = make([]codec.SickBroker, len(c.Sick))
+	description.Damaged = partitionNames(c.Damaged)
+	description.Sick = make([]sickBroker, len(c.Sick))
 	for i, broker := range c.Sick {
-		description.Sick[i] = codec.SickBroker(broker)
+		description.Sick[i] = sickBroker(broker)
 	}
 	return description
 }
@@ -159,13 +166,14 @@ func (d clusterDescription) fill(t table) {
 	t.row("partitions", d.Partitions)
 	t.row("under-replicated", len(d.UnderReplicated))
 	t.row("offline", len(d.Offline))
+	t.row("damaged", len(d.Damaged))
 	t.row("sick brokers", len(d.Sick))
 	t.row()
 	t.row("BROKER", "ADDRESS")
 	for _, broker := range d.Brokers {
 		t.row(broker.ID, broker.Address)
 	}
-	if len(d.Offline)+len(d.UnderReplicated) == 0 {
+	if len(d.Offline)+len(d.UnderReplicated)+len(d.Damaged) == 0 {
 		return
 	}
 	t.row()
@@ -175,5 +183,8 @@ func (d clusterDescription) fill(t table) {
 	}
 	for _, p := range d.UnderReplicated {
 		t.row(p.Topic, p.Partition, "under-replicated")
+	}
+	for _, p := range d.Damaged {
+		t.row(p.Topic, p.Partition, "damaged")
 	}
 }

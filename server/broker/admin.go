@@ -40,6 +40,9 @@ func (b *Broker) Metadata(ctx context.Context, listener int, request codec.Metad
 		reply.PossibleFeatureLevel = plan.To
 		reply.Sick = b.sickBrokers(view)
 	}
+	if request.Damage {
+		reply.Damaged = b.damagedReplicas()
+	}
 	described := make(map[string]bool, len(names))
 	for _, name := range names {
 		// A name that a small request repeats must not make a huge reply.

@@ -100,6 +100,16 @@ func (h peerHandler) CopyRange(ctx context.Context, query codec.RangeQuery) (cod
 	return copied, err
 }
 
+// damagedReplicas lists those with holes that are yet to be mended.
+func (b *Broker) damagedReplicas() (damaged []codec.PartitionID) {
+	for id, p := range b.Cluster().Partitions {
+		if p.Status().Holes > 0 {
+			damaged = append(damaged, id)
+		}
+	}
+	return damaged
+}
+
 // RepairCounts does not block.
 func (b *Broker) RepairCounts() replica.RepairCounts { return b.host.RepairCounts() }
 
