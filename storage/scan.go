@@ -108,7 +108,9 @@ func (sc *scanner) bytesAt(position int64, count int) ([]byte, error) {
 	read, err := sc.file.ReadAt(sc.window[:wanted], position)
 	if read < count && cannotRead(err) {
 		// The bad sector may lie in what was read ahead, or the error may pass.
-		read, err = sc.file.ReadAt(sc.window[:count], position)
+		// Reading to the end of a sector spares a search from meeting it again at the next byte.
+		sectorEnd := (position + int64(count) + sectorBytes - 1) / sectorBytes * sectorBytes
+		read, err = sc.file.ReadAt(sc.window[:min(wanted, int(sectorEnd-position))], position)
 	}
 	sc.window, sc.windowPosition = sc.window[:read], position
 	switch {
