@@ -28,6 +28,9 @@ const (
 	creditPerBatch = 50 * time.Microsecond
 	// maxCredit also bounds the debt.
 	maxCredit = 100 * time.Millisecond
+	// maxCharge bounds one batch's time, which includes any pause of the process.
+	// The largest batch, 64 MiB, takes a third of it at 200 MB/s.
+	maxCharge = time.Second
 
 	maxQueuedBytes       = 2 << 20
 	maxQueuedBytesInDebt = 64 << 10
@@ -130,7 +133,7 @@ func (in *inflation) pauseOrResume() {
 	}
 }
 
-// checkInTurn hands a batch to its partition, and returns how long the check took.
+// checkInTurn hands a batch to its partition, and returns the time to charge for the check.
 func (in *inflation) checkInTurn(batch *queuedBatch, inDebt bool) (took time.Duration) {
 	core := in.session.core
 	if !isCompressed(batch.request.Batch) {
@@ -163,5 +166,5 @@ func (in *inflation) produce(batch *queuedBatch) (took time.Duration) {
 	}()
 	began := time.Now()
 	core.config.Broker.Produce(batch.request, batch.owner, batch.done)
-	return time.Since(began)
+	return min(time.Since(began), maxCharge)
 }
