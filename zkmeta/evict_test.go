@@ -38,6 +38,11 @@ func (c trio) operator(t *testing.T) Session {
 
 func (b *testBroker) self() codec.Member { return b.view().Self }
 
+// idleTwin returns a Node that has b's id and addresses, and does not run. The rest of b's config is b's to write.
+func (b *testBroker) idleTwin() *Node {
+	return &Node{config: Config{Broker: b.config.Broker, Logger: b.config.Logger}}
+}
+
 func (b *testBroker) reportDead(accused codec.Member) {
 	require.NoError(b.tb, b.ReportDead(testContext(b.tb), accused))
 }
@@ -139,7 +144,7 @@ func TestACopyOfARunningBrokersSettingsDoesNotEvictIt(t *testing.T) {
 	address := sharedZooKeeper.Addr() + newRoot()
 	first := join(t, zooKeeperStore(t, address, endlessSession), 1, atPeerAddress)
 	self, session := first.self(), first.membership.Load().session
-	copied := &membership{node: &Node{config: first.config}, session: openSession(t, openStore(t, func() Store { return zooKeeperStore(t, address, longSession) }))}
+	copied := &membership{node: first.idleTwin(), session: openSession(t, openStore(t, func() Store { return zooKeeperStore(t, address, longSession) }))}
 	holder, node, err := read[tree.Registration](session, tree.BrokerPath(1))
 	require.NoError(t, err)
 
@@ -153,7 +158,7 @@ func TestACopyOfARunningBrokersSettingsDoesNotEvictIt(t *testing.T) {
 func TestALeaseIsNotRenewedOnceTheRegistrationIsGone(t *testing.T) {
 	c := newTrio(t)
 	// This membership sets no watch, so only the renewal can notice.
-	m := &membership{node: &Node{config: c.two.config}, session: c.operator(t), self: c.three.self()}
+	m := &membership{node: c.two.idleTwin(), session: c.operator(t), self: c.three.self()}
 	require.NoError(t, m.confirmRegistration())
 	require.NoError(t, c.three.Close())
 	require.ErrorIs(t, m.confirmRegistration(), ErrUnavailable)
