@@ -30,13 +30,13 @@ func (n *Node) ReportDead(ctx context.Context, accused codec.Member) error {
 	if m == nil || !n.Leased() {
 		return fmt.Errorf("%w: this broker has no session", ErrUnavailable)
 	}
-	said, keepers, err := readHealth(m.session)
+	said, unreported, err := readHealth(m.session)
 	if err != nil {
 		return err
 	}
 	quorum := len(said)/2 + 1
 	var answerTime time.Duration
-	if possibleWitnesses := keepers - 1; possibleWitnesses < quorum {
+	if possibleWitnesses := len(said) - len(unreported) - 1; possibleWitnesses < quorum {
 		answerTime = m.session.Timeout() / answersPerSession
 	}
 	return m.accuse(ctx.Done(), accused, quorum, answerTime)

@@ -151,7 +151,7 @@ func (m *membership) exchangeHealth(watches *[2]<-chan struct{}) (err error) {
 			return err
 		}
 	}
-	said, _, err := readHealth(m.session)
+	said, unreported, err := readHealth(m.session)
 	if err != nil {
 		return err
 	}
@@ -160,7 +160,7 @@ func (m *membership) exchangeHealth(watches *[2]<-chan struct{}) (err error) {
 		return m.evicted()
 	}
 	s := &m.node.health
-	if health := controller.Assess(said); !maps.EqualFunc(health, s.known.Load().Health, controller.Condition.Equal) {
+	if health := controller.Assess(said, unreported); !maps.EqualFunc(health, s.known.Load().Health, controller.Condition.Equal) {
 		s.known.Store(&knownHealth{Health: health, since: time.Now()})
 		signal(m.node.syncWanted)
 	}
@@ -174,11 +174,11 @@ func (m *membership) exchangeHealth(watches *[2]<-chan struct{}) (err error) {
 }
 
 // readHealth has an entry for each registered broker, which is empty for one that
-// keeps no Health that this release can read. It also counts those that keep one.
-func readHealth(s Session) (said map[codec.Member]tree.Health, keepers int, err error) {
+// keeps no Health that this release can read. It also lists those as unreported.
+func readHealth(s Session) (said map[codec.Member]tree.Health, unreported []codec.Member, err error) {
 	brokers, err := readBrokers(s)
 	if err != nil {
-		return nil, 0, err
+		return nil, nil, err
 	}
 	ids := slices.Sorted(maps.Keys(brokers))
 	paths := make([]string, len(ids))
@@ -187,16 +187,16 @@ func readHealth(s Session) (said map[codec.Member]tree.Health, keepers int, err 
 	}
 	entries, err := getAll(s, paths)
 	if err != nil {
-		return nil, 0, err
+		return nil, nil, err
 	}
 	said = make(map[codec.Member]tree.Health, len(ids))
 	for i, id := range ids {
 		health, err := tree.Decode[tree.Health](paths[i], entries[i].Data)
-		if said[brokers[id].Member] = health; err == nil {
-			keepers++
+		if said[brokers[id].Member] = health; err != nil {
+			unreported = append(unreported, brokers[id].Member)
 		}
 	}
-	return said, keepers, nil
+	return said, unreported, nil
 }
 
 // shouldClaim reports whether this broker is to become the controller, given who holds that role.
@@ -209,7 +209,9 @@ func (m *membership) shouldClaim(holder codec.Member) bool {
 		return known.Fittest(m.self)
 	}
 	_, assessed := known.Health[m.self]
-	return assessed && known.Fitter(m.self, holder) && time.Since(known.since) >= m.node.takeOverDelay()
+	// A broker that has just joined looks sound only because none of its pings has had time to fail.
+	linksTried := time.Since(m.joinedAt) >= m.node.SilenceLimit()+m.node.takeOverDelay()
+	return assessed && linksTried && known.Fitter(m.self, holder) && time.Since(known.since) >= m.node.takeOverDelay()
 }
 
 // claimOps returns the write that takes the controller's role from holder. The

@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/zkmeta/controller"
 	"github.com/echolog/echolog/zkmeta/tree"
 )
 
@@ -44,4 +46,18 @@ func TestASickControllerIsReplacedAndDoesNotWinItsPlaceBack(t *testing.T) {
 			require.Equal(t, self, one.self(), "it lost its registration")
 		})
 	}
+}
+
+func TestABrokerTakesOverOnlyOnceItCouldHaveFoundItsOwnBrokenLinks(t *testing.T) {
+	holder, cutOff, starter := codec.Member{ID: 1}, codec.Member{ID: 2}, codec.Member{ID: 3}
+	said := map[codec.Member]tree.Health{holder: {Unreachable: []codec.Member{cutOff}}, cutOff: {}, starter: {}}
+	node := &Node{}
+	node.health.sessionTimeout.Store(int64(time.Hour))
+	claimsAfter := func(age time.Duration) bool {
+		m := &membership{node: node, self: starter, joinedAt: time.Now().Add(-age)}
+		node.health.known.Store(&knownHealth{Health: controller.Assess(said, nil), since: m.joinedAt})
+		return m.shouldClaim(holder)
+	}
+	require.False(t, claimsAfter(node.SilenceLimit()))
+	require.True(t, claimsAfter(time.Hour))
 }

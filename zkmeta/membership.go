@@ -24,6 +24,7 @@ type membership struct {
 
 	self        codec.Member // zero until registered
 	view        *View        // the last one published
+	joinedAt    time.Time    // when the first one was, and so the pings began
 	topicsStale bool         // the cache has changed since
 	watches     [3]<-chan struct{}
 	controller  *activeController
@@ -57,6 +58,7 @@ func (m *membership) run(ctx context.Context) error {
 			close(m.node.joined)
 		}
 		if first && !m.alone() {
+			m.joinedAt = time.Now()
 			m.tasks.Go(m.keepHealth)
 		}
 		var deposed <-chan struct{}

@@ -43,8 +43,9 @@ type Controller struct {
 	lastProbe uint64
 	deposed   error
 
-	health     Health
-	nextMoveAt time.Time
+	health       Health
+	nextMoveAt   time.Time
+	preElections preElectionQueue
 
 	// These two belong to the Step in progress.
 	now     time.Time
@@ -67,6 +68,8 @@ type partition struct {
 	checkpoint codec.Checkpoint
 	election   *election // set exactly while there is no leader
 	recovery   *recovery
+	// preElectionProbes counts those in flight.
+	preElectionProbes int
 }
 
 // emptyLog is the checkpoint that every log holds.
@@ -155,6 +158,7 @@ func (c *Controller) Step(now time.Time, event Event) Effects {
 	event.applyTo(c)
 	if c.deposed == nil {
 		c.runElections()
+		c.runPreElections()
 		c.beginRound()
 		c.effects.WakeAt = c.elections.wakeAt
 	}

@@ -172,6 +172,7 @@ func (c *Controller) electHolder(e *election) {
 	slices.SortStableFunc(holders, func(a, b *codec.ProbeResult) int {
 		return cmp.Or(p.unfitness(a)-p.unfitness(b), c.health.compareLinks(a.Replica, b.Replica))
 	})
+	c.passOverUnreported(p, holders)
 	if e.worthWaiting(holders) && !c.reached(e.heldSince.Add(holderGrace)) {
 		return
 	}
@@ -183,6 +184,17 @@ func (c *Controller) electHolder(e *election) {
 		}
 	}
 	c.installLeader(p, holders[0].Replica, isr, e.highestEpoch())
+}
+
+// passOverUnreported takes the holders in order, and moves another to the front if the first reports no
+// links. That one only seems the best, and would yield to the preferred replica even if that is cut off.
+func (c *Controller) passOverUnreported(p *partition, holders []*codec.ProbeResult) {
+	i := slices.IndexFunc(holders, func(holder *codec.ProbeResult) bool {
+		return !c.health[holder.Replica].Unreported || holder.Replica.ID == p.state.Replicas[0]
+	})
+	if i > 0 && p.unfitness(holders[i]) == p.unfitness(holders[0]) && !c.health.BetterConnected(holders[0].Replica, holders[i].Replica) {
+		holders[0], holders[i] = holders[i], holders[0]
+	}
 }
 
 // worthWaiting reports whether a replica that has yet to answer could improve on the holders,

@@ -12,7 +12,9 @@ import (
 )
 
 // health takes pairs of a broker and one that it cannot reach.
-func (s *story) health(cuts ...[2]int32) controller.Health {
+func (s *story) health(cuts ...[2]int32) controller.Health { return s.mixedHealth(nil, cuts...) }
+
+func (s *story) mixedHealth(unreported []codec.Member, cuts ...[2]int32) controller.Health {
 	said := map[codec.Member]tree.Health{}
 	for _, member := range s.live {
 		said[member] = tree.Health{}
@@ -21,7 +23,7 @@ func (s *story) health(cuts ...[2]int32) controller.Health {
 		from := s.live[cut[0]]
 		said[from] = tree.Health{Unreachable: append(said[from].Unreachable, s.live[cut[1]])}
 	}
-	return controller.Assess(said)
+	return controller.Assess(said, unreported)
 }
 
 func (s *story) cutForLong(cuts ...[2]int32) {
@@ -123,9 +125,7 @@ func TestAnElectionDoesNotWaitForAReplicaThatItDoesNotNeed(t *testing.T) {
 }
 
 func TestALeaderThatIsCutOffIsReplacedThoughTheOthersMissedOneElection(t *testing.T) {
-	s := tenCommitted(t)
-	_, err := s.ask(codec.ControlRequest{AlterTopic: &codec.AlterTopicRequest{Name: "orders", Settings: map[string]string{"min-isr": "1"}}})
-	require.NoError(t, err)
+	s := tenCommittedWithMinISROne(t)
 	clear(s.logs) // Nobody answers in time.
 	s.cutForLong([2]int32{1, 2}, [2]int32{1, 3})
 	require.Equal(t, []int32{1}, s.isr())
@@ -136,11 +136,105 @@ func TestALeaderThatIsCutOffIsReplacedThoughTheOthersMissedOneElection(t *testin
 	require.Equal(t, []int32{2, 3}, s.isr())
 }
 
-func TestALeaderThatCommitsAloneFacesNoElection(t *testing.T) {
+func tenCommittedWithMinISROne(t *testing.T) *story {
 	s := tenCommitted(t)
 	_, err := s.ask(codec.ControlRequest{AlterTopic: &codec.AlterTopicRequest{Name: "orders", Settings: map[string]string{"min-isr": "1"}}})
 	require.NoError(t, err)
+	return s
+}
+
+func TestALeaderThatCommittedAloneMakesWayOnlyForAHolder(t *testing.T) {
+	behind, reluctant := logOf(4, 0, 0), logOf(10, 0, 0)
+	reluctant.reluctant = true
+	for name, c := range map[string]struct {
+		logs          map[int32]replicaLog
+		leader, epoch int32
+	}{
+		"another holds the checkpoint": {map[int32]replicaLog{2: behind, 3: logOf(10, 0, 0)}, 3, 1},
+		"the others are behind":        {map[int32]replicaLog{2: behind, 3: behind}, 1, 0},
+		"the holder is reluctant":      {map[int32]replicaLog{2: behind, 3: reluctant}, 1, 0},
+		"the holder is damaged":        {map[int32]replicaLog{3: logOf(10, 0, 0).damaged(2, 3)}, 1, 0},
+		"nobody answers":               {nil, 1, 0},
+	} {
+		s := tenCommittedWithMinISROne(t)
+		s.shrinkISR(1)
+		s.logs = c.logs
+		for range 2 {
+			s.cutForLong([2]int32{2, 1}, [2]int32{3, 1})
+			require.Equal(t, s.live[c.leader], s.state().Leader, name)
+			require.Equal(t, c.epoch, s.state().LeaderEpoch, name)
+			s.wait(time.Minute)
+		}
+	}
+}
+
+func TestAHolderOutsideTheISRCountsOnlyWhileNothingHasChanged(t *testing.T) {
+	for name, change := range map[string]func(*story){
+		"the leader commits more": func(s *story) { s.sendReport(s.leaderReport(11)) },
+		"the fault ends":          func(s *story) { s.step(controller.HealthKnown{Health: s.health()}) },
+	} {
+		s := tenCommittedWithMinISROne(t)
+		s.shrinkISR(1)
+		s.step(controller.HealthKnown{Health: s.health([2]int32{2, 1}, [2]int32{3, 1}), Lasting: true})
+		require.Len(t, s.probes, 2, name)
+		change(s)
+		s.wait(time.Minute)
+		require.Zero(t, s.state().LeaderEpoch, name)
+	}
+}
+
+func TestReplicasOutsideTheISRAreAskedOnceAndOnlyAboutAStoredCheckpoint(t *testing.T) {
+	s := tenCommittedWithMinISROne(t)
 	s.shrinkISR(1)
-	s.cutForLong([2]int32{2, 1}, [2]int32{3, 1})
+	s.sendReport(s.leaderReport(11))
+	cut := controller.HealthKnown{Health: s.health([2]int32{2, 1}, [2]int32{3, 1}), Lasting: true}
+	s.step(cut)
+	require.Empty(t, s.probes)
+	s.commit()
+	require.Len(t, s.probes, 2)
+	s.now = s.now.Add(time.Minute)
+	s.step(cut)
+	require.Len(t, s.probes, 2)
+}
+
+func TestABrokerThatReportsNoLinksDoesNotPassForTheBestConnected(t *testing.T) {
+	// Broker 2 is of the first release, and so does not say that it cannot reach 3 either.
+	s := tenCommitted(t)
+	health := s.mixedHealth([]codec.Member{s.live[2]}, [2]int32{1, 3})
+	delete(s.logs, 3)
+	s.step(controller.HealthKnown{Health: health, Lasting: true})
+	s.wait(time.Second)
 	require.Zero(t, s.state().LeaderEpoch)
+	require.True(t, health.Fittest(s.live[1]))
+}
+
+func TestALeaderThatReportsNoLinksYieldsOnlyOnce(t *testing.T) {
+	for _, preferredIsCutOff := range []bool{false, true} {
+		s := tenCommitted(t)
+		cut, successor := [2]int32{1, 3}, s.live[1]
+		if preferredIsCutOff {
+			cut, successor = [2]int32{3, 1}, s.live[3]
+		}
+		s.kill(1)
+		s.start(1, logOf(10, 0, 0))
+		s.wait(time.Second)
+		s.shrinkISR(1, 2, 3)
+		require.Equal(t, s.live[2], s.state().Leader)
+
+		delete(s.logs, cut[1])
+		s.step(controller.HealthKnown{Health: s.mixedHealth([]codec.Member{s.live[2]}, cut)})
+		resignation := s.leaderReport(10)
+		resignation.Resign = true
+		s.report(resignation)
+		s.wait(time.Second)
+		require.Equal(t, successor.ID, s.state().Leader.ID)
+	}
+}
+
+func TestABrokerThatReportsNoLinksStillReplacesOneThatIsCutOff(t *testing.T) {
+	s := tenCommitted(t)
+	health := s.mixedHealth([]codec.Member{s.live[2], s.live[3]}, [2]int32{1, 2}, [2]int32{1, 3})
+	s.step(controller.HealthKnown{Health: health, Lasting: true})
+	s.wait(time.Second)
+	require.Equal(t, s.live[2], s.state().Leader)
 }

@@ -8,9 +8,10 @@ const maxProbesPerRequest = 512
 // probeCall is a ProbeRequest in flight. A partition is in at most one for
 // each replica and purpose, which bounds them.
 type probeCall struct {
-	to         codec.Member
-	salvage    codec.Salvage
-	partitions []*partition
+	to          codec.Member
+	salvage     codec.Salvage
+	preElection bool
+	partitions  []*partition
 }
 
 // probe asks a replica about a partition, and returns the id of the request.
@@ -45,15 +46,20 @@ func (e Probed) applyTo(c *Controller) {
 			results[result.Partition] = &result
 		}
 	}
+	moved := 0
 	for _, p := range call.partitions {
 		result := results[p.id]
 		if result != nil && result.Checkpoint != p.checkpoint {
 			result = nil
 		}
-		if call.salvage == codec.SalvageNone {
-			c.hear(p, e.ID, result)
-		} else {
+		switch {
+		case call.salvage != codec.SalvageNone:
 			c.hearSalvage(p, e.ID, call.to, result)
+		case !call.preElection:
+			c.hear(p, e.ID, result)
+		case c.hearPreElection(p, result):
+			moved++
 		}
 	}
+	c.noticeMoved(moved)
 }
