@@ -29,23 +29,28 @@ type member struct {
 }
 
 func startMember(t *testing.T, zooKeeper *harness.ZooKeeper, id int32, maxLag time.Duration) *member {
-	m := &member{t: t, disk: faultfs.New(1)}
-	m.calls = faultfs.Intercept(m.disk)
-	dir, err := storage.OpenDir(m.calls, "/data", id)
-	require.NoError(t, err)
 	logger := slog.New(slog.NewTextHandler(t.Output(), nil)).With("broker", id)
 	store, err := zkmeta.OpenZooKeeper(zooKeeper.Addr()+"/"+t.Name(), 10*time.Second, logger)
 	require.NoError(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
+	return startOnFaultyDisk(t, Config{
+		Store: store, PeerListener: listener, DialPeer: new(net.Dialer).DialContext,
+		Self: zkmeta.Broker{PeerAddress: listener.Addr().String()}, MaxLag: maxLag, Logger: logger,
+	}, id)
+}
+
+// startOnFaultyDisk adds a disk to config, and all else that no test varies.
+func startOnFaultyDisk(t *testing.T, config Config, id int32) *member {
+	m := &member{t: t, disk: faultfs.New(1)}
+	m.calls = faultfs.Intercept(m.disk)
+	dir, err := storage.OpenDir(m.calls, "/data", id)
+	require.NoError(t, err)
 	const shareBytes = 8 << 20
-	m.Broker, err = Start(t.Context(), Config{
-		Dir: dir, Store: store, PeerListener: listener, DialPeer: new(net.Dialer).DialContext,
-		Self:        zkmeta.Broker{Member: codec.Member{ID: id}, Addresses: []string{"broker:1"}, PeerAddress: listener.Addr().String()},
-		JoinTimeout: patience, MaxLag: maxLag, Logger: logger,
-		Memory: Memory{TailBytes: shareBytes, FetchBytes: shareBytes, ReplicationBytes: shareBytes, CompactionBytes: shareBytes},
-		OnSync: func(time.Duration, int) {}, OnCommit: func(time.Duration) {}, OnStoreWrite: func(time.Duration, int) {},
-	})
+	config.Dir, config.Self.ID, config.Self.Addresses, config.JoinTimeout = dir, id, []string{"broker:1"}, patience
+	config.Memory = Memory{TailBytes: shareBytes, FetchBytes: shareBytes, ReplicationBytes: shareBytes, CompactionBytes: shareBytes}
+	config.OnSync, config.OnCommit, config.OnStoreWrite = func(time.Duration, int) {}, func(time.Duration) {}, func(time.Duration, int) {}
+	m.Broker, err = Start(t.Context(), config)
 	require.NoError(t, err)
 	return m
 }

@@ -26,14 +26,28 @@ func (b *Broker) mend(ctx context.Context) {
 	for ready := b.damaged.take(ctx, nil); ready != nil; ready = b.damaged.take(ctx, ready) {
 		for _, p := range ready {
 			mends.Go(func() error {
-				ctx, cancel := context.WithCancel(ctx)
-				defer cancel()
-				p.Mend(ctx, b.newReplicaConns(ctx).askRange)
+				b.mendUnlessHung(ctx, p)
 				return nil
 			})
 		}
 	}
 	_ = mends.Wait() // None fails.
+}
+
+// mendUnlessHung leaves the mend behind, cancelled, once its log hangs or closes.
+// A partition runs one mend at a time, which bounds those.
+func (b *Broker) mendUnlessHung(ctx context.Context, p *replica.Partition) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	done := make(chan struct{})
+	b.maintenance.Go(func() {
+		defer close(done)
+		p.Mend(ctx, b.newReplicaConns(ctx).askRange)
+	})
+	select {
+	case <-done:
+	case <-p.Unreadable():
+	}
 }
 
 // replicaConns are one task's connections to other replicas, each made when first needed. They end with ctx.
