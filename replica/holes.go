@@ -28,7 +28,8 @@ type repairState struct {
 	// borrowed takes the answer that borrow waits for.
 	borrowed chan<- codec.Pulled
 	// differences has, by follower, the first offset at which the last comparison found one.
-	differences map[int32]int64
+	differences  map[int32]int64
+	restartCheck restartCheck
 }
 
 // RepairCounts says what damage a broker's replicas have met since it started.

@@ -57,6 +57,9 @@ func (p *Partition) TakeAnswer(follower int32, into *Batches) (codec.Pulled, boo
 	// Retention or compaction may have overtaken the read.
 	if restart || p.mustRestart(&pull, &answer) {
 		into.Keep(piecesBefore)
+		if !p.soundBelow(leader, pull.From.Offset) {
+			return codec.Pulled{}, false
+		}
 		err = p.fillRestart(&answer)
 	}
 	p.mu.Lock()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/storage"
 )
 
 // Recover answers a Probe that comes of "topic recover". It first reads the whole
@@ -23,13 +24,18 @@ func (p *Partition) Recover(ctx context.Context, probe codec.Probe, ask AskRange
 	// A log that hangs cannot be mended first, and may have records that the others lack.
 	err := cmp.Or(p.hang.writerErr, p.hang.reads.err)
 	p.mu.Unlock()
+	var asked []*storage.DamageError
 	if usable && err == nil {
 		if err = p.log.Scrub(func(int) error { return ctx.Err() }); err == nil {
 			err = p.mend(ctx, ask)
 		}
+		// Only a hole that is known when a mend begins is sure to be asked about.
+		if asked = p.log.Holes(); err == nil && len(asked) > 0 && probe.Salvage.KeepsLeader() {
+			err = p.mend(ctx, ask)
+		}
 	}
 	if err == nil && probe.Salvage.KeepsLeader() {
-		err = p.giveUp(ctx, probe.Salvage == codec.GiveUpApply, &result)
+		err = p.giveUp(ctx, asked, probe.Salvage == codec.GiveUpApply, &result)
 	}
 	if err != nil {
 		result.Fault, result.Unsure = err.Error(), true
@@ -48,7 +54,7 @@ func (p *Partition) Recover(ctx context.Context, probe codec.Probe, ask AskRange
 }
 
 // giveUp makes gaps of a leader's holes. Followers with the same holes then copy the gaps.
-func (p *Partition) giveUp(ctx context.Context, apply bool, result *codec.ProbeResult) (err error) {
+func (p *Partition) giveUp(ctx context.Context, asked []*storage.DamageError, apply bool, result *codec.ProbeResult) (err error) {
 	p.mu.Lock()
 	if err = p.checkLeader(codec.NoEpoch); err == nil && p.failure != nil {
 		err = p.failure
@@ -60,8 +66,8 @@ func (p *Partition) giveUp(ctx context.Context, apply bool, result *codec.ProbeR
 	if err != nil {
 		return err
 	}
-	result.Lost, result.AsidePath, err = p.log.GiveUp(ctx, apply, p.onWriter(ctx))
-	if apply && err == nil && result.Damage != "" {
+	result.Lost, result.AsidePath, err = p.log.GiveUp(ctx, asked, apply, p.onWriter(ctx))
+	if apply && (len(result.Lost) > 0 || err == nil && result.Damage != "") {
 		p.logger().Warn("damaged offsets are given up", "lost", result.Lost, "aside", result.AsidePath)
 	}
 	p.mu.Lock()

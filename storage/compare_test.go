@@ -36,7 +36,7 @@ func TestComparisonFindsARecordThatOneReplicaLacks(t *testing.T) {
 	other := f.copied()
 	other.spoil(1)
 	other.scrub()
-	_, _, err := other.GiveUp(t.Context(), true, atOnce)
+	_, _, err := other.GiveUp(t.Context(), other.Holes(), true, atOnce)
 	require.NoError(t, err)
 	require.EqualValues(t, 1, f.differenceFrom(other))
 	require.EqualValues(t, 1, other.differenceFrom(f))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/echolog/echolog/codec"
@@ -35,9 +36,11 @@ func (l *Log) Mend(ctx context.Context, sources []Source, onWriter OnWriter) (fi
 
 // GiveUp turns the known holes into gaps, and copies their bytes aside. The log
 // keeps its end. Without apply, it only says which offsets that would lose.
-func (l *Log) GiveUp(ctx context.Context, apply bool, onWriter OnWriter) (lost []codec.OffsetRange, asidePath string, err error) {
+//
+// asked has the holes that a Mend has tried in vain. A segment with any other is left as it is.
+func (l *Log) GiveUp(ctx context.Context, asked []*DamageError, apply bool, onWriter OnWriter) (lost []codec.OffsetRange, asidePath string, err error) {
 	err = l.patchEach(ctx, onWriter, func(p *patch) error {
-		sv, err := l.surveySegment(&p.view, l.fs.Open, true)
+		sv, err := p.surveyWithin(asked)
 		if err == nil && apply {
 			p.givingUp = true
 			if err = p.rewrite(&p.segment, sv.stretches, maxOffset); err == nil {
@@ -54,6 +57,33 @@ func (l *Log) GiveUp(ctx context.Context, apply bool, onWriter OnWriter) (lost [
 		return nil
 	})
 	return lost, asidePath, err
+}
+
+// surveyWithin surveys the segment, and fails if it has a hole outside those of asked.
+func (p *patch) surveyWithin(asked []*DamageError) (*survey, error) {
+	sv, err := p.log.surveySegment(&p.view, p.log.fs.Open, true)
+	if err != nil || holeOutside(sv.holes, asked) == nil {
+		return sv, err
+	}
+	// A lenient survey may draw a hole wider than the kind that Mend goes by.
+	if err := p.log.surveyView(&p.view, p.log.fs.Open); err != nil {
+		return nil, err
+	}
+	if hole := holeOutside(p.survey.holes, asked); hole != nil {
+		return nil, fmt.Errorf("no other replica has been asked about this yet: %w", hole)
+	}
+	return p.survey, nil
+}
+
+func holeOutside(holes, bounds []*DamageError) *DamageError {
+	for _, hole := range holes {
+		if !slices.ContainsFunc(bounds, func(b *DamageError) bool {
+			return b.File == hole.File && b.Offset <= hole.Offset && hole.Until <= b.Until
+		}) {
+			return hole
+		}
+	}
+	return nil
 }
 
 // withRange adds offsets that follow those of ranges.

@@ -231,10 +231,10 @@ func TestGivingUpKeepsTheEndAndIsCopied(t *testing.T) {
 		f.reopen()
 		other.scrub()
 
-		planned, _, err := f.GiveUp(t.Context(), false, atOnce)
+		planned, _, err := f.GiveUp(t.Context(), f.Holes(), false, atOnce)
 		require.NoError(t, err)
 		require.NotEmpty(t, f.Holes())
-		lost, asidePath, err := f.GiveUp(t.Context(), true, atOnce)
+		lost, asidePath, err := f.GiveUp(t.Context(), f.Holes(), true, atOnce)
 		require.NoError(t, err)
 		require.Equal(t, offsets(victim, victim+1), lost)
 		require.Equal(t, planned, lost)
@@ -293,7 +293,7 @@ func TestProducersAreForgottenAcrossAGapThatNobodyCanFill(t *testing.T) {
 	f.spoil(1)
 	f.spoil(2)
 	f.reopen()
-	_, _, err := f.GiveUp(t.Context(), true, atOnce)
+	_, _, err := f.GiveUp(t.Context(), f.Holes(), true, atOnce)
 	require.NoError(t, err)
 	for _, replica := range []*fixture{f, f.copied()} {
 		require.ErrorIs(t, replica.tryPut(batchFrom(1, 2, 0, "next")), errcode.ForgottenProducer)
