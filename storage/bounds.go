@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // The bounds file is overwritten in place, so it works on a full disk. Each bound
@@ -59,11 +61,28 @@ func parseBounds(data []byte, m *manifest) (bounds, error) {
 }
 
 func (l *Log) readBounds(m *manifest) (bounds, error) {
-	data, err := readFile(l.fs, l.pathOf(boundsName))
+	data, unreadable, err := readSealed(l.fs, l.pathOf(boundsName))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return bounds{}, err
 	}
+	if l.rescuedBounds = nil; unreadable {
+		l.rescuedBounds = make([]byte, boundsBytes)
+		copy(l.rescuedBounds, data)
+	}
 	return parseBounds(data, m)
+}
+
+// replaceUnreadableBounds moves the bounds to a new file. A write in place would
+// fail, since the kernel first reads the rest of the page.
+func (l *Log) replaceUnreadableBounds() error {
+	if l.rescuedBounds == nil {
+		return nil
+	}
+	// A full disk must not keep a log from being read.
+	if err := replaceFile(l.fs, l.pathOf(boundsName), l.rescuedBounds); !errors.Is(withCode(err), errcode.DiskFull) {
+		return err
+	}
+	return nil
 }
 
 // reserveBounds gives the file its blocks before the log holds anything.

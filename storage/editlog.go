@@ -124,14 +124,14 @@ func (l *Log) loadLists(m *manifest) error {
 	var copies [2][]byte
 	var readErr error
 	for i, name := range m.edits.fileNames() {
-		data, err := readFile(l.fs, l.pathOf(name))
+		data, _, err := readSealed(l.fs, l.pathOf(name))
 		if !errors.Is(err, fs.ErrNotExist) {
 			readErr = cmp.Or(readErr, err)
 		}
 		copies[i] = data[:min(int64(len(data)), m.edits.sizeBytes)]
 	}
 	if err := m.replayEdits(copies); err != nil {
-		// The copy that could not be read may be sound.
+		// A copy that a passing error kept from being read may be sound.
 		return cmp.Or(readErr, err)
 	}
 	return nil

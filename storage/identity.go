@@ -40,7 +40,7 @@ func parseIdentity(data []byte) (Identity, error) {
 }
 
 func (d *Dir) readIdentity(id codec.PartitionID) (Identity, error) {
-	data, err := readFile(d.fs, filepath.Join(d.logPath(id), identityName))
+	data, _, err := readSealed(d.fs, filepath.Join(d.logPath(id), identityName))
 	if err != nil {
 		return Identity{}, err
 	}

@@ -53,6 +53,8 @@ type Log struct {
 	staged     stagedBatches
 	pending    pendingSync
 	boundsFile vfs.File
+	// rescuedBounds is what recovery could read of the bounds, and nil if that was all.
+	rescuedBounds []byte
 	// storedIdentity is what the identity file durably holds. It is nil until the
 	// file has been read, and empty after a failure has left that in doubt.
 	storedIdentity *Identity

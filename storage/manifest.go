@@ -254,7 +254,7 @@ func bytesOf(segments []segment) (sizeBytes int64) {
 func (l *Log) remove(names ...string) error {
 	var err error
 	for _, name := range names {
-		err = errors.Join(err, l.fs.RemoveAll(l.pathOf(name)))
+		err = errors.Join(err, l.dir.watchdog.RemoveFile(l.pathOf(name)))
 	}
 	return err
 }

@@ -45,6 +45,9 @@ func (l *Log) open(id Identity) error {
 	if err != nil {
 		return err
 	}
+	if err := l.replaceUnreadableBounds(); err != nil {
+		return err
+	}
 	if !l.halted.lostManifest() {
 		if err := l.finishRecovery(names, synced.sizeBytes); err != nil {
 			return err
@@ -100,7 +103,7 @@ func (l *Log) load(names []string) (synced extent, err error) {
 }
 
 func (l *Log) readManifest(names []string) (*manifest, *halt, error) {
-	data, err := readFile(l.fs, l.pathOf(manifestName))
+	data, _, err := readSealed(l.fs, l.pathOf(manifestName))
 	if err == nil {
 		var m *manifest
 		if m, err = parseManifest(data); err == nil {

@@ -35,7 +35,7 @@ func parseRecoveryPoint(data []byte) (*recoveryPoint, error) {
 // readRecoveryPoint returns the recovery point within s, or nil. Only a newer one
 // is an error, since it may be all that says how much of s is synced.
 func (l *Log) readRecoveryPoint(m *manifest, s *segment) (*recoveryPoint, error) {
-	data, err := readFile(l.fs, l.pathOf(recoveryPointName))
+	data, _, err := readSealed(l.fs, l.pathOf(recoveryPointName))
 	if err != nil {
 		return nil, nil
 	}

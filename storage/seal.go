@@ -116,6 +116,10 @@ func (f *fields) finish() error {
 const maxMetadataBytes = 256 << 20
 
 func readFile(fs vfs.FS, path string) ([]byte, error) {
+	return readFileBy(fs, path, func(file vfs.File, data []byte) (int, error) { return file.ReadAt(data, 0) })
+}
+
+func readFileBy(fs vfs.FS, path string, read func(vfs.File, []byte) (int, error)) ([]byte, error) {
 	file, err := fs.Open(path)
 	if err != nil {
 		return nil, err
@@ -129,7 +133,7 @@ func readFile(fs vfs.FS, path string) ([]byte, error) {
 		return nil, fmt.Errorf("%s has %d bytes, too many for metadata", path, sizeBytes)
 	}
 	data := make([]byte, sizeBytes)
-	count, err := file.ReadAt(data, 0)
+	count, err := read(file, data)
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}

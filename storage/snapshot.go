@@ -22,10 +22,7 @@ func (l *Log) readSnapshot(s *segment) (producers, error) {
 	if s.highestProducerID == codec.NoProducer {
 		return producers{forgottenID: codec.NoProducer}, nil
 	}
-	data, err := readFile(l.fs, l.pathOf(s.snapshotName()))
-	if cannotRead(err) {
-		err = errors.Join(errMalformed, err)
-	}
+	data, _, err := readSealed(l.fs, l.pathOf(s.snapshotName()))
 	if err != nil {
 		return producers{}, err
 	}

@@ -107,6 +107,12 @@ func (w *Watchdog) Rename(from, to string) error {
 // RemoveAll implements FS. It is not watched, since a large tree takes long on a sound disk too.
 func (w *Watchdog) RemoveAll(path string) error { return w.fs.RemoveAll(path) }
 
+// RemoveFile is RemoveAll for a single file, which is watched.
+func (w *Watchdog) RemoveFile(path string) error {
+	defer w.end(w.begin(path))
+	return w.fs.RemoveAll(path)
+}
+
 // MkdirAll implements FS.
 func (w *Watchdog) MkdirAll(path string) error {
 	defer w.end(w.begin(path))

@@ -18,6 +18,7 @@ const (
 	ReadReturn
 	WriteCall
 	SyncCall
+	RemoveCall
 )
 
 // Interceptor is a file system on which a test can act in the middle of a call.
@@ -63,17 +64,25 @@ func (i *Interceptor) OpenWritable(path string) (vfs.File, error) {
 	return interceptedFile{file, path, i}, err
 }
 
+// RemoveAll implements vfs.FS.
+func (i *Interceptor) RemoveAll(path string) error {
+	i.before(RemoveCall, path)
+	return i.FS.RemoveAll(path)
+}
+
+func (i *Interceptor) before(call Call, path string) {
+	if hook := i.hook.Load(); hook != nil {
+		(*hook)(call, path)
+	}
+}
+
 type interceptedFile struct {
 	vfs.File
 	path string
 	by   *Interceptor
 }
 
-func (f interceptedFile) before(call Call) {
-	if hook := f.by.hook.Load(); hook != nil {
-		(*hook)(call, f.path)
-	}
-}
+func (f interceptedFile) before(call Call) { f.by.before(call, f.path) }
 
 func (f interceptedFile) ReadAt(dst []byte, position int64) (int, error) {
 	f.before(ReadCall)
