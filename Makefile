@@ -24,8 +24,9 @@ build: ## Build bin/echolog
 	CGO_ENABLED=0 go build -trimpath -o bin/echolog ./cmd/echolog
 
 # -count=1: the test cache does not see the sources of the binary that the harness builds.
+# -p 3: the cluster tests mostly wait, so two cores have room for a third package.
 test: zookeeper ## Run the tests under the race detector, with a real ZooKeeper
-	go test -race -count=1 -timeout 15m ./...
+	go test -race -count=1 -p 3 -timeout 15m ./...
 
 lint: $(LINT) ## Run go vet and golangci-lint on every module
 	for module in $(MODULES); do (cd $$module && go vet -tags overload,upgrade ./... && $(LINT) run --build-tags overload,upgrade ./...) || exit 1; done

@@ -22,15 +22,17 @@ func TestSimulator(t *testing.T) {
 		require.Positive(t, summary.Counts["offsets committed"])
 	})
 	t.Run("a seed replays exactly", func(t *testing.T) {
-		stories := make(map[string]bool)
-		for _, seed := range []uint64{7, 8, 7, 8} {
+		tell := func(seed uint64) string {
 			var story strings.Builder
 			_, err := simulator.Run(t.Context(), seed, &story)
 			require.NoError(t, err)
 			require.Contains(t, story.String(), "fault: ")
-			stories[story.String()] = true
+			return story.String()
 		}
-		require.Len(t, stories, 2)
+		first, second := tell(7), tell(8)
+		require.NotEqual(t, first, second)
+		require.Equal(t, first, tell(7))
+		require.Equal(t, second, tell(8))
 	})
 }
 

@@ -11,8 +11,11 @@ import (
 // processor and with no garbage collection. Only the simulator is built with them.
 // A Go release that rewrites one of these lines fails the build, and names the line.
 var runtimeEdits = []Edit{
-	// Hash keys and heap addresses.
+	// The keys of hash functions.
 	{"rand.go", "globalRand.state.Init(*seed)", "globalRand.state.Init([32]byte{})"},
+	// Addresses vary with the number of threads. A context cancels its children in
+	// the order of a map of them, so interfaces must not hash by address.
+	{"alg.go", "func interhash(p unsafe.Pointer, h uintptr) uintptr {", "func interhash(p unsafe.Pointer, h uintptr) uintptr {\n\tif true {\n\t\treturn h\n\t}"},
 	// Map order and math/rand. Other goroutines must not draw from this stream.
 	{"rand.go", "func rand() uint64 {", `func rand() uint64 {
 	if gp := getg().m.curg; gp != nil && gp.bubble != nil {
