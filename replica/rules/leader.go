@@ -87,7 +87,8 @@ func (l *Leader) Step(event Event) Effects {
 	case Tick:
 		effects = l.tick(event)
 	}
-	effects |= l.maybeAdmit() | l.maybeRaiseWatermark()
+	// The watermark comes first, or a follower that was just removed for holding it back would have it.
+	effects |= l.maybeRaiseWatermark() | l.maybeAdmit()
 	return effects | l.maybeCommitAlone() | l.maybeFinishDrain() | l.maybeAnswer()
 }
 

@@ -164,6 +164,20 @@ func TestWatermarkWaitsForOldAndNewMembersWhileAChangeIsInFlight(t *testing.T) {
 	require.EqualValues(t, 30, s.report().Watermark.Offset)
 }
 
+func TestStuckFollowerThatPullsWhileItIsRemovedStaysOut(t *testing.T) {
+	s := begin(t, []int32{1, 2, 3}, one, two, three)
+	s.pull(three, 20, 3)
+	s.write(30)
+	s.pull(two, 30, epoch)
+	s.pass(maxLag + time.Second)
+	require.Equal(t, []codec.Member{one, two}, s.report().ProposedISR)
+
+	s.pull(three, 20, 3) // It has the watermark only because it holds that back.
+	s.confirm()
+	require.Nil(t, s.report().ProposedISR)
+	require.EqualValues(t, 30, s.report().Watermark.Offset)
+}
+
 func TestWatermarkStandsStillBelowMinISR(t *testing.T) {
 	s := begin(t, []int32{1, 2, 3}, one)
 	s.write(30)
