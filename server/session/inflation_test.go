@@ -34,7 +34,7 @@ func TestAPauseDuringADebtorsCheckIsNotWaitedOutAgain(t *testing.T) {
 		s.Produce(request, owner, pause(time.Second)) // This puts the session in debt.
 		s.Produce(request, owner, pause(time.Hour))
 		s.Produce(request, owner, acks)
-		<-acks
+		require.Error(t, <-acks, "the topic does not exist")
 		require.EqualValues(t, 2, core.Stats().SlowedBatches)
 		require.Equal(t, time.Hour+2*time.Second, time.Since(began))
 	})

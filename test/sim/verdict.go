@@ -126,12 +126,17 @@ func (m *machine) readLogs(into map[codec.PartitionID][]check.CleanedLog) error 
 		return err
 	}
 	for _, identity := range identities {
-		if slices.Contains(c.reassigned, identity.Partition.Topic) {
-			continue
-		}
-		if strings.HasPrefix(identity.Topic, scratchTopic) {
+		if strings.HasPrefix(identity.Topic, scratchTopic) && !slices.Contains(c.reassigned, identity.Partition.Topic) {
 			return fmt.Errorf("files of the deleted topic %s remain", identity.Partition.Topic)
 		}
+	}
+	for _, s := range c.streams {
+		topic, replicas := c.zooKeeper.topics[s.topic], c.stateOf(s).Replicas
+		if !slices.Contains(replicas, m.id) {
+			continue
+		}
+		// As for a broker, the cluster says what the log is of: its identity file may be damaged.
+		identity := storage.Identity{Partition: s.id, Topic: s.topic, Partitions: int32(len(topic.Partitions)), Replicas: replicas, Settings: topic.Settings}
 		log, err := dir.OpenLog(identity, time.Now)
 		if err != nil {
 			return err
