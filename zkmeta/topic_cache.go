@@ -1,7 +1,9 @@
 package zkmeta
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/feature"
@@ -16,6 +18,9 @@ type topicCache struct {
 	catalog  *tree.Catalog
 	revision int64
 	level    feature.Level
+	// changes is what changesData decodes to.
+	changes     tree.Changes
+	changesData []byte
 }
 
 func newTopicCache() *topicCache {
@@ -27,7 +32,7 @@ func newTopicCache() *topicCache {
 // store held at that revision, and only then is it decoded.
 func (c *topicCache) refresh(s Session) (changed bool, err error) {
 	for {
-		changes, _, err := read[tree.Changes](s, tree.ChangesPath)
+		changes, err := c.readChanges(s)
 		if err != nil {
 			return false, err
 		}
@@ -50,6 +55,22 @@ func (c *topicCache) refresh(s Session) (changed bool, err error) {
 		}
 		c.revision = changes.Revision
 	}
+}
+
+// readChanges decodes the list only if it differs from the last: it is long, and each refresh ends on a repeat.
+func (c *topicCache) readChanges(s Session) (tree.Changes, error) {
+	node, err := s.Get(tree.ChangesPath)
+	if err != nil {
+		return tree.Changes{}, fmt.Errorf("read %s: %w", tree.ChangesPath, err)
+	}
+	if c.changesData == nil || !bytes.Equal(node.Data, c.changesData) {
+		changes, err := tree.Decode[tree.Changes](tree.ChangesPath, node.Data)
+		if err != nil {
+			return tree.Changes{}, err
+		}
+		c.changes, c.changesData = changes, node.Data
+	}
+	return c.changes, nil
 }
 
 // allPaths includes those that only the copy has, so that they are found to be gone.

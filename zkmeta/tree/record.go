@@ -73,17 +73,7 @@ func Encode[R Record](record R) []byte {
 
 // Decode reads the record stored at path. Errors are ErrUnreadable.
 func Decode[R Record](path string, data []byte) (R, error) {
-	var (
-		stored envelope[json.RawMessage]
-		record R
-	)
-	err := json.Unmarshal(data, &stored)
-	if err == nil {
-		err = record.format().Check(int64(stored.Version))
-	}
-	if err == nil {
-		err = json.Unmarshal(stored.Data, &record)
-	}
+	record, err := unwrap[R](data)
 	if err == nil {
 		err = levelOf(record).Check()
 	}
@@ -91,6 +81,23 @@ func Decode[R Record](path string, data []byte) (R, error) {
 		return record, unreadable(path, err)
 	}
 	return record, nil
+}
+
+// unwrap reads a sound record in one pass. Of any other it checks the version
+// first, since a later release's fields may not fit R.
+func unwrap[R Record](data []byte) (record R, err error) {
+	var whole envelope[*R]
+	if json.Unmarshal(data, &whole) == nil && whole.Data != nil && record.format().Check(int64(whole.Version)) == nil {
+		return *whole.Data, nil
+	}
+	var stored envelope[json.RawMessage]
+	if err = json.Unmarshal(data, &stored); err == nil {
+		err = record.format().Check(int64(stored.Version))
+	}
+	if err == nil {
+		err = json.Unmarshal(stored.Data, &record)
+	}
+	return record, err
 }
 
 // Cluster is at ClusterPath.
