@@ -158,12 +158,16 @@ func (m *machine) readLog(log *storage.Log) (check.CleanedLog, error) {
 	if holes := log.Holes(); len(holes) > 0 {
 		return found, holes[0]
 	}
+	var window []byte // A read takes far more than the one batch that it returns.
 	for offset := log.StartOffset(); offset < log.EndOffset(); {
-		data, err := log.Read(offset, log.EndOffset(), 1, func(sizeBytes int) []byte { return make([]byte, sizeBytes) })
+		data, err := log.Read(offset, log.EndOffset(), 1, func(sizeBytes int) []byte {
+			window = slices.Grow(window[:0], sizeBytes)[:sizeBytes]
+			return window
+		})
 		if err != nil || len(data) == 0 {
 			return found, err
 		}
-		found.Entries = append(found.Entries, m.cluster.decode(offset, data)...)
+		found.Entries = append(found.Entries, m.cluster.decode(offset, slices.Clone(data))...)
 		offset = codec.Batch(data).NextOffset()
 	}
 	return found, nil

@@ -51,6 +51,9 @@ func threadRand() uint64 {`},
 	waitReasonSyncRWMutexLock:  true,`},
 	// Only a collection adapts this size, and growing each new stack is slow.
 	{"stack.go", "var startingStackSize uint32 = fixedStack", "var startingStackSize uint32 = 16 << 10"},
+	// With nothing collected, all memory is new. Huge pages spare it most page faults.
+	{"mheap.go", `sysMap(unsafe.Pointer(v), nBase-v, &gcController.heapReleased, "heap")`,
+		`sysMap(unsafe.Pointer(v), nBase-v, &gcController.heapReleased, "heap"); sysHugePage(unsafe.Pointer(v), nBase-v)`},
 }
 
 // runtimeEnvironment is the rest of what makes a run repeat.
