@@ -1,0 +1,161 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// kafkaClusterID is any 16 bytes, in base64.
+const kafkaClusterID = "ZWNob2xvZy1iZW5jaG1hcg"
+
+// kafkaJVMFlags are those of Kafka's operations guide, with the heap of its start script.
+// The guide's 6 GiB would fill with garbage, and count as Kafka's resident memory.
+var kafkaJVMFlags = []string{
+	"-Xms1g", "-Xmx1g", "-XX:MetaspaceSize=96m", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20",
+	"-XX:InitiatingHeapOccupancyPercent=35", "-XX:G1HeapRegionSize=16M", "-XX:MinMetaspaceFreeRatio=50",
+	"-XX:MaxMetaspaceFreeRatio=80", "-XX:+ExplicitGCInvokesConcurrent", "-Djava.awt.headless=true",
+}
+
+// briefJVMFlag suits a JVM that ends before its optimizing compiler could pay for itself.
+const briefJVMFlag = "-XX:TieredStopAtLevel=1"
+
+// KafkaOptions describe a cluster of Apache Kafka.
+type KafkaOptions struct {
+	// Dir takes the nodes' data and logs. The caller removes it.
+	Dir string
+	// Nodes are each a broker and a KRaft controller. The default is 1.
+	Nodes int
+	// Properties are lines that each node's configuration gains.
+	Properties []string
+	// FullJIT lets the JVMs optimize, which a measurement needs and which slows their start.
+	FullJIT bool
+}
+
+// Kafka is a running cluster of Apache Kafka on loopback.
+type Kafka struct {
+	Nodes []*Program
+	// Addrs are the nodes' listeners for clients.
+	Addrs []string
+
+	options KafkaOptions
+	ports   portSet
+}
+
+// StartKafka returns once every node listens. A node may take a moment longer to join.
+func StartKafka(ctx context.Context, options KafkaOptions) (*Kafka, error) {
+	options.Nodes = cmp.Or(options.Nodes, 1)
+	k := &Kafka{options: options, Nodes: make([]*Program, options.Nodes)}
+	if err := k.start(ctx); err != nil {
+		k.Close()
+		return nil, err
+	}
+	return k, nil
+}
+
+func (k *Kafka) start(ctx context.Context) error {
+	java, err := KafkaJava(ctx)
+	if err != nil {
+		return err
+	}
+	var controllers []string
+	for range k.Nodes {
+		broker, brokerErr := k.ports.take(0)
+		controller, controllerErr := k.ports.take(0)
+		if err := errors.Join(brokerErr, controllerErr); err != nil {
+			return err
+		}
+		k.Addrs, controllers = append(k.Addrs, broker), append(controllers, controller)
+	}
+	// No node listens before a quorum of them runs.
+	group, ctx := errgroup.WithContext(ctx)
+	for i := range k.Nodes {
+		group.Go(func() error { return k.startNode(ctx, java, i, controllers) })
+	}
+	return group.Wait()
+}
+
+func (k *Kafka) startNode(ctx context.Context, java []string, index int, controllers []string) (err error) {
+	dataDir := k.DataDir(index)
+	configPath := dataDir + ".properties"
+	if err := os.WriteFile(configPath, []byte(k.config(index, controllers)), 0o600); err != nil {
+		return err
+	}
+	format := slices.Concat(java, []string{briefJVMFlag, "kafka.tools.StorageTool", "format", "-t", kafkaClusterID, "-c", configPath})
+	if output, err := exec.CommandContext(ctx, format[0], format[1:]...).CombinedOutput(); err != nil {
+		return fmt.Errorf("format Kafka's directory: %w\n%s", err, output)
+	}
+	command := slices.Concat(java, kafkaJVMFlags)
+	if !k.options.FullJIT {
+		command = append(command, briefJVMFlag)
+	}
+	k.Nodes[index], err = StartProgram(ctx, dataDir+".log", append(command, "kafka.Kafka", configPath), nil, func(ctx context.Context) error {
+		probe, err := new(net.Dialer).DialContext(ctx, "tcp", k.Addrs[index])
+		if err != nil {
+			return err
+		}
+		return probe.Close()
+	})
+	return err
+}
+
+func (k *Kafka) config(index int, controllers []string) string {
+	var voters []string
+	for i, addr := range controllers {
+		voters = append(voters, fmt.Sprintf("%d@%s", i+1, addr))
+	}
+	return strings.Join(append([]string{
+		"process.roles=broker,controller",
+		fmt.Sprintf("node.id=%d", index+1),
+		fmt.Sprintf("listeners=PLAINTEXT://%s,CONTROLLER://%s", k.Addrs[index], controllers[index]),
+		"advertised.listeners=PLAINTEXT://" + k.Addrs[index],
+		"controller.listener.names=CONTROLLER",
+		"controller.quorum.voters=" + strings.Join(voters, ","),
+		"log.dirs=" + k.DataDir(index),
+		fmt.Sprintf("offsets.topic.replication.factor=%d", min(len(controllers), 3)),
+	}, k.options.Properties...), "\n")
+}
+
+// DataDir returns the directory of a node's logs. Nodes count from 0.
+func (k *Kafka) DataDir(index int) string {
+	return filepath.Join(k.options.Dir, fmt.Sprintf("kafka-%d", index+1))
+}
+
+// Close kills the nodes.
+func (k *Kafka) Close() {
+	for _, node := range k.Nodes {
+		if node != nil {
+			node.Kill()
+		}
+	}
+	k.ports.release()
+}
+
+// KafkaJava returns the start of a command that runs one of Kafka's classes, and fetches
+// the jars if they are missing. As Kafka's own scripts do, it prefers the Java at JAVA_HOME.
+func KafkaJava(ctx context.Context) ([]string, error) {
+	root, err := Root()
+	if err != nil {
+		return nil, err
+	}
+	fetch := exec.CommandContext(ctx, filepath.Join(root, "scripts", "kafka.sh"))
+	fetch.Stderr = os.Stderr
+	libs, err := fetch.Output()
+	if err != nil {
+		return nil, fmt.Errorf("fetch Kafka with scripts/kafka.sh: %w", err)
+	}
+	java := "java"
+	if home := os.Getenv("JAVA_HOME"); home != "" {
+		java = filepath.Join(home, "bin", "java")
+	}
+	return []string{java, "-cp", filepath.Join(strings.TrimSpace(string(libs)), "*"), "-XX:-UsePerfData", "-Dlog4j2.level=WARN"}, nil
+}
