@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log"
 	"os"
 	"os/signal"
@@ -28,9 +29,14 @@ type options struct {
 	settings                    report.Settings
 	maxMebibytes                int64
 	check, list, publish        bool
+	add, replace                bool
+	memoryDir                   string
 	outDir, dataDir, profileDir string
 	kafkaAddress                string
 }
+
+// sustainedSeconds is the length of a sustained phase, unless --seconds is given.
+const sustainedSeconds = 30
 
 var quickDefaults = map[string]string{"rounds": "1", "seconds": "0.1", "max-mib": "16"}
 
@@ -50,7 +56,7 @@ func newCommand() *cobra.Command {
 	var o options
 	command := &cobra.Command{
 		Use:          "bench/run.sh",
-		Short:        "Measure EchoLog beside its ceilings and its peers. With KAFKA_HOME set, Apache Kafka is one of them",
+		Short:        "Measure EchoLog beside Apache Kafka, its ceilings and its other peers",
 		Args:         cobra.NoArgs,
 		SilenceUsage: true,
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -58,6 +64,10 @@ func newCommand() *cobra.Command {
 				if o.settings.Quick && !command.Flags().Changed(name) {
 					cobra.CheckErr(command.Flags().Set(name, value))
 				}
+			}
+			o.settings.SustainedSeconds = sustainedSeconds
+			if command.Flags().Changed("seconds") {
+				o.settings.SustainedSeconds = o.settings.Seconds
 			}
 			return o.run(command.Context())
 		},
@@ -68,10 +78,13 @@ func newCommand() *cobra.Command {
 	flags.StringVar(&o.settings.Only, "only", "", "run the trials whose workload/system matches this `regex`")
 	flags.BoolVar(&o.list, "list", false, "print the trials, and run none")
 	flags.IntVar(&o.settings.Rounds, "rounds", 3, "how often each trial runs")
-	flags.Float64Var(&o.settings.Seconds, "seconds", 1, "the longest that a timed phase writes")
-	flags.Int64Var(&o.maxMebibytes, "max-mib", 2048, "the most that a timed phase writes; the disk needs room for four times this")
+	flags.Float64Var(&o.settings.Seconds, "seconds", 1, "the longest that a timed phase writes; if this is not given, a sustained phase lasts 30")
+	flags.Int64Var(&o.maxMebibytes, "max-mib", 2048, "the most that a brief phase writes; the disk needs room for four times this")
 	flags.StringVar(&o.profileDir, "profile", "", "put CPU profiles of the brokers and the load generator in this `dir`")
 	flags.StringVar(&o.dataDir, "data-dir", "/var/tmp", "a `dir` on the disk to measure")
+	flags.StringVar(&o.memoryDir, "memory-dir", "/dev/shm", "a `dir` on tmpfs, with room for 13 GiB")
+	flags.BoolVar(&o.add, "add", false, "add these rounds to the results in --out")
+	flags.BoolVar(&o.replace, "replace", false, "as --add, but first drop the earlier rounds and failures of the trials that run")
 	flags.StringVar(&o.outDir, "out", "", "the `dir` for JSON, table and charts (default .cache/bench/results)")
 	flags.StringVar(&o.kafkaAddress, "kafka-address", "", "also drive the Kafka-protocol server at this `host:port`, in topics that are then deleted")
 	flags.BoolVar(&o.publish, "publish", false, "run nothing, and put the last run's figures in docs/performance")
@@ -89,7 +102,10 @@ func (o *options) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		return results.Publish(filepath.Join(root, "docs", "performance"))
+		if err := results.Publish(filepath.Join(root, "docs", "performance")); err != nil || !o.check {
+			return err
+		}
+		return o.conclude(results)
 	}
 	runner, err := o.newRunner()
 	if err != nil {
@@ -137,12 +153,13 @@ func (o *options) newRunner() (*workload.Runner, error) {
 	if err != nil {
 		return nil, err
 	}
-	runner := &workload.Runner{
-		Results: &report.Results{Started: time.Now(), Settings: o.settings},
-		Only:    only, BinDir: filepath.Dir(program), ProfileDir: o.profileDir,
+	results, err := o.openResults()
+	if err != nil {
+		return nil, err
 	}
-	if home := os.Getenv("KAFKA_HOME"); home != "" {
-		runner.Extra = append(runner.Extra, system.ApacheKafka(home))
+	runner := &workload.Runner{Results: results, Only: only, Replace: o.replace, BinDir: filepath.Dir(program), ProfileDir: o.profileDir}
+	if o.add || o.replace {
+		runner.SaveDir = o.outDir
 	}
 	if o.kafkaAddress != "" {
 		runner.Extra = append(runner.Extra, system.KafkaAt(o.kafkaAddress))
@@ -151,6 +168,20 @@ func (o *options) newRunner() (*workload.Runner, error) {
 		return nil, fmt.Errorf("--only %q matches no trial; --list names them", o.settings.Only)
 	}
 	return runner, nil
+}
+
+// openResults returns the results that this run adds to.
+func (o *options) openResults() (*report.Results, error) {
+	if o.add || o.replace {
+		earlier, err := report.Read(o.outDir)
+		if err == nil {
+			return earlier, earlier.Continue(o.settings)
+		}
+		if !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	return &report.Results{Started: time.Now(), Settings: o.settings}, nil
 }
 
 func (o *options) measure(ctx context.Context, runner *workload.Runner) (err error) {
@@ -170,17 +201,22 @@ func (o *options) measure(ctx context.Context, runner *workload.Runner) (err err
 		return err
 	}
 	defer os.RemoveAll(runner.DataDir)
-	results := runner.Results
-	if results.Machine, err = report.DescribeMachine(runner.DataDir); err != nil {
+	runner.MemoryDir = filepath.Join(o.memoryDir, filepath.Base(runner.DataDir))
+	defer os.RemoveAll(runner.MemoryDir)
+	machine, err := report.DescribeMachine(runner.DataDir)
+	if err != nil {
 		return err
 	}
-	if results.Machine.FileSystem == "tmpfs" && !o.settings.Quick {
+	if err := runner.Results.SetMachine(machine); err != nil {
+		return err
+	}
+	if machine.FileSystem == "tmpfs" && !o.settings.Quick {
 		return fmt.Errorf("%s is in memory, where a sync costs nothing; give --data-dir on a disk", o.dataDir)
 	}
 	version, err := harness.Run(ctx, "", "version")
 	if err != nil {
 		return err
 	}
-	results.AddVersion(strings.TrimSpace(version.Stdout))
+	runner.Version = strings.TrimSpace(version.Stdout)
 	return runner.Run(ctx)
 }

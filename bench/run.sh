@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Builds EchoLog, its ceiling and nats-server, installs the other peers, and runs
-# the benchmark. See --help, and docs/performance.md. Relative paths in flags
+# Builds EchoLog, its ceiling and nats-server, fetches Kafka and the other peers, and
+# runs the benchmark. See --help, and docs/performance.md. Relative paths in flags
 # start at the top of the checkout.
 set -euo pipefail
 
@@ -8,6 +8,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 bin=$PWD/.cache/bench/bin
 
 scripts/zookeeper.sh install
+scripts/kafka.sh >/dev/null
 scripts/apt-install.sh redis-server rabbitmq-server
 go build -o "$bin/" ./cmd/echolog
 go -C bench build -o "$bin/" . ./cmd/ceiling github.com/nats-io/nats-server/v2

@@ -24,8 +24,25 @@ var (
 )
 
 // charts returns those for which the run has rows.
-func (r *Results) charts() []chart {
-	charts := []chart{
+func (r *Results) charts() []chart { return slices.Concat(r.kafkaCharts(), r.peerCharts()) }
+
+func (r *Results) kafkaCharts() []chart {
+	return r.fill([]chart{
+		{title: "Sustained keyed produce, 1 partition", workload: "keyed-1", phase: "produce", metric: Throughput},
+		{title: "Sustained keyed produce, 100 partitions", workload: "keyed-100", phase: "produce", metric: Throughput},
+		{title: "Sustained keyed produce, 1,000 partitions", workload: "keyed-1000", phase: "produce", metric: Throughput},
+		{title: "Kafka's Java producer, 100 partitions", workload: "java-100", phase: "produce", metric: Throughput},
+		{title: "Produce to consume at 10,000 records/s (less is better)", workload: "paced-100", phase: endToEnd, metric: P99},
+		{title: "Produce to consume at half of Kafka's top rate (less is better)", workload: "paced-half", phase: endToEnd, metric: P99},
+		{title: "A reader at the tail", workload: "reader-tail", phase: "consume", metric: Throughput},
+		{title: "A reader 5 s behind", workload: "reader-behind", phase: "consume", metric: Throughput},
+		{title: "A reader of cold data", workload: "reader-behind", phase: "cold consume", metric: Throughput},
+	})
+}
+
+func (r *Results) peerCharts() []chart {
+	return r.fill([]chart{
+		{title: "Sustained produce beside the ceiling", workload: "sustained", phase: "produce", metric: Throughput},
 		{title: "Produce, 1 KiB records", workload: "client-1KiB", phase: "produce", metric: Throughput},
 		{title: "Consume, 1 KiB records", workload: "client-1KiB", phase: "consume", metric: Throughput},
 		{title: "Produce, 100 B records", workload: "client-100B", phase: "produce", metric: Throughput},
@@ -35,7 +52,11 @@ func (r *Results) charts() []chart {
 		{title: "Latency from produce to consume (less is better)", workload: "latency", phase: "produce to consume", metric: P99},
 		{title: "Raw produce beside the ceiling, 1 KiB records", workload: "raw-1KiB", phase: "produce", metric: Throughput},
 		{title: "Raw consume beside the ceiling, 1 KiB records", workload: "raw-1KiB", phase: "consume", metric: Throughput},
-	}
+	})
+}
+
+// fill gives the charts their rows, and drops those that have none.
+func (r *Results) fill(charts []chart) []chart {
 	for i := range charts {
 		c := &charts[i]
 		for _, row := range r.Rows {

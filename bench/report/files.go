@@ -6,12 +6,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 const resultsFile = "results.json"
 
-// Write puts results.json, results.md and the charts in dir.
-func (r *Results) Write(dir string) error {
+// Save puts results.json in dir.
+func (r *Results) Save(dir string) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
@@ -19,7 +20,12 @@ func (r *Results) Write(dir string) error {
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(filepath.Join(dir, resultsFile), append(encoded, '\n'), 0o644); err != nil {
+	return os.WriteFile(filepath.Join(dir, resultsFile), append(encoded, '\n'), 0o644)
+}
+
+// Write puts results.json, results.md and the charts in dir.
+func (r *Results) Write(dir string) error {
+	if err := r.Save(dir); err != nil {
 		return err
 	}
 	for _, chart := range r.charts() {
@@ -43,10 +49,12 @@ func Read(dir string) (*Results, error) {
 // Publish is Write for the manual. It takes only a whole, sound run.
 func (r *Results) Publish(dir string) error {
 	switch {
-	case r.Settings.Quick || r.Settings.Only != "" || r.Settings.Profiled:
-		return errors.New("the last run had --quick, --only or --profile; publish a full run")
+	case r.Settings.Quick || r.Settings.Profiled:
+		return errors.New("the last run had --quick or --profile; publish a full run")
+	case r.Settings.Only != "":
+		return fmt.Errorf("publish a full run; with --add, run the trials that this one lacks: %s", strings.Join(r.Missing, " "))
 	case len(r.Failures) > 0:
-		return fmt.Errorf("%d trials of the last run failed; publish a run in which none does", len(r.Failures))
+		return fmt.Errorf("%d trials of the last run failed; publish a run in which none does, or run them again with --replace", len(r.Failures))
 	}
 	return r.Write(dir)
 }

@@ -14,8 +14,9 @@ import (
 func (r *Results) markdown() string {
 	var text strings.Builder
 	machine, settings := r.Machine, r.Settings
-	fmt.Fprintf(&text, "# Benchmark results\n\nMeasured on %s with `bench/run.sh`. Rounds: %d. A timed phase ends after %g s or %s.\n\n",
-		r.Started.Format("2006-01-02"), settings.Rounds, settings.Seconds, humanize.IBytes(uint64(settings.MaxBytes)))
+	fmt.Fprintf(&text, "# Benchmark results\n\nMeasured on %s with `bench/run.sh`. A figure is the median of its rounds. "+
+		"The tables give the number of rounds, and the time for which a phase writes; a brief phase also ends after %s.\n\n",
+		r.Started.Format("2006-01-02"), humanize.IBytes(uint64(settings.MaxBytes)))
 	if settings.Quick {
 		text.WriteString("**A quick run checks the harness. Its figures mean nothing.**\n\n")
 	}
@@ -26,8 +27,9 @@ func (r *Results) markdown() string {
 		firstLine, _, _ := strings.Cut(failure, "\n")
 		fmt.Fprintf(&text, "- **Failed:** %s\n", firstLine)
 	}
+	text.WriteString(r.kafkaSection())
 	fmt.Fprintf(&text, "\n## Targets\n\n%s\n## Charts\n", r.TargetTable())
-	for _, chart := range r.charts() {
+	for _, chart := range r.peerCharts() {
 		fmt.Fprintf(&text, "\n![%s](%s)\n", chart.title, chart.fileName())
 	}
 	text.WriteString("\n## Every figure\n\nA cell is the median of the rounds, then half their range as a share of it.\n")
@@ -63,7 +65,7 @@ func (r *Results) workloadTable(workload string) string {
 	rows := slices.DeleteFunc(slices.Clone(r.Rows), func(row *Row) bool { return row.Workload != workload })
 	var phases []string
 	var metrics []Metric
-	heading := []string{"phase", "system", "acknowledged when"}
+	heading := []string{"phase", "system", "acknowledged when", "rounds"}
 	for _, row := range rows {
 		phases = append(phases, row.Phase)
 		for _, figure := range row.Figures {
@@ -75,7 +77,7 @@ func (r *Results) workloadTable(workload string) string {
 	slices.SortStableFunc(rows, func(a, b *Row) int { return slices.Index(phases, a.Phase) - slices.Index(phases, b.Phase) })
 	lines := [][]string{heading}
 	for _, row := range rows {
-		line := []string{row.Phase, row.System, row.Durability}
+		line := []string{row.Phase, row.System, row.Durability, r.describeRounds(row.Workload, row.System)}
 		for _, metric := range metrics {
 			line = append(line, cell(row.figure(metric)))
 		}

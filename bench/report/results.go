@@ -34,27 +34,34 @@ const (
 	StoreBytes     Metric = "ZooKeeper kB/s written"
 	StoreCPU       Metric = "ZooKeeper CPU %"
 	OfferedRecords Metric = "offered records/s"
+	Syncs          Metric = "broker syncs/s"
+	Flushes        Metric = "disk flushes/s"
 )
 
-// Results is one run.
+// Results is one run, which may have been made in pieces.
 type Results struct {
 	Started  time.Time `json:"started"`
 	Settings Settings  `json:"settings"`
 	Machine  Machine   `json:"machine"`
 	Versions []string  `json:"versions"`
+	Trials   []Trial   `json:"trials"`
 	Rows     []*Row    `json:"rows"`
 	Failures []string  `json:"failures"`
+	// Missing names the trials of a full run that have no figures here.
+	Missing []string `json:"missing,omitempty"`
 }
 
-// Settings are the size of a run.
+// Settings are the size of a run, or of its last piece.
 type Settings struct {
 	Rounds int `json:"rounds"`
 	// A timed phase ends after Seconds or MaxBytes, whichever comes first.
 	Seconds  float64 `json:"seconds"`
 	MaxBytes int64   `json:"max_bytes"`
-	Quick    bool    `json:"quick"`
-	Only     string  `json:"only,omitempty"`
-	Profiled bool    `json:"profiled,omitempty"`
+	// SustainedSeconds is the length of a phase that retention bounds, and MaxBytes does not.
+	SustainedSeconds float64 `json:"sustained_seconds"`
+	Quick            bool    `json:"quick"`
+	Only             string  `json:"only,omitempty"`
+	Profiled         bool    `json:"profiled,omitempty"`
 }
 
 // Duration is Seconds.
@@ -114,13 +121,6 @@ func (r *Results) Add(traits Traits, sample Sample) {
 	figure.Median, figure.Min, figure.Max = Median(figure.Samples), slices.Min(figure.Samples), slices.Max(figure.Samples)
 }
 
-// AddVersion notes a version once.
-func (r *Results) AddVersion(version string) {
-	if version != "" && !slices.Contains(r.Versions, version) {
-		r.Versions = append(r.Versions, version)
-	}
-}
-
 // Median returns the median of at least one value.
 func Median(values []float64) float64 {
 	sorted := slices.Sorted(slices.Values(values))
@@ -150,6 +150,16 @@ func (r *Results) median(workload, system, phase string, metric Metric) float64 
 	if row := r.row(Key{workload, system, phase}); row != nil {
 		if figure := row.figure(metric); figure != nil {
 			return figure.Median
+		}
+	}
+	return math.NaN()
+}
+
+// First returns a figure of the first round, or NaN.
+func (r *Results) First(key Key, metric Metric) float64 {
+	if row := r.row(key); row != nil {
+		if figure := row.figure(metric); figure != nil {
+			return figure.Samples[0]
 		}
 	}
 	return math.NaN()

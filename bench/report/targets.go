@@ -32,7 +32,7 @@ func atMost(name string, figure, bound float64) Target  { return Target{name, fi
 // Targets computes every target from the medians. A run of only some workloads
 // gives only the targets that it measured.
 func (r *Results) Targets() []Target {
-	targets := slices.Concat(r.ceilingTargets(), r.peerTargets(), r.scaleTargets(), r.memoryTargets(), r.clusterTargets())
+	targets := slices.Concat(r.kafkaTargets(), r.syncTargets(), r.ceilingTargets(), r.peerTargets(), r.scaleTargets(), r.memoryTargets(), r.clusterTargets())
 	if r.Settings.Only != "" {
 		targets = slices.DeleteFunc(targets, func(t Target) bool { return !t.Measured() })
 	}
@@ -121,4 +121,29 @@ func (r *Results) clusterTargets() []Target {
 		inTime("partitions flow after a member joins, ms", "rebalance", "echolog", "join"),
 		inTime("partitions flow after a member leaves, ms", "rebalance", "echolog", "leave"),
 	}
+}
+
+// syncTargets bound what syncing costs.
+func (r *Results) syncTargets() []Target {
+	targets := []Target{atLeast("sustained produce to one partition, to the ceiling", r.ratio("sustained", "echolog", "ceiling-direct", "produce", Throughput), 0.8)}
+	for _, replicas := range replications {
+		for _, load := range keyedLoads[1:] {
+			on := "echolog" + replicas.name
+			targets = append(targets, atLeast(fmt.Sprintf("keyed produce, %s, %s, on disk to on tmpfs", load.words, replicas.words),
+				r.ratio(load.name, on, on+"-tmpfs", "produce", Throughput), 0.8))
+		}
+	}
+	for _, load := range []variant{{"paced-100", "100 partitions"}, {"paced-1000", "1,000 partitions"}} {
+		targets = append(targets, atMost(fmt.Sprintf("p50 at 10,000 records/s, %s, within 1.5 times that on tmpfs plus 1, ms", load.words),
+			r.median(load.name, "echolog-x3", endToEnd, P50), 1.5*r.median(load.name, "echolog-x3-tmpfs", endToEnd, P50)+1))
+	}
+	growth := func(metric Metric) float64 {
+		return r.median("paced-1000", "echolog-x3", endToEnd, metric) / r.median("paced-1", "echolog-x3", endToEnd, metric)
+	}
+	// The kernel merges flushes that wait together, and a broker may leave a sync uncounted, so the worse count decides.
+	worst := growth(Syncs)
+	if flushes := growth(Flushes); flushes > worst {
+		worst = flushes
+	}
+	return append(targets, atMost("syncs per second at 10,000 records/s, 1,000 partitions to one", worst, 2))
 }

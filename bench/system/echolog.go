@@ -18,7 +18,15 @@ var (
 	EchoLogKafka = System{Name: "echolog-kafka", Durability: "synced", Syncs: true, Replicas: 1, start: startBroker, driver: franz{}}
 	// EchoLog3 is three brokers and ZooKeeper.
 	EchoLog3 = System{Name: "echolog-x3", Durability: "synced on 3 of 3, and checkpointed", Syncs: true, Replicas: 3, start: startCluster, driver: native{}}
+	// EchoLogInMemory and EchoLog3InMemory show what is left when a sync costs nothing.
+	EchoLogInMemory  = inMemory(EchoLog)
+	EchoLog3InMemory = inMemory(EchoLog3)
 )
+
+func inMemory(on System) System {
+	on.Name, on.Durability, on.Syncs, on.InMemory = on.Name+"-tmpfs", "in memory", false, true
+	return on
+}
 
 // The product's defaults, which the harness would shorten.
 const (

@@ -2,151 +2,85 @@ package system
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"log"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/echolog/echolog/internal/perf"
+	"github.com/echolog/echolog/test/harness"
 )
 
-// KafkaAt is whatever already serves the Kafka protocol at an address.
-func KafkaAt(address string) System {
-	return System{
-		Name: "kafka-address", Durability: "as that server is set", Peer: true, Replicas: 1, driver: franz{deleteTopic: true},
-		start: func(_ context.Context, server *Server, _ Options) error {
-			server.Addrs = []string{address}
-			return nil
-		},
-	}
+var (
+	// Kafka is one node of Apache Kafka, which leaves syncing to the kernel.
+	Kafka = System{Name: "kafka", Durability: "written, not synced", Peer: true, NeedsWarmup: true, Replicas: 1, start: startKafka, driver: franz{}}
+	// Kafka3 is three nodes, each also a controller.
+	Kafka3 = System{Name: "kafka-x3", Durability: "written on 3 of 3, not synced", Peer: true, NeedsWarmup: true, Replicas: 3, start: startKafka, driver: franz{}}
+	// KafkaSync and Kafka3Sync are the same nodes, with topics that sync each write.
+	KafkaSync  = syncing(Kafka, "synced")
+	Kafka3Sync = syncing(Kafka3, "synced on 3 of 3")
+)
+
+func syncing(on System, durability string) System {
+	on.variantOf, on.topicConfigs = on.Name, map[string]string{"flush.messages": "1"}
+	on.Name, on.Durability, on.Syncs = on.Name+"-sync", durability, true
+	return on
 }
 
-// ApacheKafka is one node of the distribution unpacked at home, 3.3 or later.
-func ApacheKafka(home string) System {
-	return System{
-		Name: "apache-kafka", Durability: "written, synced by the kernel", Peer: true, Replicas: 1, driver: franz{},
-		start: func(ctx context.Context, server *Server, _ Options) error { return startKafka(ctx, server, home) },
-	}
+// kafkaProperties are all that differs from Kafka's defaults.
+var kafkaProperties = []string{
+	// The kernel sizes the sockets' buffers, as it does for EchoLog. Kafka's own sizes are small.
+	"socket.send.buffer.bytes=-1",
+	"socket.receive.buffer.bytes=-1",
+	"replica.socket.receive.buffer.bytes=-1",
+	// Retention acts each second, as EchoLog's does. By default it would not act within a phase.
+	"log.initial.task.delay.ms=1000",
+	"log.retention.check.interval.ms=1000",
+	"log.segment.delete.delay.ms=500",
 }
 
-const kafkaConfig = `process.roles=broker,controller
-node.id=1
-listeners=PLAINTEXT://%[1]s,CONTROLLER://%[2]s
-advertised.listeners=PLAINTEXT://%[1]s
-controller.listener.names=CONTROLLER
-controller.quorum.voters=1@%[2]s
-log.dirs=%[3]s
-offsets.topic.replication.factor=1
-socket.send.buffer.bytes=-1
-socket.receive.buffer.bytes=-1
-`
-
-func startKafka(ctx context.Context, server *Server, home string) error {
-	addrs, err := server.reserve(2)
+func startKafka(ctx context.Context, server *Server, options Options) error {
+	kafka, err := harness.StartKafka(ctx, harness.KafkaOptions{Dir: server.Dir, Nodes: server.Replicas, Properties: kafkaProperties, FullJIT: !options.Quick})
 	if err != nil {
 		return err
 	}
-	server.Addrs = addrs[:1]
-	config, err := server.writeFile("kafka.properties", fmt.Sprintf(kafkaConfig, addrs[0], addrs[1], filepath.Join(server.Dir, "data")))
-	if err != nil {
-		return err
-	}
-	const clusterID = "ZWNob2xvZy1iZW5jaG1hcg" // Any 16 bytes, in base64.
-	format := exec.CommandContext(ctx, filepath.Join(home, "bin", "kafka-storage.sh"), "format", "-t", clusterID, "-c", config)
-	if output, err := format.CombinedOutput(); err != nil {
-		return fmt.Errorf("format Kafka's directory (is KAFKA_HOME right?): %w\n%s", err, output)
-	}
-	err = server.launch(ctx, addrs[0], []string{filepath.Join(home, "bin", "kafka-server-start.sh"), config},
-		"LOG_DIR="+server.Dir, "KAFKA_HEAP_OPTS=-Xms1g -Xmx1g",
-		// The script's own default opens a JMX port.
-		"KAFKA_JMX_OPTS=-Djava.rmi.server.hostname=127.0.0.1", "JMX_PORT=")
-	if err != nil {
-		return err
-	}
-	jars, err := filepath.Glob(filepath.Join(home, "libs", "kafka_*.jar"))
-	if len(jars) > 0 {
-		server.Version = strings.TrimSuffix(filepath.Base(jars[0]), ".jar")
-	}
+	server.OnClose(kafka.Close)
+	server.kafka, server.programs, server.Addrs = kafka, kafka.Nodes, kafka.Addrs
+	server.Version, err = kafkaVersion(ctx)
 	return err
 }
 
-const (
-	franzFetchBytes    = 4 << 20
-	franzBufferRecords = 1 << 20
-	// franzBatchSlack lets a batch hold its values' framing too.
-	franzBatchSlack = 64 << 10
-)
-
-// franz drives any Kafka-protocol server through franz-go: idempotent, acks=all, uncompressed.
-type franz struct {
-	// deleteTopic is for a server that outlives the run.
-	deleteTopic bool
+func kafkaVersion(ctx context.Context) (string, error) {
+	java, err := harness.KafkaJava(ctx)
+	if err != nil {
+		return "", err
+	}
+	runtime, err := exec.CommandContext(ctx, java[0], "--version").Output()
+	if err != nil {
+		return "", fmt.Errorf("ask Java for its version: %w", err)
+	}
+	const jarPrefix = "kafka-clients-"
+	classPath := java[2]
+	jars, err := filepath.Glob(filepath.Join(filepath.Dir(classPath), jarPrefix+"*.jar"))
+	words := strings.Fields(string(runtime))
+	if err != nil || len(jars) != 1 || len(words) < 2 {
+		return "", fmt.Errorf("no version in the jars %q or in %q", jars, runtime)
+	}
+	version := strings.TrimSuffix(strings.TrimPrefix(filepath.Base(jars[0]), jarPrefix), ".jar")
+	return fmt.Sprintf("Apache Kafka %s on %s %s", version, words[0], words[1]), nil
 }
 
-func connectFranz(server *Server, options ...kgo.Opt) (*kgo.Client, error) {
-	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(server.Addrs...))...)
-	if err != nil {
-		return nil, err
+// awaitKafkaFilesGone waits for Kafka, which deletes a topic's files some time after the topic.
+func (s *Server) awaitKafkaFilesGone(ctx context.Context, topic string) error {
+	if s.kafka == nil {
+		return nil
 	}
-	server.OnClose(client.Close)
-	return client, nil
-}
-
-func (f franz) create(ctx context.Context, server *Server, topic Topic) error {
-	client, err := connectFranz(server)
-	if err != nil {
-		return err
-	}
-	admin := kadm.NewClient(client)
-	if _, err := admin.CreateTopic(ctx, int32(topic.Partitions), int16(server.Replicas), nil, topic.Name); err != nil {
-		return fmt.Errorf("create the topic %s: %w", topic.Name, err)
-	}
-	if f.deleteTopic {
-		server.OnClose(func() {
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
-			defer cancel()
-			if _, err := admin.DeleteTopic(ctx, topic.Name); err != nil {
-				log.Printf("delete the topic %s by hand: %v", topic.Name, err)
+	return Await(ctx, pollInterval, func() error {
+		for i := range s.kafka.Nodes {
+			if left, err := filepath.Glob(filepath.Join(s.kafka.DataDir(i), topic+"-*")); err != nil || len(left) > 0 {
+				return errors.Join(err, fmt.Errorf("%d directories of the topic %s are left", len(left), topic))
 			}
-		})
-	}
-	return nil
-}
-
-func (franz) sender(_ context.Context, server *Server, topic Topic) (perf.Sender, error) {
-	client, err := connectFranz(server,
-		kgo.DefaultProduceTopic(topic.Name), kgo.ProducerLinger(0), kgo.ProducerBatchCompression(kgo.NoCompression()),
-		kgo.ProducerBatchMaxBytes(int32(topic.BatchBytes+franzBatchSlack)), kgo.MaxBufferedRecords(franzBufferRecords))
-	return franzProducer{client}, err
-}
-
-type franzProducer struct{ client *kgo.Client }
-
-func (p franzProducer) Send(ctx context.Context, values [][]byte, done func(error)) error {
-	countdown := perf.NewCountdown(len(values), done)
-	finish := func(_ *kgo.Record, err error) { countdown.Finish(err) }
-	records := make([]kgo.Record, len(values))
-	for i, value := range values {
-		records[i].Value = value
-		p.client.Produce(ctx, &records[i], finish)
-	}
-	return nil
-}
-
-func (franz) receiver(_ context.Context, server *Server, topic Topic) (perf.Receiver, error) {
-	client, err := connectFranz(server, kgo.ConsumeTopics(topic.Name), kgo.FetchMaxPartitionBytes(franzFetchBytes))
-	return franzConsumer{client}, err
-}
-
-type franzConsumer struct{ client *kgo.Client }
-
-func (c franzConsumer) Receive(ctx context.Context, handle func([]byte)) error {
-	fetches := c.client.PollFetches(ctx)
-	fetches.EachRecord(func(record *kgo.Record) { handle(record.Value) })
-	return fetches.Err()
+		}
+		return nil
+	})
 }

@@ -5,6 +5,7 @@
 package system
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -26,11 +27,22 @@ type System struct {
 	// Peer is whether it is another project's.
 	Peer     bool
 	Replicas int
+	// InMemory is whether its files are on tmpfs.
+	InMemory bool
+	// NeedsWarmup is whether it runs slowly until a JVM has compiled it.
+	NeedsWarmup bool
+
+	// variantOf names the system from which this one differs only in topicConfigs.
+	variantOf    string
+	topicConfigs map[string]string
 
 	start func(ctx context.Context, server *Server, options Options) error
 	// driver is nil for the ceilings, which take raw frames only.
 	driver driver
 }
+
+// Processes names what Start starts. Systems with the same Processes can share a Server.
+func (s System) Processes() string { return cmp.Or(s.variantOf, s.Name) }
 
 // Options are what a system needs to know to start.
 type Options struct {
@@ -39,7 +51,7 @@ type Options struct {
 	// Dir is empty, and the server's to fill.
 	Dir        string
 	Partitions int
-	// Quick shortens a cluster's session timeout, and leaves its ZooKeeper cold.
+	// Quick shortens a cluster's session timeout, and leaves JVMs cold.
 	Quick bool
 }
 
@@ -68,6 +80,7 @@ type Server struct {
 	Cluster *harness.Cluster
 	Bare    *BareWriter
 
+	kafka    *harness.Kafka
 	programs []*harness.Program
 	cleanups []func()
 }
@@ -101,10 +114,21 @@ func (s *Server) NewReceiver(ctx context.Context, topic Topic) (perf.Receiver, e
 func (s *Server) OnClose(cleanup func()) { s.cleanups = append(s.cleanups, cleanup) }
 
 // Close closes the clients and kills the processes.
-func (s *Server) Close() {
-	for _, cleanup := range slices.Backward(s.cleanups) {
+func (s *Server) Close() { s.closeFrom(0) }
+
+// Lend makes the server stand for a system with the same Processes. The function
+// that it returns closes the clients that were opened meanwhile.
+func (s *Server) Lend(to System) (takeBack func()) {
+	s.System = to
+	first := len(s.cleanups)
+	return func() { s.closeFrom(first) }
+}
+
+func (s *Server) closeFrom(first int) {
+	for _, cleanup := range slices.Backward(s.cleanups[first:]) {
 		cleanup()
 	}
+	s.cleanups = s.cleanups[:first]
 }
 
 // LogTails returns the end of each process's output.

@@ -13,6 +13,8 @@ import (
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
+
+	"github.com/echolog/echolog/test/harness"
 )
 
 // CPUTime returns the user and system time of the processes, to the nanosecond.
@@ -45,6 +47,56 @@ func (s *Server) Resident() (nowBytes, peakBytes uint64, err error) {
 		peakBytes += status.VmHWM
 	}
 	return nowBytes, peakBytes, nil
+}
+
+// ResetPeaks makes the peaks of Resident start from now.
+func (s *Server) ResetPeaks() error {
+	const resetPeak = "5" // See proc_pid_clear_refs(5).
+	for _, pid := range s.PIDs() {
+		if err := os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", pid), []byte(resetPeak), 0); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Settle waits until the processes are nearly idle, so that a phase does not pay for
+// the making or deleting of a topic. It gives up after a while: a server that is
+// never idle is measured as it is.
+func (s *Server) Settle(ctx context.Context) error {
+	const window, idleShare, mostWindows = 200 * time.Millisecond, 4, 25
+	before, err := CPUTime(s.PIDs()...)
+	if err != nil {
+		return err
+	}
+	for range mostWindows {
+		if err := harness.Sleep(ctx, window); err != nil {
+			return err
+		}
+		after, err := CPUTime(s.PIDs()...)
+		if err != nil || after-before < window/idleShare {
+			return err
+		}
+		before = after
+	}
+	return nil
+}
+
+// DeviceFlushes returns how often the disk that holds dir has flushed its cache, for any
+// process. It returns 0 if there is no such disk, or if the kernel keeps no count.
+func DeviceFlushes(dir string) float64 {
+	const flushesField = 15
+	var status unix.Stat_t
+	if unix.Stat(dir, &status) != nil {
+		return 0
+	}
+	text, _ := os.ReadFile(fmt.Sprintf("/sys/dev/block/%d:%d/stat", unix.Major(status.Dev), unix.Minor(status.Dev)))
+	fields := strings.Fields(string(text))
+	if len(fields) <= flushesField {
+		return 0
+	}
+	flushes, _ := strconv.ParseFloat(fields[flushesField], 64)
+	return flushes
 }
 
 // Metric returns the sum over EchoLog's brokers of a metric that has no labels.

@@ -12,7 +12,7 @@ import (
 )
 
 const failoverShape = "From kill -9 of a leader, the controller if it is one, until the client has written to every partition again. " +
-	"Allowed: the session timeout, one tick of ZooKeeper and 1 s"
+	"Allowed: a tenth of the session timeout"
 
 func failover(partitions int) func(context.Context, *trial) error {
 	return func(ctx context.Context, t *trial) error {
@@ -38,7 +38,7 @@ func failover(partitions int) func(context.Context, *trial) error {
 		}
 		const phase = "writes resume"
 		t.recordElapsed(phase, time.Since(began))
-		t.record(phase, report.Allowed, (cluster.SessionTimeout()+cluster.ZooKeeper.Tick()+time.Second).Seconds()*1e3)
+		t.record(phase, report.Allowed, (cluster.SessionTimeout()/10).Seconds()*1e3)
 		return consumeExactly(ctx, t, topic, writer.sent, perf.NewMeter())
 	}
 }

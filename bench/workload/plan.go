@@ -14,6 +14,32 @@ const (
 
 // plan lists the workloads in the order of a round.
 func plan(results *report.Results, extra []system.System) []*workload {
+	return slices.Concat(sustainedPlan(results), briefPlan(results, extra))
+}
+
+// sustainedPlan lists the workloads with long phases. Kafka comes first, since it sets a pace.
+func sustainedPlan(results *report.Results) []*workload {
+	var (
+		single = []system.System{system.Kafka, system.EchoLog}
+		triple = []system.System{system.Kafka3, system.EchoLog3}
+		both   = slices.Concat(single, triple)
+		every  = slices.Concat(both, []system.System{system.KafkaSync, system.Kafka3Sync, system.EchoLogInMemory, system.EchoLog3InMemory})
+	)
+	return []*workload{
+		keyedProduce(1, both...),
+		keyedProduce(100, every...),
+		keyedProduce(1000, every...),
+		javaProduce(100, both...),
+		paced(1, system.EchoLog3),
+		paced(100, system.Kafka3, system.EchoLog3, system.EchoLog3InMemory),
+		paced(1000, system.EchoLog3, system.EchoLog3InMemory),
+		pacedByKafka(results, triple...),
+		tailReader(single...),
+		lateReader(single...),
+	}
+}
+
+func briefPlan(results *report.Results, extra []system.System) []*workload {
 	var (
 		echolog       = []system.System{system.EchoLog}
 		cluster       = []system.System{system.EchoLog3}

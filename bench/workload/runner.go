@@ -4,15 +4,14 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log"
-	"os"
 	"path/filepath"
 	"regexp"
 	"runtime/debug"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/echolog/echolog/bench/report"
@@ -23,9 +22,16 @@ import (
 const (
 	trialPatience = 90 * time.Second
 	trialPhases   = 20
+	// sustainedPhases takes the place of trialPhases where phases are long.
+	sustainedPhases = 4
 	// oncePatience is added for a workload that runs once.
 	oncePatience = 5 * time.Minute
+	// startPatience bounds the start of a server and its warm-up.
+	startPatience = 3 * time.Minute
 )
+
+// sustainedGCPercent spares the cores, which the load generator shares with the servers.
+const sustainedGCPercent = 400
 
 // workload is one load, which each of its systems gets in turn.
 type workload struct {
@@ -33,6 +39,8 @@ type workload struct {
 	systems     []system.System
 	partitions  int
 	run         func(ctx context.Context, t *trial) error
+	// sustained is for a workload with long phases. Such workloads share a server within a round.
+	sustained bool
 	// once is for a workload that is too slow to repeat, and takes several samples itself.
 	once bool
 	// needs selects the trials whose figures this one reads.
@@ -41,116 +49,127 @@ type workload struct {
 	admits func(on system.System) bool
 }
 
-// Runner runs trials, each one workload on one freshly started system, and adds
-// their figures to Results.
+// Runner runs trials, each one workload on one system, and adds their figures to Results.
 type Runner struct {
 	Results *report.Results
 	// Extra are peers beyond the built-in ones.
 	Extra []system.System
 	// Only selects trials by "workload/system".
 	Only *regexp.Regexp
+	// Replace drops what Results has of the selected trials.
+	Replace bool
+	// Version is EchoLog's.
+	Version string
 
-	BinDir, DataDir, ProfileDir string
-}
-
-type selection struct {
-	workload *workload
-	system   system.System
-}
-
-func (s selection) name() string { return s.workload.name + "/" + s.system.Name }
-
-// Names returns the selected trials, in the order of a round.
-func (r *Runner) Names() []string {
-	var names []string
-	for _, selected := range r.selections() {
-		names = append(names, selected.name())
-	}
-	return names
-}
-
-func (r *Runner) selections() []selection {
-	var all []selection
-	for _, workload := range plan(r.Results, r.Extra) {
-		for _, on := range workload.systems {
-			all = append(all, selection{workload, on})
-		}
-	}
-	return slices.DeleteFunc(slices.Clone(all), func(candidate selection) bool {
-		return !r.Only.MatchString(candidate.name()) && !slices.ContainsFunc(all, func(other selection) bool {
-			return r.Only.MatchString(other.name()) && other.workload.needs != nil && other.workload.needs(candidate.workload.name, candidate.system)
-		})
-	})
+	BinDir, DataDir, MemoryDir, ProfileDir string
+	// SaveDir, if set, gets the results after each trial, so that a run that is cut short keeps them.
+	SaveDir string
 }
 
 // Run makes the rounds. Each visits every trial once, so that the machine's
 // moods fall on all systems alike. A failed trial is noted, and the rest go on.
 func (r *Runner) Run(ctx context.Context) error {
 	selections := r.selections()
-	for round := 1; round <= r.Results.Settings.Rounds; round++ {
-		if round > 1 {
-			// No system always follows the same one. Only the first round has needs to meet.
-			slices.Reverse(selections)
-		}
+	if r.Replace {
 		for _, selected := range selections {
-			workload := selected.workload
-			if workload.once && round > 1 || workload.admits != nil && !workload.admits(selected.system) {
-				continue
+			r.Results.Drop(selected.workload.name, selected.system.Name)
+		}
+	}
+	earlier := r.roundsDone(selections)
+	for round := earlier + 1; round <= earlier+r.Results.Settings.Rounds; round++ {
+		for _, shared := range order(selections, round) {
+			if err := r.runShared(ctx, shared, round, round == earlier+1); err != nil {
+				return err
 			}
-			began := time.Now()
-			summary, err := r.runTrial(ctx, selected, round)
-			if ctx.Err() != nil {
-				return context.Cause(ctx)
-			}
-			if err != nil {
-				summary = "FAILED: " + err.Error()
-				r.Results.Failures = append(r.Results.Failures, fmt.Sprintf("%s: %v", selected.name(), err))
-			}
-			log.Printf("round %d  %-44s %5.1f s  %s", round, selected.name(), time.Since(began).Seconds(), summary)
+		}
+	}
+	if r.Results.Missing = r.missing(); len(r.Results.Missing) == 0 {
+		r.Results.Settings.Only = ""
+	}
+	return nil
+}
+
+// runShared runs trials on one server, which is replaced only if one of them fails.
+func (r *Runner) runShared(ctx context.Context, shared []selection, round int, first bool) error {
+	var host host
+	defer host.close()
+	for _, selected := range shared {
+		workload, on := selected.workload, selected.system
+		if !selected.admitted() || workload.once && (!first || r.Results.Rounds(workload.name, on.Name) > 0) {
+			continue
+		}
+		began := time.Now()
+		summary, err := r.runTrial(ctx, &host, selected, round)
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if err != nil {
+			host.close()
+			summary = "FAILED: " + err.Error()
+			r.Results.AddFailure(workload.name, on.Name, err)
+		}
+		log.Printf("round %d  %-44s %5.1f s  %s", round, selected.name(), time.Since(began).Seconds(), summary)
+		if err := r.save(); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (r *Runner) runTrial(ctx context.Context, selected selection, round int) (summary string, err error) {
-	settings := r.Results.Settings
-	patience := trialPatience + trialPhases*settings.Duration()
-	if selected.workload.once && !settings.Quick {
-		patience += oncePatience
+func (r *Runner) save() error {
+	if r.SaveDir == "" {
+		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	dir, err := os.MkdirTemp(r.DataDir, "trial")
-	if err != nil {
+	unfinished := *r.Results
+	if unfinished.Missing = r.missing(); len(unfinished.Missing) > 0 {
+		unfinished.Settings.Only = cmp.Or(unfinished.Settings.Only, ".")
+	}
+	return unfinished.Save(r.SaveDir)
+}
+
+func (r *Runner) runTrial(ctx context.Context, host *host, selected selection, round int) (summary string, err error) {
+	workload, on, settings := selected.workload, selected.system, r.Results.Settings
+	if workload.sustained {
+		settings.Seconds = settings.SustainedSeconds
+		defer debug.SetGCPercent(debug.SetGCPercent(sustainedGCPercent))
+	}
+	if err := host.ready(ctx, r, selected); err != nil {
 		return "", err
 	}
-	defer os.RemoveAll(dir)
 	// The last trial's garbage is not this one's to collect.
 	debug.FreeOSMemory()
 
-	on := selected.system
-	server, err := on.Start(ctx, system.Options{BinDir: r.BinDir, Dir: dir, Partitions: selected.workload.partitions, Quick: settings.Quick})
-	if err != nil {
-		return "", err
-	}
-	defer server.Close()
-	t := &trial{server: server, settings: settings, workload: selected.workload.name}
+	server := host.server
+	defer server.Lend(on)()
+	ctx, cancel := context.WithTimeout(ctx, workload.patience(settings))
+	defer cancel()
+	t := &trial{server: server, settings: settings, workload: workload.name, sustained: workload.sustained}
 	if r.ProfileDir != "" {
 		t.profilePrefix = filepath.Join(r.ProfileDir, fmt.Sprintf("%s.%s.%d", t.workload, on.Name, round))
 	}
-	if err := selected.workload.run(ctx, t); err != nil {
-		cancel()
+	if err := workload.run(ctx, t); err != nil {
 		return "", fmt.Errorf("%w\n%s", err, server.LogTails())
 	}
 
 	// Only a trial whose data was verified counts.
-	r.Results.AddVersion(server.Version)
-	var firsts []string
-	for i, sample := range t.samples {
-		r.Results.Add(report.Traits{Shape: selected.workload.shape, Durability: on.Durability, Syncs: on.Syncs, Peer: on.Peer}, sample)
-		if i == 0 || sample.Phase != t.samples[i-1].Phase {
-			firsts = append(firsts, fmt.Sprintf("%s %.4g %s", sample.Phase, sample.Value, sample.Metric))
-		}
+	for _, sample := range t.samples {
+		r.Results.Add(report.Traits{Shape: workload.shape, Durability: on.Durability, Syncs: on.Syncs, Peer: on.Peer}, sample)
 	}
-	return strings.Join(firsts, "; "), nil
+	versions := []string{server.Version}
+	if len(server.Brokers) > 0 {
+		versions = slices.Insert(versions, 0, r.Version)
+	}
+	r.Results.AddTrial(report.Trial{Workload: workload.name, System: on.Name, Seconds: settings.Seconds, Versions: versions})
+	return t.summary(), nil
+}
+
+func (w *workload) patience(settings report.Settings) time.Duration {
+	switch {
+	case w.sustained:
+		return trialPatience + sustainedPhases*settings.Duration()
+	case w.once && !settings.Quick:
+		return trialPatience + trialPhases*settings.Duration() + oncePatience
+	default:
+		return trialPatience + trialPhases*settings.Duration()
+	}
 }

@@ -1,12 +1,14 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
 	"os"
 	"runtime/pprof"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,11 +25,15 @@ const warmupShare = 8
 
 // trial is one workload on one running system.
 type trial struct {
-	server        *system.Server
-	settings      report.Settings
-	workload      string
+	server   *system.Server
+	settings report.Settings
+	workload string
+	// sustained is the workload's. The settings' Seconds are then their SustainedSeconds.
+	sustained     bool
 	profilePrefix string
 	samples       []report.Sample
+	// clientPID is the load generator, if that is not this process.
+	clientPID int
 }
 
 func (t *trial) record(phase string, metric report.Metric, value float64) {
@@ -44,16 +50,45 @@ func (t *trial) recordLatency(phase string, latency *perf.Latencies) {
 	t.record(phase, report.P99, latency.P99)
 }
 
-// timed runs one phase on a flushed disk, and records its rates and its costs.
-func (t *trial) timed(ctx context.Context, phase string, work func(*perf.Meter) error) (perf.Result, error) {
-	if err := system.FlushDisk(t.server.Dir); err != nil {
-		return perf.Result{}, err
-	}
-	if phase == "produce" || phase == endToEnd {
-		if err := system.TouchMemory(t.settings.MaxBytes); err != nil {
-			return perf.Result{}, err
+// summary returns the first figure of each phase, and for a sustained trial all that tuning needs.
+func (t *trial) summary() string {
+	tuning := []report.Metric{report.P50, report.P99, report.ServerCPU, report.ClientCPU, report.PeakResident, report.Syncs, report.Flushes}
+	var text strings.Builder
+	for i, sample := range t.samples {
+		switch {
+		case i == 0 || sample.Phase != t.samples[i-1].Phase:
+			fmt.Fprintf(&text, "; %s %.4g %s", sample.Phase, sample.Value, sample.Metric)
+		case t.sustained && slices.Contains(tuning, sample.Metric):
+			fmt.Fprintf(&text, ", %.4g %s", sample.Value, sample.Metric)
 		}
 	}
+	return strings.TrimPrefix(text.String(), "; ")
+}
+
+// timed runs one phase on a flushed disk, and records its rates and its costs.
+func (t *trial) timed(ctx context.Context, phase string, work func(*perf.Meter) error) (perf.Result, error) {
+	if err := t.prepare(phase); err != nil {
+		return perf.Result{}, err
+	}
+	return t.measure(ctx, phase, work)
+}
+
+func (t *trial) prepare(phase string) error {
+	if err := system.FlushDisk(t.server.Dir); err != nil {
+		return err
+	}
+	switch {
+	case t.sustained:
+		return t.server.ResetPeaks()
+	case phase == "produce" || phase == endToEnd:
+		return system.TouchMemory(t.settings.MaxBytes)
+	default:
+		return nil
+	}
+}
+
+// measure is timed for a load that is under way already.
+func (t *trial) measure(ctx context.Context, phase string, work func(*perf.Meter) error) (perf.Result, error) {
 	var before, after usage
 	var result perf.Result
 	err := t.profiled(ctx, phase, func() (err error) {
@@ -89,19 +124,31 @@ func (t *trial) timed(ctx context.Context, phase string, work func(*perf.Meter) 
 	if len(t.server.Brokers) > 0 {
 		t.record(phase, report.Allocations, (after.allocations-before.allocations)/float64(result.Records))
 	}
+	if t.sustained && len(t.server.Brokers) > 0 {
+		t.record(phase, report.Syncs, (after.syncs-before.syncs)/result.Seconds)
+	}
+	if t.sustained && after.flushes > 0 {
+		t.record(phase, report.Flushes, (after.flushes-before.flushes)/result.Seconds)
+	}
 	return result, nil
 }
 
 // usage is what the processes have used since they began.
 type usage struct {
-	serverCPU, clientCPU time.Duration
-	peakResidentBytes    uint64
-	allocations          float64
+	serverCPU, clientCPU        time.Duration
+	peakResidentBytes           uint64
+	allocations, syncs, flushes float64
 }
 
 func (t *trial) readUsage(ctx context.Context) (used usage, err error) {
 	if used.allocations, err = t.server.Metric(ctx, "go_memstats_mallocs_total"); err != nil {
 		return used, err
+	}
+	if t.sustained {
+		if used.syncs, err = t.server.Metric(ctx, "echolog_fsync_duration_seconds_count"); err != nil {
+			return used, err
+		}
+		used.flushes = system.DeviceFlushes(t.server.Dir)
 	}
 	if _, used.peakResidentBytes, err = t.server.Resident(); err != nil {
 		return used, err
@@ -109,7 +156,7 @@ func (t *trial) readUsage(ctx context.Context) (used usage, err error) {
 	if used.serverCPU, err = system.CPUTime(t.server.PIDs()...); err != nil {
 		return used, err
 	}
-	used.clientCPU, err = system.CPUTime(os.Getpid())
+	used.clientCPU, err = system.CPUTime(cmp.Or(t.clientPID, os.Getpid()))
 	return used, err
 }
 

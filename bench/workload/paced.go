@@ -1,0 +1,105 @@
+package workload
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/echolog/echolog/bench/report"
+	"github.com/echolog/echolog/bench/system"
+	"github.com/echolog/echolog/internal/perf"
+)
+
+const (
+	pacedRecordsPerSecond = 10_000
+	pacedShape            = "At %s, from when a record was due until a consumer has it: %s"
+
+	// halfPartitions is the size of the topic that gets half of Kafka's top rate.
+	halfPartitions = 100
+
+	// A JVM compiles what is called often, so it warms on many small requests, and then on large ones.
+	warmupRecordsPerSecond = 5000
+	pacedWarmupPerNode     = 12 * time.Second
+	bulkWarmupPerNode      = 3 * time.Second
+)
+
+func paced(partitions int, systems ...system.System) *workload {
+	return &workload{
+		name: fmt.Sprintf("paced-%d", partitions), shape: fmt.Sprintf(pacedShape, "10,000 records/s", keyedShape(partitions)), systems: systems, sustained: true,
+		run: func(ctx context.Context, t *trial) error { return timePaced(ctx, t, partitions, pacedRecordsPerSecond) },
+	}
+}
+
+// pacedByKafka takes its pace from the first round, so that all rounds have the same.
+func pacedByKafka(results *report.Results, systems ...system.System) *workload {
+	top := report.Key{Workload: fmt.Sprintf("keyed-%d", halfPartitions), System: system.Kafka3.Name, Phase: "produce"}
+	return &workload{
+		name: "paced-half", shape: fmt.Sprintf(pacedShape, "half of Kafka's rate in "+top.Workload, keyedShape(halfPartitions)), systems: systems, sustained: true,
+		needs: func(workload string, on system.System) bool { return workload == top.Workload && on.Name == top.System },
+		run: func(ctx context.Context, t *trial) error {
+			rate := results.First(top, report.RecordRate)
+			if math.IsNaN(rate) {
+				return errors.New("there is no rate to send at, since Kafka's has not been measured")
+			}
+			return timePaced(ctx, t, halfPartitions, rate/2)
+		},
+	}
+}
+
+func timePaced(ctx context.Context, t *trial, partitions int, recordsPerSecond float64) error {
+	log, receiver, err := openFollowed(ctx, t, partitions)
+	if err != nil {
+		return err
+	}
+	load := keyedLoad(t.settings.Duration() / sustainedWarmupShare)
+	load.RecordsPerSecond = recordsPerSecond
+	if err := log.follow(ctx, receiver, load, perf.NewMeter()); err != nil {
+		return err
+	}
+	load.Duration = t.settings.Duration()
+	result, err := t.timed(ctx, endToEnd, func(meter *perf.Meter) error { return log.follow(ctx, receiver, load, meter) })
+	if err != nil {
+		return err
+	}
+	t.record(endToEnd, report.P999, result.Latency.P999)
+	t.record(endToEnd, report.OfferedRecords, recordsPerSecond)
+	return log.verify(ctx)
+}
+
+// openFollowed returns a topic, and a consumer that has reached its end.
+func openFollowed(ctx context.Context, t *trial, partitions int) (*keyedLog, perf.Receiver, error) {
+	log, err := openKeyed(ctx, t, partitions)
+	if err != nil {
+		return nil, nil, err
+	}
+	receiver, err := log.topic.NewReceiver(0, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	return log, receiver, perf.Consume(ctx, receiver, log.sent.Records, perf.NewMeter())
+}
+
+// follow meters records from when they were due until the receiver has them.
+func (l *keyedLog) follow(ctx context.Context, receiver perf.Receiver, load perf.Load, meter *perf.Meter) error {
+	err := perf.Latency(ctx, []perf.Sender{l.sender}, receiver, load, deliveryTimeout, meter)
+	l.sent.Add(meter.Result().Tally)
+	return err
+}
+
+// warmUp has a new server produce, replicate and fetch until its JVMs have compiled those paths.
+func warmUp(ctx context.Context, t *trial) error {
+	log, receiver, err := openFollowed(ctx, t, halfPartitions)
+	if err != nil {
+		return err
+	}
+	// The nodes share the cores, so each adds to the time.
+	nodes := time.Duration(t.server.Replicas)
+	small := keyedLoad(nodes * pacedWarmupPerNode)
+	small.RecordsPerSecond = warmupRecordsPerSecond
+	if err := log.follow(ctx, receiver, small, perf.NewMeter()); err != nil {
+		return err
+	}
+	return log.produceAndRead(ctx, receiver, nodes*bulkWarmupPerNode, tailLeadBytes, perf.NewMeter())
+}

@@ -1,0 +1,94 @@
+package workload
+
+import (
+	"slices"
+
+	"github.com/echolog/echolog/bench/system"
+)
+
+// selection is a trial that is yet to run.
+type selection struct {
+	workload *workload
+	system   system.System
+}
+
+func (s selection) name() string { return s.workload.name + "/" + s.system.Name }
+
+func (s selection) admitted() bool { return s.workload.admits == nil || s.workload.admits(s.system) }
+
+// Names returns the selected trials, in the order of a first round.
+func (r *Runner) Names() []string {
+	var names []string
+	for _, selected := range slices.Concat(order(r.selections(), 1)...) {
+		names = append(names, selected.name())
+	}
+	return names
+}
+
+func (r *Runner) all() []selection {
+	var all []selection
+	for _, workload := range plan(r.Results, r.Extra) {
+		for _, on := range workload.systems {
+			all = append(all, selection{workload, on})
+		}
+	}
+	return all
+}
+
+func (r *Runner) rounds(s selection) int { return r.Results.Rounds(s.workload.name, s.system.Name) }
+
+// selections returns the trials that Only matches, and those whose figures they need and lack.
+func (r *Runner) selections() []selection {
+	all := r.all()
+	needed := func(candidate selection) bool {
+		return r.rounds(candidate) == 0 && slices.ContainsFunc(all, func(other selection) bool {
+			return r.Only.MatchString(other.name()) && other.workload.needs != nil && other.workload.needs(candidate.workload.name, candidate.system)
+		})
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(candidate selection) bool { return !r.Only.MatchString(candidate.name()) && !needed(candidate) })
+}
+
+// missing names the trials of a full run that have no figures.
+func (r *Runner) missing() []string {
+	var names []string
+	for _, candidate := range r.all() {
+		if r.rounds(candidate) == 0 && candidate.admitted() {
+			names = append(names, candidate.name())
+		}
+	}
+	return names
+}
+
+// roundsDone returns how many rounds all of the trials have had, in earlier pieces of the run.
+func (r *Runner) roundsDone(selections []selection) int {
+	var counts []int
+	for _, selected := range selections {
+		// The others are left out of some rounds.
+		if !selected.workload.once && selected.workload.admits == nil {
+			counts = append(counts, r.rounds(selected))
+		}
+	}
+	if len(counts) == 0 {
+		return 0
+	}
+	return slices.Min(counts)
+}
+
+// order groups a round's trials by the server that they share. Even rounds go backwards,
+// so that no system always follows the same one. Only the first round has needs to meet.
+func order(selections []selection, round int) [][]selection {
+	var groups [][]selection
+	for _, selected := range selections {
+		index := slices.IndexFunc(groups, func(group []selection) bool {
+			return selected.workload.sustained && group[0].workload.sustained && group[0].system.Processes() == selected.system.Processes()
+		})
+		if index < 0 {
+			index, groups = len(groups), append(groups, nil)
+		}
+		groups[index] = append(groups[index], selected)
+	}
+	if round%2 == 0 {
+		slices.Reverse(groups)
+	}
+	return groups
+}
