@@ -95,11 +95,11 @@ func warmUp(ctx context.Context, t *trial) error {
 		return err
 	}
 	// The nodes share the cores, so each adds to the time.
-	nodes := time.Duration(t.server.Replicas)
-	small := keyedLoad(nodes * pacedWarmupPerNode)
+	nodes := t.server.Replicas
+	small := keyedLoad(time.Duration(nodes) * pacedWarmupPerNode)
 	small.RecordsPerSecond = warmupRecordsPerSecond
 	if err := log.follow(ctx, receiver, small, perf.NewMeter()); err != nil {
 		return err
 	}
-	return log.produceAndRead(ctx, receiver, nodes*bulkWarmupPerNode, tailLeadBytes, perf.NewMeter())
+	return log.produceAndRead(ctx, receiver, time.Duration(nodes)*bulkWarmupPerNode, tailLeadBytes, perf.NewMeter())
 }
