@@ -29,16 +29,14 @@ type options struct {
 	settings                    report.Settings
 	maxMebibytes                int64
 	check, list, publish        bool
-	add, replace                bool
+	resume, replace             bool
+	only                        string
 	memoryDir                   string
 	outDir, dataDir, profileDir string
 	kafkaAddress                string
 }
 
-// sustainedSeconds is the length of a sustained phase, unless --seconds is given.
-const sustainedSeconds = 30
-
-var quickDefaults = map[string]string{"rounds": "1", "seconds": "0.1", "max-mib": "16"}
+var quickDefaults = map[string]string{"rounds": "1", "seconds": "0.2", "brief-seconds": "0.1", "max-mib": "16"}
 
 func main() {
 	log.SetFlags(0)
@@ -65,26 +63,24 @@ func newCommand() *cobra.Command {
 					cobra.CheckErr(command.Flags().Set(name, value))
 				}
 			}
-			o.settings.SustainedSeconds = sustainedSeconds
-			if command.Flags().Changed("seconds") {
-				o.settings.SustainedSeconds = o.settings.Seconds
-			}
 			return o.run(command.Context())
 		},
 	}
 	flags := command.Flags()
 	flags.BoolVar(&o.settings.Quick, "quick", false, "one tiny round, which checks the harness and measures nothing")
 	flags.BoolVar(&o.check, "check", false, "exit 1 if a target is missed")
-	flags.StringVar(&o.settings.Only, "only", "", "run the trials whose workload/system matches this `regex`")
+	flags.StringVar(&o.only, "only", "", "run the trials whose workload/system matches this `regex`")
 	flags.BoolVar(&o.list, "list", false, "print the trials, and run none")
-	flags.IntVar(&o.settings.Rounds, "rounds", 3, "how often each trial runs")
-	flags.Float64Var(&o.settings.Seconds, "seconds", 1, "the longest that a timed phase writes; if this is not given, a sustained phase lasts 30")
-	flags.Int64Var(&o.maxMebibytes, "max-mib", 2048, "the most that a brief phase writes; the disk needs room for four times this")
+	flags.IntVar(&o.settings.Rounds, "rounds", 2, "how often each trial runs")
+	flags.Float64Var(&o.settings.SustainedSeconds, "seconds", 30, "the length of a sustained phase")
+	flags.Float64Var(&o.settings.SupportingSeconds, "supporting-seconds", 10, "the most that a sustained phase lasts in a supporting trial, such as one on tmpfs")
+	flags.Float64Var(&o.settings.BriefSeconds, "brief-seconds", 1, "the longest that a brief phase writes")
+	flags.Int64Var(&o.maxMebibytes, "max-mib", 2048, "the most that a brief phase writes")
 	flags.StringVar(&o.profileDir, "profile", "", "put CPU profiles of the brokers and the load generator in this `dir`")
 	flags.StringVar(&o.dataDir, "data-dir", "/var/tmp", "a `dir` on the disk to measure")
 	flags.StringVar(&o.memoryDir, "memory-dir", "/dev/shm", "a `dir` on tmpfs, with room for 13 GiB")
-	flags.BoolVar(&o.add, "add", false, "add these rounds to the results in --out")
-	flags.BoolVar(&o.replace, "replace", false, "as --add, but first drop the earlier rounds and failures of the trials that run")
+	flags.BoolVar(&o.resume, "resume", false, "keep the results in --out, and run only the rounds that they lack")
+	flags.BoolVar(&o.replace, "replace", false, "as --resume, but first drop the rounds and failures of the trials that --only matches")
 	flags.StringVar(&o.outDir, "out", "", "the `dir` for JSON, table and charts (default .cache/bench/results)")
 	flags.StringVar(&o.kafkaAddress, "kafka-address", "", "also drive the Kafka-protocol server at this `host:port`, in topics that are then deleted")
 	flags.BoolVar(&o.publish, "publish", false, "run nothing, and put the last run's figures in docs/performance")
@@ -126,6 +122,9 @@ func (o *options) conclude(results *report.Results) error {
 		return err
 	}
 	fmt.Printf("\n%s\nEvery figure is in %s.\n", results.TargetTable(), filepath.Join(o.outDir, "results.md"))
+	if len(results.Missing) > 0 {
+		fmt.Printf("This is not a full run: %d trials have no figures, and their targets are left out.\n", len(results.Missing))
+	}
 	if len(results.Failures) > 0 {
 		return fmt.Errorf("%d trials failed", len(results.Failures))
 	}
@@ -141,11 +140,11 @@ func (o *options) conclude(results *report.Results) error {
 }
 
 func (o *options) newRunner() (*workload.Runner, error) {
-	if o.settings.Rounds < 1 || !(o.settings.Seconds > 0) || o.maxMebibytes < 1 {
-		return nil, errors.New("--rounds, --seconds and --max-mib must be above 0")
+	if o.settings.Rounds < 1 || !(min(o.settings.SustainedSeconds, o.settings.SupportingSeconds, o.settings.BriefSeconds) > 0) || o.maxMebibytes < 1 {
+		return nil, errors.New("--rounds, --max-mib and each length in seconds must be above 0")
 	}
-	o.settings.MaxBytes, o.settings.Profiled = o.maxMebibytes<<20, o.profileDir != ""
-	only, err := regexp.Compile(o.settings.Only)
+	o.settings.MaxBytes = o.maxMebibytes << 20
+	only, err := regexp.Compile(o.only)
 	if err != nil {
 		return nil, fmt.Errorf("--only: %w", err)
 	}
@@ -157,22 +156,19 @@ func (o *options) newRunner() (*workload.Runner, error) {
 	if err != nil {
 		return nil, err
 	}
-	runner := &workload.Runner{Results: results, Only: only, Replace: o.replace, BinDir: filepath.Dir(program), ProfileDir: o.profileDir}
-	if o.add || o.replace {
-		runner.SaveDir = o.outDir
-	}
+	runner := &workload.Runner{Results: results, Only: only, Replace: o.replace, BinDir: filepath.Dir(program), ProfileDir: o.profileDir, SaveDir: o.outDir}
 	if o.kafkaAddress != "" {
 		runner.Extra = append(runner.Extra, system.KafkaAt(o.kafkaAddress))
 	}
 	if len(runner.Names()) == 0 {
-		return nil, fmt.Errorf("--only %q matches no trial; --list names them", o.settings.Only)
+		return nil, fmt.Errorf("--only %q matches no trial; --list names them", o.only)
 	}
 	return runner, nil
 }
 
 // openResults returns the results that this run adds to.
 func (o *options) openResults() (*report.Results, error) {
-	if o.add || o.replace {
+	if o.resume || o.replace {
 		earlier, err := report.Read(o.outDir)
 		if err == nil {
 			return earlier, earlier.Continue(o.settings)

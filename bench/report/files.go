@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -20,7 +21,12 @@ func (r *Results) Save(dir string) error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(dir, resultsFile), append(encoded, '\n'), 0o644)
+	// A run that is killed here keeps the results that it had.
+	path := filepath.Join(dir, resultsFile)
+	if err := os.WriteFile(path+".new", append(encoded, '\n'), 0o644); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
 }
 
 // Write puts results.json, results.md and the charts in dir.
@@ -49,10 +55,12 @@ func Read(dir string) (*Results, error) {
 // Publish is Write for the manual. It takes only a whole, sound run.
 func (r *Results) Publish(dir string) error {
 	switch {
-	case r.Settings.Quick || r.Settings.Profiled:
-		return errors.New("the last run had --quick or --profile; publish a full run")
-	case r.Settings.Only != "":
-		return fmt.Errorf("publish a full run; with --add, run the trials that this one lacks: %s", strings.Join(r.Missing, " "))
+	case r.Settings.Quick:
+		return errors.New("the last run had --quick; publish a full run")
+	case slices.ContainsFunc(r.Trials, func(trial Trial) bool { return trial.Profiled }):
+		return errors.New("some trials had --profile, which slows them; publish a run without it, or run them again with --replace")
+	case len(r.Missing) > 0:
+		return fmt.Errorf("publish a full run; with --resume, run the trials that this one lacks: %s", strings.Join(r.Missing, " "))
 	case len(r.Failures) > 0:
 		return fmt.Errorf("%d trials of the last run failed; publish a run in which none does, or run them again with --replace", len(r.Failures))
 	}

@@ -23,6 +23,9 @@ func (r *Results) markdown() string {
 	fmt.Fprintf(&text, "- Machine: %s, %d cores, %s of memory, %s.\n", machine.CPU, machine.Cores, humanize.IBytes(machine.MemoryBytes), machine.Kernel)
 	fmt.Fprintf(&text, "- Disk: %s. A synced write of 4 KiB takes %s ms (p99 %s ms).\n", machine.FileSystem, number(machine.Sync.P50), number(machine.Sync.P99))
 	fmt.Fprintf(&text, "- Versions: %s.\n", strings.Join(r.Versions, ", "))
+	if len(r.Missing) > 0 {
+		fmt.Fprintf(&text, "- **Not a full run:** %d trials have no figures, and their targets are left out.\n", len(r.Missing))
+	}
 	for _, failure := range r.Failures {
 		firstLine, _, _ := strings.Cut(failure, "\n")
 		fmt.Fprintf(&text, "- **Failed:** %s\n", firstLine)

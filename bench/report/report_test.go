@@ -35,7 +35,7 @@ func TestFastestPeerGoesByMedians(t *testing.T) {
 func TestThreeTimesThePeerGivesWayToTheCeiling(t *testing.T) {
 	for ceilingRate, want := range map[float64]Target{1000: {Bound: 3}, 250: {Bound: 2}} {
 		results := sampleResults(ceilingRate)
-		results.Settings.Only = "1KiB"
+		results.Missing = []string{"keyed-1/kafka"}
 		want.Name, want.Figure, want.AtLeast = "produce, 1KiB, to the fastest peer (hasty)", 2.5, true
 		require.Equal(t, []Target{want}, results.Targets())
 		require.Equal(t, ceilingRate == 250, want.Met())
@@ -66,7 +66,7 @@ func TestPublishWritesTheStoredRun(t *testing.T) {
 
 func TestPublishRefusesAnythingButAWholeSoundRun(t *testing.T) {
 	for _, results := range []Results{
-		{Settings: Settings{Quick: true}}, {Settings: Settings{Only: "raw"}}, {Settings: Settings{Profiled: true}}, {Failures: []string{"lost"}},
+		{Settings: Settings{Quick: true}}, {Missing: []string{"keyed-1/kafka"}}, {Trials: []Trial{{Profiled: true}}}, {Failures: []string{"lost"}},
 	} {
 		require.ErrorContains(t, results.Publish(t.TempDir()), "publish a")
 	}

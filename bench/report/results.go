@@ -54,18 +54,15 @@ type Results struct {
 // Settings are the size of a run, or of its last piece.
 type Settings struct {
 	Rounds int `json:"rounds"`
-	// A timed phase ends after Seconds or MaxBytes, whichever comes first.
-	Seconds  float64 `json:"seconds"`
-	MaxBytes int64   `json:"max_bytes"`
-	// SustainedSeconds is the length of a phase that retention bounds, and MaxBytes does not.
+	// SustainedSeconds is the length of a phase whose disk retention bounds.
 	SustainedSeconds float64 `json:"sustained_seconds"`
-	Quick            bool    `json:"quick"`
-	Only             string  `json:"only,omitempty"`
-	Profiled         bool    `json:"profiled,omitempty"`
+	// SupportingSeconds takes its place, if less, in a trial that only supports another's figure.
+	SupportingSeconds float64 `json:"supporting_seconds"`
+	// A brief phase ends after BriefSeconds or MaxBytes, whichever comes first.
+	BriefSeconds float64 `json:"brief_seconds"`
+	MaxBytes     int64   `json:"max_bytes"`
+	Quick        bool    `json:"quick"`
 }
-
-// Duration is Seconds.
-func (s Settings) Duration() time.Duration { return time.Duration(s.Seconds * float64(time.Second)) }
 
 // Key names a row.
 type Key struct {

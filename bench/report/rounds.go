@@ -13,6 +13,7 @@ type Trial struct {
 	System   string `json:"system"`
 	// Seconds is the time for which its phases wrote, at most.
 	Seconds  float64  `json:"seconds"`
+	Profiled bool     `json:"profiled,omitempty"`
 	Versions []string `json:"versions,omitempty"`
 }
 
@@ -50,8 +51,8 @@ func (r *Results) listVersions() {
 
 // Continue readies the results for a piece with these settings, if its figures can stand beside theirs.
 func (r *Results) Continue(settings Settings) error {
-	if settings.Quick != r.Settings.Quick || settings.Profiled != r.Settings.Profiled || settings.MaxBytes != r.Settings.MaxBytes {
-		return errors.New("the earlier results differ in --quick, --profile or --max-mib; give the same, or another --out")
+	if settings.Quick != r.Settings.Quick || settings.MaxBytes != r.Settings.MaxBytes {
+		return errors.New("the earlier results differ in --quick or --max-mib; give the same, or another --out")
 	}
 	r.Settings = settings
 	return nil

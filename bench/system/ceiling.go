@@ -6,9 +6,14 @@ import (
 	"strconv"
 )
 
+// RingBytes is how much CeilingDirect keeps before it overwrites the oldest.
+const RingBytes = 3 << 30
+
 var (
 	// Ceiling is the least work that a durable log can do.
 	Ceiling = System{Name: "ceiling", Durability: "synced", Syncs: true, Replicas: 1, start: startCeiling()}
+	// CeilingDirect is the fastest durable way that is known to keep writing one log.
+	CeilingDirect = System{Name: "ceiling-direct", Durability: "synced", Syncs: true, Replicas: 1, start: startCeiling("-ring-bytes", strconv.FormatInt(RingBytes, 10))}
 	// Sink shows what the load generator and loopback can do.
 	Sink = System{Name: "sink", Durability: "discarded", Replicas: 1, start: startCeiling("-discard")}
 )

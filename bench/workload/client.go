@@ -56,7 +56,7 @@ func (l clientLoad) run(ctx context.Context, t *trial) error {
 	if err != nil {
 		return err
 	}
-	duration, maxBytes := t.settings.Duration(), t.settings.MaxBytes
+	duration, maxBytes := t.duration, t.settings.MaxBytes
 	warmup := perf.NewMeter()
 	if err := perf.Produce(ctx, senders, l.load(duration/warmupShare, maxBytes/warmupShare), warmup); err != nil {
 		return err

@@ -93,10 +93,10 @@ func keyedProduce(partitions int, systems ...system.System) *workload {
 		if err != nil {
 			return err
 		}
-		if err := log.produce(ctx, keyedLoad(t.settings.Duration()/sustainedWarmupShare), perf.NewMeter()); err != nil {
+		if err := log.produce(ctx, keyedLoad(t.duration/sustainedWarmupShare), perf.NewMeter()); err != nil {
 			return err
 		}
-		load := keyedLoad(t.settings.Duration())
+		load := keyedLoad(t.duration)
 		if _, err := t.timed(ctx, "produce", func(meter *perf.Meter) error { return log.produce(ctx, load, meter) }); err != nil {
 			return err
 		}

@@ -40,7 +40,7 @@ func follow(ctx context.Context, t *trial, load perf.Load) (perf.Result, error) 
 }
 
 func consumeAtTail(ctx context.Context, t *trial) error {
-	_, err := follow(ctx, t, batched(kibibyte).load(t.settings.Duration(), t.settings.MaxBytes))
+	_, err := follow(ctx, t, batched(kibibyte).load(t.duration, t.settings.MaxBytes))
 	return err
 }
 
@@ -72,15 +72,15 @@ func (l *latencyLoad) alone(ctx context.Context, t *trial) error {
 		return errors.New("no peer that syncs has been measured, so there is no rate to send at")
 	}
 	// The rate bounds the bytes.
-	warmup := t.settings.Duration() / 4
-	load := batched(kibibyte).load(warmup+t.settings.Duration(), 0)
+	warmup := t.duration / 4
+	load := batched(kibibyte).load(warmup+t.duration, 0)
 	load.RecordsPerSecond, load.Warmup = l.recordsPerSecond, warmup
 	result, err := follow(ctx, t, load)
 	if err != nil {
 		return err
 	}
 	if result.Latency == nil {
-		return errors.New("every record was due during the warm-up; raise --seconds")
+		return errors.New("every record was due during the warm-up; raise --brief-seconds")
 	}
 	t.record(endToEnd, report.P999, result.Latency.P999)
 	t.record(endToEnd, report.OfferedRecords, l.recordsPerSecond)
@@ -92,7 +92,7 @@ func (l *latencyLoad) besideColdReader(ctx context.Context, t *trial) error {
 	if err != nil {
 		return err
 	}
-	if err := old.fill(codec.AcksAll, t.settings.Duration(), t.settings.MaxBytes/2); err != nil {
+	if err := old.fill(codec.AcksAll, t.duration, t.settings.MaxBytes/2); err != nil {
 		return err
 	}
 	readCold := func(ctx context.Context) error {

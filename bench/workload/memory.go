@@ -26,7 +26,7 @@ func idleMemory(ctx context.Context, t *trial) error {
 		return err
 	}
 	record := func(phase string) error {
-		if err := harness.Sleep(ctx, t.settings.Duration()/2); err != nil {
+		if err := harness.Sleep(ctx, t.duration/2); err != nil {
 			return err
 		}
 		residentBytes, _, err := t.server.Resident()
@@ -64,7 +64,7 @@ func heapUnderLoad(ctx context.Context, t *trial) error {
 			return harness.Sleep(ctx, heapSampleInterval)
 		}
 		err := beside(ctx, sample, func() error {
-			if err := log.fill(phase.acks, t.settings.Duration(), t.settings.MaxBytes); err != nil {
+			if err := log.fill(phase.acks, t.duration, t.settings.MaxBytes); err != nil {
 				return err
 			}
 			return log.awaitCommitted(ctx)

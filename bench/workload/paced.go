@@ -16,8 +16,8 @@ const (
 	pacedRecordsPerSecond = 10_000
 	pacedShape            = "At %s, from when a record was due until a consumer has it: %s"
 
-	// halfPartitions is the size of the topic that gets half of Kafka's top rate.
-	halfPartitions = 100
+	// latencyPartitions is the size of the topic whose latency is compared with Kafka's.
+	latencyPartitions = 100
 
 	// A JVM compiles what is called often, so it warms on many small requests, and then on large ones.
 	warmupRecordsPerSecond = 5000
@@ -28,22 +28,24 @@ const (
 func paced(partitions int, systems ...system.System) *workload {
 	return &workload{
 		name: fmt.Sprintf("paced-%d", partitions), shape: fmt.Sprintf(pacedShape, "10,000 records/s", keyedShape(partitions)), systems: systems, sustained: true,
-		run: func(ctx context.Context, t *trial) error { return timePaced(ctx, t, partitions, pacedRecordsPerSecond) },
+		// Only one size is compared with Kafka.
+		supporting: partitions != latencyPartitions,
+		run:        func(ctx context.Context, t *trial) error { return timePaced(ctx, t, partitions, pacedRecordsPerSecond) },
 	}
 }
 
 // pacedByKafka takes its pace from the first round, so that all rounds have the same.
 func pacedByKafka(results *report.Results, systems ...system.System) *workload {
-	top := report.Key{Workload: fmt.Sprintf("keyed-%d", halfPartitions), System: system.Kafka3.Name, Phase: "produce"}
+	top := report.Key{Workload: fmt.Sprintf("keyed-%d", latencyPartitions), System: system.Kafka3.Name, Phase: "produce"}
 	return &workload{
-		name: "paced-half", shape: fmt.Sprintf(pacedShape, "half of Kafka's rate in "+top.Workload, keyedShape(halfPartitions)), systems: systems, sustained: true,
+		name: "paced-half", shape: fmt.Sprintf(pacedShape, "half of Kafka's rate in "+top.Workload, keyedShape(latencyPartitions)), systems: systems, sustained: true,
 		needs: func(workload string, on system.System) bool { return workload == top.Workload && on.Name == top.System },
 		run: func(ctx context.Context, t *trial) error {
 			rate := results.First(top, report.RecordRate)
 			if math.IsNaN(rate) {
 				return errors.New("there is no rate to send at, since Kafka's has not been measured")
 			}
-			return timePaced(ctx, t, halfPartitions, rate/2)
+			return timePaced(ctx, t, latencyPartitions, rate/2)
 		},
 	}
 }
@@ -53,12 +55,12 @@ func timePaced(ctx context.Context, t *trial, partitions int, recordsPerSecond f
 	if err != nil {
 		return err
 	}
-	load := keyedLoad(t.settings.Duration() / sustainedWarmupShare)
+	load := keyedLoad(t.duration / sustainedWarmupShare)
 	load.RecordsPerSecond = recordsPerSecond
 	if err := log.follow(ctx, receiver, load, perf.NewMeter()); err != nil {
 		return err
 	}
-	load.Duration = t.settings.Duration()
+	load.Duration = t.duration
 	result, err := t.timed(ctx, endToEnd, func(meter *perf.Meter) error { return log.follow(ctx, receiver, load, meter) })
 	if err != nil {
 		return err
@@ -90,7 +92,7 @@ func (l *keyedLog) follow(ctx context.Context, receiver perf.Receiver, load perf
 
 // warmUp has a new server produce, replicate and fetch until its JVMs have compiled those paths.
 func warmUp(ctx context.Context, t *trial) error {
-	log, receiver, err := openFollowed(ctx, t, halfPartitions)
+	log, receiver, err := openFollowed(ctx, t, latencyPartitions)
 	if err != nil {
 		return err
 	}

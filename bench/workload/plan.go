@@ -28,14 +28,16 @@ func sustainedPlan(results *report.Results) []*workload {
 	return []*workload{
 		keyedProduce(1, both...),
 		keyedProduce(100, every...),
-		keyedProduce(1000, every...),
 		javaProduce(100, both...),
 		paced(1, system.EchoLog3),
 		paced(100, system.Kafka3, system.EchoLog3, system.EchoLog3InMemory),
-		paced(1000, system.EchoLog3, system.EchoLog3InMemory),
 		pacedByKafka(results, triple...),
 		tailReader(single...),
 		lateReader(single...),
+		sustainedRaw(system.EchoLog, system.CeilingDirect),
+		// The largest topics come last, as a server takes long to get over one.
+		paced(1000, system.EchoLog3, system.EchoLog3InMemory),
+		keyedProduce(1000, every...),
 	}
 }
 

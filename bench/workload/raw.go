@@ -144,7 +144,7 @@ func (l *rawLog) fill(acks codec.Acks, duration time.Duration, maxBytes int64) e
 }
 
 func (l *rawLog) timeProduce(ctx context.Context, t *trial) error {
-	duration, maxBytes := t.settings.Duration(), cmp.Or(l.load.maxBytes, t.settings.MaxBytes)
+	duration, maxBytes := t.duration, cmp.Or(l.load.maxBytes, t.settings.MaxBytes)
 	// A log's first write creates its files, which the ceiling does as it starts.
 	if err := l.fill(codec.AcksAll, time.Minute, int64(l.load.partitions*l.load.batchBytes)); err != nil {
 		return err

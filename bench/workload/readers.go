@@ -31,7 +31,7 @@ func tailReader(systems ...system.System) *workload {
 			return err
 		}
 		_, err = t.timed(ctx, "consume", func(meter *perf.Meter) error {
-			return log.produceAndRead(ctx, receiver, t.settings.Duration(), tailLeadBytes, meter)
+			return log.produceAndRead(ctx, receiver, t.duration, tailLeadBytes, meter)
 		})
 		return errors.Join(err, log.verify(ctx))
 	}
@@ -59,7 +59,7 @@ func lateReader(systems ...system.System) *workload {
 func (l *keyedLog) timeLateReader(ctx context.Context, t *trial) error {
 	delay := readerDelay
 	if t.settings.Quick {
-		delay = t.settings.Duration()
+		delay = t.duration
 	}
 	receiver, err := l.topic.NewReceiver(l.sent.Records, delay)
 	if err != nil {
@@ -70,7 +70,7 @@ func (l *keyedLog) timeLateReader(ctx context.Context, t *trial) error {
 	}
 	// The clock starts with the reader, when the producer has run for the delay.
 	lead := newLead(l.sender, lateLeadBytes)
-	return lead.run(ctx, l, t.settings.Duration(), func(ctx context.Context) (perf.Tally, error) {
+	return lead.run(ctx, l, t.duration, func(ctx context.Context) (perf.Tally, error) {
 		if err := harness.Sleep(ctx, delay); err != nil {
 			return perf.Tally{}, err
 		}

@@ -4,7 +4,6 @@
 package workload
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log"
@@ -26,7 +25,7 @@ const (
 	sustainedPhases = 4
 	// oncePatience is added for a workload that runs once.
 	oncePatience = 5 * time.Minute
-	// startPatience bounds the start of a server and its warm-up.
+	// startPatience bounds the start of a server and its warm-up, and the making of a large topic.
 	startPatience = 3 * time.Minute
 )
 
@@ -41,6 +40,8 @@ type workload struct {
 	run         func(ctx context.Context, t *trial) error
 	// sustained is for a workload with long phases. Such workloads share a server within a round.
 	sustained bool
+	// supporting is for a sustained workload whose phases may all be shorter.
+	supporting bool
 	// once is for a workload that is too slow to repeat, and takes several samples itself.
 	once bool
 	// needs selects the trials whose figures this one reads.
@@ -56,46 +57,41 @@ type Runner struct {
 	Extra []system.System
 	// Only selects trials by "workload/system".
 	Only *regexp.Regexp
-	// Replace drops what Results has of the selected trials.
+	// Replace drops what Results has of the trials that Only matches.
 	Replace bool
 	// Version is EchoLog's.
 	Version string
 
 	BinDir, DataDir, MemoryDir, ProfileDir string
-	// SaveDir, if set, gets the results after each trial, so that a run that is cut short keeps them.
+	// SaveDir gets the results after each trial, so that a run that is cut short keeps them.
 	SaveDir string
 }
 
-// Run makes the rounds. Each visits every trial once, so that the machine's
-// moods fall on all systems alike. A failed trial is noted, and the rest go on.
+// Run makes the rounds that Results lacks. Each visits every trial once, so that the
+// machine's moods fall on all systems alike. A failed trial is noted, and the rest go on.
 func (r *Runner) Run(ctx context.Context) error {
 	selections := r.selections()
-	if r.Replace {
-		for _, selected := range selections {
+	for _, selected := range selections {
+		if r.Replace && r.Only.MatchString(selected.name()) {
 			r.Results.Drop(selected.workload.name, selected.system.Name)
 		}
 	}
-	earlier := r.roundsDone(selections)
-	for round := earlier + 1; round <= earlier+r.Results.Settings.Rounds; round++ {
+	for round := 1; round <= r.Results.Settings.Rounds; round++ {
 		for _, shared := range order(selections, round) {
-			if err := r.runShared(ctx, shared, round, round == earlier+1); err != nil {
+			if err := r.runShared(ctx, shared, round); err != nil {
 				return err
 			}
 		}
-	}
-	if r.Results.Missing = r.missing(); len(r.Results.Missing) == 0 {
-		r.Results.Settings.Only = ""
 	}
 	return nil
 }
 
 // runShared runs trials on one server, which is replaced only if one of them fails.
-func (r *Runner) runShared(ctx context.Context, shared []selection, round int, first bool) error {
+func (r *Runner) runShared(ctx context.Context, shared []selection, round int) error {
 	var host host
 	defer host.close()
 	for _, selected := range shared {
-		workload, on := selected.workload, selected.system
-		if !selected.admitted() || workload.once && (!first || r.Results.Rounds(workload.name, on.Name) > 0) {
+		if !r.due(selected, round) {
 			continue
 		}
 		began := time.Now()
@@ -106,31 +102,21 @@ func (r *Runner) runShared(ctx context.Context, shared []selection, round int, f
 		if err != nil {
 			host.close()
 			summary = "FAILED: " + err.Error()
-			r.Results.AddFailure(workload.name, on.Name, err)
+			r.Results.AddFailure(selected.workload.name, selected.system.Name, err)
 		}
 		log.Printf("round %d  %-44s %5.1f s  %s", round, selected.name(), time.Since(began).Seconds(), summary)
-		if err := r.save(); err != nil {
+		r.Results.Missing = r.missing()
+		if err := r.Results.Save(r.SaveDir); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *Runner) save() error {
-	if r.SaveDir == "" {
-		return nil
-	}
-	unfinished := *r.Results
-	if unfinished.Missing = r.missing(); len(unfinished.Missing) > 0 {
-		unfinished.Settings.Only = cmp.Or(unfinished.Settings.Only, ".")
-	}
-	return unfinished.Save(r.SaveDir)
-}
-
 func (r *Runner) runTrial(ctx context.Context, host *host, selected selection, round int) (summary string, err error) {
 	workload, on, settings := selected.workload, selected.system, r.Results.Settings
+	duration := selected.phaseDuration(settings)
 	if workload.sustained {
-		settings.Seconds = settings.SustainedSeconds
 		defer debug.SetGCPercent(debug.SetGCPercent(sustainedGCPercent))
 	}
 	if err := host.ready(ctx, r, selected); err != nil {
@@ -141,9 +127,9 @@ func (r *Runner) runTrial(ctx context.Context, host *host, selected selection, r
 
 	server := host.server
 	defer server.Lend(on)()
-	ctx, cancel := context.WithTimeout(ctx, workload.patience(settings))
+	ctx, cancel := context.WithTimeout(ctx, workload.patience(duration))
 	defer cancel()
-	t := &trial{server: server, settings: settings, workload: workload.name, sustained: workload.sustained}
+	t := &trial{server: server, settings: settings, duration: duration, workload: workload.name, sustained: workload.sustained}
 	if r.ProfileDir != "" {
 		t.profilePrefix = filepath.Join(r.ProfileDir, fmt.Sprintf("%s.%s.%d", t.workload, on.Name, round))
 	}
@@ -159,17 +145,17 @@ func (r *Runner) runTrial(ctx context.Context, host *host, selected selection, r
 	if len(server.Brokers) > 0 {
 		versions = slices.Insert(versions, 0, r.Version)
 	}
-	r.Results.AddTrial(report.Trial{Workload: workload.name, System: on.Name, Seconds: settings.Seconds, Versions: versions})
+	r.Results.AddTrial(report.Trial{Workload: workload.name, System: on.Name, Seconds: duration.Seconds(), Profiled: r.ProfileDir != "", Versions: versions})
 	return t.summary(), nil
 }
 
-func (w *workload) patience(settings report.Settings) time.Duration {
+func (w *workload) patience(phase time.Duration) time.Duration {
 	switch {
 	case w.sustained:
-		return trialPatience + sustainedPhases*settings.Duration()
-	case w.once && !settings.Quick:
-		return trialPatience + trialPhases*settings.Duration() + oncePatience
+		return startPatience + sustainedPhases*phase
+	case w.once:
+		return trialPatience + trialPhases*phase + oncePatience
 	default:
-		return trialPatience + trialPhases*settings.Duration()
+		return trialPatience + trialPhases*phase
 	}
 }

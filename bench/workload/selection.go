@@ -2,7 +2,9 @@ package workload
 
 import (
 	"slices"
+	"time"
 
+	"github.com/echolog/echolog/bench/report"
 	"github.com/echolog/echolog/bench/system"
 )
 
@@ -15,6 +17,19 @@ type selection struct {
 func (s selection) name() string { return s.workload.name + "/" + s.system.Name }
 
 func (s selection) admitted() bool { return s.workload.admits == nil || s.workload.admits(s.system) }
+
+// phaseDuration spares the run's time where nothing builds up over a phase: on tmpfs,
+// and in a Kafka that syncs, which leaves the kernel nothing to write later.
+func (s selection) phaseDuration(settings report.Settings) time.Duration {
+	seconds := settings.SustainedSeconds
+	switch {
+	case !s.workload.sustained:
+		seconds = settings.BriefSeconds
+	case s.workload.supporting || s.system.InMemory || s.system.Peer && s.system.Syncs:
+		seconds = min(seconds, settings.SupportingSeconds)
+	}
+	return time.Duration(seconds * float64(time.Second))
+}
 
 // Names returns the selected trials, in the order of a first round.
 func (r *Runner) Names() []string {
@@ -59,19 +74,9 @@ func (r *Runner) missing() []string {
 	return names
 }
 
-// roundsDone returns how many rounds all of the trials have had, in earlier pieces of the run.
-func (r *Runner) roundsDone(selections []selection) int {
-	var counts []int
-	for _, selected := range selections {
-		// The others are left out of some rounds.
-		if !selected.workload.once && selected.workload.admits == nil {
-			counts = append(counts, r.rounds(selected))
-		}
-	}
-	if len(counts) == 0 {
-		return 0
-	}
-	return slices.Min(counts)
+// due reports whether a trial still lacks a round.
+func (r *Runner) due(s selection, round int) bool {
+	return r.rounds(s) < round && (round == 1 || !s.workload.once) && s.admitted()
 }
 
 // order groups a round's trials by the server that they share. Even rounds go backwards,

@@ -28,12 +28,15 @@ type trial struct {
 	server   *system.Server
 	settings report.Settings
 	workload string
-	// sustained is the workload's. The settings' Seconds are then their SustainedSeconds.
+	// duration is the time for which a phase writes.
+	duration      time.Duration
 	sustained     bool
 	profilePrefix string
 	samples       []report.Sample
 	// clientPID is the load generator, if that is not this process.
 	clientPID int
+	// syncs is set during a sustained phase, if the kernel can count them.
+	syncs *system.SyncCounter
 }
 
 func (t *trial) record(phase string, metric report.Metric, value float64) {
@@ -89,6 +92,10 @@ func (t *trial) prepare(phase string) error {
 
 // measure is timed for a load that is under way already.
 func (t *trial) measure(ctx context.Context, phase string, work func(*perf.Meter) error) (perf.Result, error) {
+	if t.sustained {
+		t.syncs = t.server.CountSyncs()
+		defer t.syncs.Close()
+	}
 	var before, after usage
 	var result perf.Result
 	err := t.profiled(ctx, phase, func() (err error) {
@@ -107,7 +114,7 @@ func (t *trial) measure(ctx context.Context, phase string, work func(*perf.Meter
 		return result, fmt.Errorf("%s: %w", phase, err)
 	}
 	if result.Bytes == 0 {
-		return result, fmt.Errorf("%s: no record went through; raise --seconds", phase)
+		return result, fmt.Errorf("%s: no record went through; raise --seconds or --brief-seconds", phase)
 	}
 
 	gigabytes := float64(result.Bytes) / 1e9
@@ -124,7 +131,7 @@ func (t *trial) measure(ctx context.Context, phase string, work func(*perf.Meter
 	if len(t.server.Brokers) > 0 {
 		t.record(phase, report.Allocations, (after.allocations-before.allocations)/float64(result.Records))
 	}
-	if t.sustained && len(t.server.Brokers) > 0 {
+	if t.sustained && !t.server.InMemory && (t.syncs != nil || len(t.server.Brokers) > 0) {
 		t.record(phase, report.Syncs, (after.syncs-before.syncs)/result.Seconds)
 	}
 	if t.sustained && after.flushes > 0 {
@@ -145,7 +152,7 @@ func (t *trial) readUsage(ctx context.Context) (used usage, err error) {
 		return used, err
 	}
 	if t.sustained {
-		if used.syncs, err = t.server.Metric(ctx, "echolog_fsync_duration_seconds_count"); err != nil {
+		if used.syncs, err = t.readSyncs(ctx); err != nil {
 			return used, err
 		}
 		used.flushes = system.DeviceFlushes(t.server.Dir)
@@ -158,6 +165,14 @@ func (t *trial) readUsage(ctx context.Context) (used usage, err error) {
 	}
 	used.clientCPU, err = system.CPUTime(cmp.Or(t.clientPID, os.Getpid()))
 	return used, err
+}
+
+// readSyncs prefers the kernel's count to the broker's own, which may leave some out.
+func (t *trial) readSyncs(ctx context.Context) (float64, error) {
+	if t.syncs != nil {
+		return t.syncs.Read()
+	}
+	return t.server.Metric(ctx, "echolog_fsync_duration_seconds_count")
 }
 
 // profiled runs work under CPU profiles of this process and of each broker, if the run takes any.
@@ -177,7 +192,7 @@ func (t *trial) profiled(ctx context.Context, phase string, work func() error) e
 	var group errgroup.Group
 	for _, broker := range t.server.Brokers {
 		group.Go(func() error {
-			url := fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%.0f", broker.MetricsAddr(), math.Ceil(t.settings.Seconds))
+			url := fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%.0f", broker.MetricsAddr(), math.Ceil(t.duration.Seconds()))
 			profile, err := harness.Get(ctx, url)
 			if err != nil {
 				return err

@@ -51,7 +51,7 @@ func checkpointLatency(ctx context.Context, t *trial) error {
 		{"one replica, acks=all", lone(single, codec.AcksAll), perf.NewMeter()},
 		{"three replicas, acks=all", lone(replicated, codec.AcksAll), perf.NewMeter()},
 	}
-	for end := time.Now().Add(2 * t.settings.Duration()); time.Now().Before(end); {
+	for end := time.Now().Add(2 * t.duration); time.Now().Before(end); {
 		for _, request := range requests {
 			time.Sleep(loneGap)
 			began := time.Now()
@@ -94,7 +94,7 @@ func openAwayFromController(ctx context.Context, t *trial) (*rawLog, error) {
 }
 
 func zooKeeperLoad(ctx context.Context, t *trial) error {
-	duration := t.settings.Duration()
+	duration := t.duration
 	unbatched := loneLoad
 	unbatched.connections = 64
 	for _, phase := range []struct {

@@ -2,6 +2,8 @@ package main
 
 import (
 	"net"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -12,13 +14,14 @@ import (
 	"github.com/echolog/echolog/internal/perf"
 )
 
-func produceToCeiling(t *testing.T, batchBytes int, discard bool) (rawload.Topic, perf.Tally) {
-	const partitions, connections, batchesInFlight, batches = 3, 4, 5, 101
+const partitions, connections, batchesInFlight, batches = 3, 4, 5, 101
+
+func produceToCeiling(t *testing.T, batchBytes int, to store) (rawload.Topic, perf.Tally) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	stopped := make(chan error)
-	files := createFiles(t.TempDir(), partitions)
-	go func() { stopped <- accept(listener, files, discard) }()
+	to.files = createFiles(t.TempDir(), partitions)
+	go func() { stopped <- accept(listener, to) }()
 	t.Cleanup(func() {
 		require.NoError(t, listener.Close())
 		require.ErrorIs(t, <-stopped, net.ErrClosed)
@@ -41,7 +44,7 @@ func produceToCeiling(t *testing.T, batchBytes int, discard bool) (rawload.Topic
 func TestCeilingServesExactlyWhatItAcknowledged(t *testing.T) {
 	for name, batchBytes := range map[string]int{"small groups": 1000, "overlapped syncs": 20_000, "several pieces and fetches": 300_000} {
 		t.Run(name, func(t *testing.T) {
-			topic, sent := produceToCeiling(t, batchBytes, false)
+			topic, sent := produceToCeiling(t, batchBytes, store{})
 			require.NoError(t, rawload.Verify(t.Context(), topic, sent))
 			sent.Checksum++
 			require.ErrorContains(t, rawload.Verify(t.Context(), topic, sent), "is not what was sent")
@@ -50,6 +53,45 @@ func TestCeilingServesExactlyWhatItAcknowledged(t *testing.T) {
 }
 
 func TestVerifyNoticesAServerThatStoresNothing(t *testing.T) {
-	topic, sent := produceToCeiling(t, 1000, true)
+	topic, sent := produceToCeiling(t, 1000, store{discard: true})
 	require.ErrorContains(t, rawload.Verify(t.Context(), topic, sent), "is not what was sent")
+}
+
+// readRing returns the offsets of the batches that follow one another from the start of the file.
+func readRing(t *testing.T, path string) (firstOffset, nextOffset int64) {
+	data, err := os.ReadFile(path)
+	require.NoError(t, err)
+	first, _, err := codec.NextBatch(data)
+	require.NoError(t, err)
+	nextOffset = first.BaseOffset()
+	for {
+		batch, rest, err := codec.NextBatch(data)
+		if err != nil || batch.CheckCRC() != nil {
+			// A group is padded to a block, where the next one starts.
+			batch, rest, err = codec.NextBatch(data[len(data)%blockBytes:])
+		}
+		if err != nil || batch.CheckCRC() != nil || batch.BaseOffset() != nextOffset {
+			return first.BaseOffset(), nextOffset
+		}
+		data, nextOffset = rest, batch.NextOffset()
+	}
+}
+
+func TestRingHoldsEveryBatchThatItAcknowledged(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "ring")
+	_, sent := produceToCeiling(t, 300_000, store{ring: createRing(path, 64<<20)})
+	firstOffset, nextOffset := readRing(t, path)
+	require.Equal(t, []int64{0, sent.Records}, []int64{firstOffset, nextOffset})
+}
+
+func TestRingOverwritesItsOldestBatches(t *testing.T) {
+	const ringBytes = 2 * groupBytes
+	path := filepath.Join(t.TempDir(), "ring")
+	_, sent := produceToCeiling(t, 300_000, store{ring: createRing(path, ringBytes)})
+	firstOffset, nextOffset := readRing(t, path)
+	require.Positive(t, firstOffset)
+	require.Equal(t, sent.Records, nextOffset)
+	status, err := os.Stat(path)
+	require.NoError(t, err)
+	require.EqualValues(t, ringBytes, status.Size())
 }

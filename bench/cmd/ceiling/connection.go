@@ -24,10 +24,16 @@ func takeBuffer(sizeBytes int) *[]byte {
 	return buffer
 }
 
-type connection struct {
-	socket  net.Conn
-	files   []*file
+// store says where batches go: nowhere, into the ring, or into their partition's file.
+type store struct {
 	discard bool
+	ring    *ring
+	files   []*file
+}
+
+type connection struct {
+	store
+	socket net.Conn
 
 	mutex sync.Mutex
 	acks  []byte
@@ -69,13 +75,18 @@ func (c *connection) handle(frame *[]byte) {
 	buffers.Put(frame)
 }
 
-// produce passes frame on to the file.
+// produce passes frame on to the store.
 func (c *connection) produce(correlationID uint32, body []byte, frame *[]byte) {
 	request, err := codec.ParseProduceRequest(body)
 	must(err)
 	batch := codec.Batch(request.Batch)
 	must(batch.CheckCRC())
-	c.files[request.Partition.Index].append(pending{batch: batch, frame: frame, connection: c, correlationID: correlationID})
+	arrived := pending{batch: batch, frame: frame, connection: c, correlationID: correlationID}
+	if c.ring != nil {
+		c.ring.append(arrived)
+		return
+	}
+	c.files[request.Partition.Index].append(arrived)
 }
 
 func (c *connection) fetch(correlationID uint32, body []byte) {
@@ -109,6 +120,16 @@ func (c *connection) flushAcks() {
 	if len(c.acks) > 0 {
 		c.send(c.acks)
 		c.acks = c.acks[:0]
+	}
+}
+
+// acknowledge sends each connection its acknowledgements in one call.
+func acknowledge(group []pending) {
+	for _, p := range group {
+		p.connection.queueAck(p.correlationID, p.baseOffset)
+	}
+	for _, p := range group {
+		p.connection.flushAcks()
 	}
 }
 

@@ -130,12 +130,7 @@ func (f *file) write(group []pending) {
 
 func (f *file) sync(group []pending) {
 	must(unix.Fdatasync(int(f.handle.Fd())))
-	for _, p := range group {
-		p.connection.queueAck(p.correlationID, p.baseOffset)
-	}
-	for _, p := range group {
-		p.connection.flushAcks()
-	}
+	acknowledge(group)
 }
 
 // locate returns the batches from the one that holds offset: one, and as many more as fit.

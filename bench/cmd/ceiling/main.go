@@ -17,12 +17,16 @@ func main() {
 	dir := flag.String("data-dir", ".", "directory of the files")
 	partitions := flag.Int("partitions", 1, "number of files")
 	discard := flag.Bool("discard", false, "acknowledge each frame unchecked and unstored, to show the load generator's own limit")
+	ringBytes := flag.Int64("ring-bytes", 0, "write one file of this size round and round with direct I/O, and serve no fetches")
 	flag.Parse()
 
-	files := createFiles(*dir, *partitions)
+	to := store{discard: *discard, files: createFiles(*dir, *partitions)}
+	if *ringBytes > 0 {
+		to.ring = createRing(filepath.Join(*dir, "ring"), *ringBytes)
+	}
 	listener, err := net.Listen("tcp", *listen)
 	must(err)
-	must(accept(listener, files, *discard))
+	must(accept(listener, to))
 }
 
 func createFiles(dir string, count int) []*file {
@@ -33,13 +37,13 @@ func createFiles(dir string, count int) []*file {
 	return files
 }
 
-func accept(listener net.Listener, files []*file, discard bool) error {
+func accept(listener net.Listener, to store) error {
 	for {
 		socket, err := listener.Accept()
 		if err != nil {
 			return err
 		}
-		go (&connection{socket: socket, files: files, discard: discard}).serve()
+		go (&connection{store: to, socket: socket}).serve()
 	}
 }
 
