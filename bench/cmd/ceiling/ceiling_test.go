@@ -85,7 +85,7 @@ func TestRingHoldsEveryBatchThatItAcknowledged(t *testing.T) {
 }
 
 func TestRingOverwritesItsOldestBatches(t *testing.T) {
-	const ringBytes = 2 * groupBytes
+	const ringBytes = (ringWriters + 2) * groupBytes
 	path := filepath.Join(t.TempDir(), "ring")
 	_, sent := produceToCeiling(t, 300_000, store{ring: createRing(path, ringBytes)})
 	firstOffset, nextOffset := readRing(t, path)

@@ -9,10 +9,10 @@ import (
 
 const (
 	blockBytes = 4 << 10
-	// groupBytes is a multiple of a huge page, so Linux aligns a mapping of it to one.
-	groupBytes = 4 << 20
-	// ringWriters keep the disk busy while one of them syncs and acknowledges.
-	ringWriters = 2
+	// groupBytes is one huge page, and Linux aligns a mapping of that size to one.
+	groupBytes = 2 << 20
+	// ringWriters keep the disk busy while some of them sync. Fewer and larger groups measured slower.
+	ringWriters = 8
 )
 
 // ring is one log in one file, written round and round with direct I/O. Blocks that
