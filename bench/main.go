@@ -73,7 +73,7 @@ func newCommand() *cobra.Command {
 	flags.BoolVar(&o.list, "list", false, "print the trials, and run none")
 	flags.IntVar(&o.settings.Rounds, "rounds", 2, "how often each trial runs")
 	flags.Float64Var(&o.settings.SustainedSeconds, "seconds", 30, "the length of a sustained phase")
-	flags.Float64Var(&o.settings.SupportingSeconds, "supporting-seconds", 10, "the most that a sustained phase lasts in a supporting trial, such as one on tmpfs")
+	flags.Float64Var(&o.settings.ShortSeconds, "short-seconds", 10, "the most that it lasts at a fixed rate, on tmpfs, on Kafka that syncs, and with the Java producer")
 	flags.Float64Var(&o.settings.BriefSeconds, "brief-seconds", 1, "the longest that a brief phase writes")
 	flags.Int64Var(&o.maxMebibytes, "max-mib", 2048, "the most that a brief phase writes")
 	flags.StringVar(&o.profileDir, "profile", "", "put CPU profiles of the brokers and the load generator in this `dir`")
@@ -140,7 +140,7 @@ func (o *options) conclude(results *report.Results) error {
 }
 
 func (o *options) newRunner() (*workload.Runner, error) {
-	if o.settings.Rounds < 1 || !(min(o.settings.SustainedSeconds, o.settings.SupportingSeconds, o.settings.BriefSeconds) > 0) || o.maxMebibytes < 1 {
+	if o.settings.Rounds < 1 || !(min(o.settings.SustainedSeconds, o.settings.ShortSeconds, o.settings.BriefSeconds) > 0) || o.maxMebibytes < 1 {
 		return nil, errors.New("--rounds, --max-mib and each length in seconds must be above 0")
 	}
 	o.settings.MaxBytes = o.maxMebibytes << 20

@@ -71,3 +71,46 @@ func TestPublishRefusesAnythingButAWholeSoundRun(t *testing.T) {
 		require.ErrorContains(t, results.Publish(t.TempDir()), "publish a")
 	}
 }
+
+func keyedResults() *Results {
+	results := &Results{Missing: []string{"keyed-1/kafka"}}
+	results.addRates("keyed-100", "echolog", Traits{}, 300_000, 500_000)
+	results.addRates("keyed-100", "kafka", Traits{Peer: true}, 500_000)
+	results.addRates("keyed-100", "kafka-sync", Traits{Peer: true}, 100_000)
+	for _, trial := range []Trial{
+		{System: "echolog", Seconds: 30}, {System: "echolog", Seconds: 8}, {System: "kafka", Seconds: 30}, {System: "kafka-sync", Seconds: 10},
+	} {
+		trial.Workload = "keyed-100"
+		results.AddTrial(trial)
+	}
+	return results
+}
+
+func TestReportShowsALossAndTheRoundsBehindIt(t *testing.T) {
+	results := keyedResults()
+	require.Equal(t, []Target{
+		atLeast("keyed produce, 100 partitions, one replica, to Kafka as shipped", 0.8, 1.2),
+		atLeast("keyed produce, 100 partitions, one replica, to Kafka that syncs", 4, 3),
+	}, results.Targets())
+	text := results.markdown()
+	require.Contains(t, text, "Kafka is ahead in 1 of these 2 measures")
+	require.Contains(t, text, "| 400 ±25% | 500 | 0.8 | **Kafka** | 1 × 8 s, 1 × 30 s; Kafka 1 × 30 s |")
+	require.Contains(t, text, "Not a full run")
+}
+
+func TestDropForgetsOneTrialAndItsFailures(t *testing.T) {
+	results := keyedResults()
+	results.AddFailure("keyed-100", "kafka", os.ErrClosed)
+	results.AddFailure("keyed-100", "kafka-sync", os.ErrClosed)
+	results.Drop("keyed-100", "kafka")
+	require.Equal(t, []int{0, 1}, []int{results.Rounds("keyed-100", "kafka"), results.Rounds("keyed-100", "kafka-sync")})
+	require.Equal(t, []string{"keyed-100/kafka-sync: " + os.ErrClosed.Error()}, results.Failures)
+	require.Len(t, results.Targets(), 1)
+}
+
+func TestPiecesOfDifferentRunsDoNotMix(t *testing.T) {
+	results := keyedResults()
+	require.NoError(t, results.Continue(Settings{Rounds: 3, SustainedSeconds: 60}))
+	require.ErrorContains(t, results.Continue(Settings{Quick: true}), "--quick")
+	require.ErrorContains(t, results.SetMachine(Machine{Cores: 64}), "another machine")
+}

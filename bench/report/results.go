@@ -35,6 +35,7 @@ const (
 	StoreCPU       Metric = "ZooKeeper CPU %"
 	OfferedRecords Metric = "offered records/s"
 	Syncs          Metric = "broker syncs/s"
+	Compiling      Metric = "JIT % of server CPU"
 	Flushes        Metric = "disk flushes/s"
 )
 
@@ -56,8 +57,8 @@ type Settings struct {
 	Rounds int `json:"rounds"`
 	// SustainedSeconds is the length of a phase whose disk retention bounds.
 	SustainedSeconds float64 `json:"sustained_seconds"`
-	// SupportingSeconds takes its place, if less, in a trial that only supports another's figure.
-	SupportingSeconds float64 `json:"supporting_seconds"`
+	// ShortSeconds takes its place, if less, where a longer phase would show no more.
+	ShortSeconds float64 `json:"short_seconds"`
 	// A brief phase ends after BriefSeconds or MaxBytes, whichever comes first.
 	BriefSeconds float64 `json:"brief_seconds"`
 	MaxBytes     int64   `json:"max_bytes"`

@@ -37,13 +37,10 @@ func (h *host) ready(ctx context.Context, r *Runner, selected selection) error {
 	if err != nil || !on.NeedsWarmup || settings.Quick {
 		return err
 	}
-	takeBack := h.server.Lend(on)
-	err = warmUp(ctx, &trial{server: h.server, settings: settings})
-	takeBack()
-	if err != nil {
+	if err := (&trial{server: h.server, settings: settings}).warmServer(ctx); err != nil {
 		return fmt.Errorf("warm up: %w\n%s", err, h.server.LogTails())
 	}
-	return h.server.Clear(ctx)
+	return nil
 }
 
 func (h *host) close() {

@@ -14,7 +14,7 @@ const (
 	javaBatchBytes  = 64 * kibibyte
 	javaReportEvery = 100 * time.Millisecond
 	// javaWarmupShare is the part of a phase's time that the client's own JVM gets to warm up.
-	javaWarmupShare = 3
+	javaWarmupShare = 5
 )
 
 func javaProduce(partitions int, systems ...system.System) *workload {
@@ -36,7 +36,7 @@ func javaProduce(partitions int, systems ...system.System) *workload {
 	}
 	shape := fmt.Sprintf("Kafka's ProducerPerformance at full speed, 1 KiB records with random keys. Partitions: %d. Linger: %v. Batch: %s. Buffer: %s",
 		partitions, system.Linger, size(javaBatchBytes), size(keyedInFlightBytes))
-	return &workload{name: fmt.Sprintf("java-%d", partitions), shape: shape, systems: systems, sustained: true, supporting: true, run: run}
+	return &workload{name: fmt.Sprintf("java-%d", partitions), shape: shape, systems: systems, sustained: true, short: true, once: true, run: run}
 }
 
 func timeJava(ctx context.Context, t *trial, topic *system.KeyedTopic) (acknowledged int64, err error) {
@@ -64,6 +64,9 @@ func timeJava(ctx context.Context, t *trial, topic *system.KeyedTopic) (acknowle
 		return 0, err
 	}
 	if err := count(t.duration/javaWarmupShare, perf.NewMeter()); err != nil {
+		return 0, err
+	}
+	if err := t.warm(ctx, func(duration time.Duration) error { return count(duration, perf.NewMeter()) }); err != nil {
 		return 0, err
 	}
 	_, err = t.measure(ctx, "produce", func(meter *perf.Meter) error { return count(t.duration, meter) })

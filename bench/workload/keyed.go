@@ -19,8 +19,6 @@ const (
 	storedBytes         = 12 << 30
 	largestSegmentBytes = 256 * mebibyte
 
-	// sustainedWarmupShare is the part of a sustained phase's time that runs before it, untimed.
-	sustainedWarmupShare = 15
 	// firstRecords is enough for each partition that random keys miss none.
 	firstRecords = 20
 )
@@ -93,7 +91,7 @@ func keyedProduce(partitions int, systems ...system.System) *workload {
 		if err != nil {
 			return err
 		}
-		if err := log.produce(ctx, keyedLoad(t.duration/sustainedWarmupShare), perf.NewMeter()); err != nil {
+		if err := t.warm(ctx, func(duration time.Duration) error { return log.produce(ctx, keyedLoad(duration), perf.NewMeter()) }); err != nil {
 			return err
 		}
 		load := keyedLoad(t.duration)

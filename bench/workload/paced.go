@@ -18,19 +18,12 @@ const (
 
 	// latencyPartitions is the size of the topic whose latency is compared with Kafka's.
 	latencyPartitions = 100
-
-	// A JVM compiles what is called often, so it warms on many small requests, and then on large ones.
-	warmupRecordsPerSecond = 5000
-	pacedWarmupPerNode     = 12 * time.Second
-	bulkWarmupPerNode      = 3 * time.Second
 )
 
 func paced(partitions int, systems ...system.System) *workload {
 	return &workload{
-		name: fmt.Sprintf("paced-%d", partitions), shape: fmt.Sprintf(pacedShape, "10,000 records/s", keyedShape(partitions)), systems: systems, sustained: true,
-		// Only one size is compared with Kafka.
-		supporting: partitions != latencyPartitions,
-		run:        func(ctx context.Context, t *trial) error { return timePaced(ctx, t, partitions, pacedRecordsPerSecond) },
+		name: fmt.Sprintf("paced-%d", partitions), shape: fmt.Sprintf(pacedShape, "10,000 records/s", keyedShape(partitions)), systems: systems, sustained: true, short: true,
+		run: func(ctx context.Context, t *trial) error { return timePaced(ctx, t, partitions, pacedRecordsPerSecond) },
 	}
 }
 
@@ -38,7 +31,7 @@ func paced(partitions int, systems ...system.System) *workload {
 func pacedByKafka(results *report.Results, systems ...system.System) *workload {
 	top := report.Key{Workload: fmt.Sprintf("keyed-%d", latencyPartitions), System: system.Kafka3.Name, Phase: "produce"}
 	return &workload{
-		name: "paced-half", shape: fmt.Sprintf(pacedShape, "half of Kafka's rate in "+top.Workload, keyedShape(latencyPartitions)), systems: systems, sustained: true,
+		name: "paced-half", shape: fmt.Sprintf(pacedShape, "half of Kafka's rate in "+top.Workload, keyedShape(latencyPartitions)), systems: systems, sustained: true, short: true,
 		needs: func(workload string, on system.System) bool { return workload == top.Workload && on.Name == top.System },
 		run: func(ctx context.Context, t *trial) error {
 			rate := results.First(top, report.RecordRate)
@@ -55,13 +48,15 @@ func timePaced(ctx context.Context, t *trial, partitions int, recordsPerSecond f
 	if err != nil {
 		return err
 	}
-	load := keyedLoad(t.duration / sustainedWarmupShare)
-	load.RecordsPerSecond = recordsPerSecond
-	if err := log.follow(ctx, receiver, load, perf.NewMeter()); err != nil {
+	follow := func(duration time.Duration, meter *perf.Meter) error {
+		load := keyedLoad(duration)
+		load.RecordsPerSecond = recordsPerSecond
+		return log.follow(ctx, receiver, load, meter)
+	}
+	if err := t.warm(ctx, func(duration time.Duration) error { return follow(duration, perf.NewMeter()) }); err != nil {
 		return err
 	}
-	load.Duration = t.duration
-	result, err := t.timed(ctx, endToEnd, func(meter *perf.Meter) error { return log.follow(ctx, receiver, load, meter) })
+	result, err := t.timed(ctx, endToEnd, func(meter *perf.Meter) error { return follow(t.duration, meter) })
 	if err != nil {
 		return err
 	}
@@ -76,11 +71,16 @@ func openFollowed(ctx context.Context, t *trial, partitions int) (*keyedLog, per
 	if err != nil {
 		return nil, nil, err
 	}
-	receiver, err := log.topic.NewReceiver(0, 0)
+	receiver, err := log.catchUp(ctx)
+	return log, receiver, err
+}
+
+func (l *keyedLog) catchUp(ctx context.Context) (perf.Receiver, error) {
+	receiver, err := l.topic.NewReceiver(0, 0)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	return log, receiver, perf.Consume(ctx, receiver, log.sent.Records, perf.NewMeter())
+	return receiver, perf.Consume(ctx, receiver, l.sent.Records, perf.NewMeter())
 }
 
 // follow meters records from when they were due until the receiver has them.
@@ -88,20 +88,4 @@ func (l *keyedLog) follow(ctx context.Context, receiver perf.Receiver, load perf
 	err := perf.Latency(ctx, []perf.Sender{l.sender}, receiver, load, deliveryTimeout, meter)
 	l.sent.Add(meter.Result().Tally)
 	return err
-}
-
-// warmUp has a new server produce, replicate and fetch until its JVMs have compiled those paths.
-func warmUp(ctx context.Context, t *trial) error {
-	log, receiver, err := openFollowed(ctx, t, latencyPartitions)
-	if err != nil {
-		return err
-	}
-	// The nodes share the cores, so each adds to the time.
-	nodes := t.server.Replicas
-	small := keyedLoad(time.Duration(nodes) * pacedWarmupPerNode)
-	small.RecordsPerSecond = warmupRecordsPerSecond
-	if err := log.follow(ctx, receiver, small, perf.NewMeter()); err != nil {
-		return err
-	}
-	return log.produceAndRead(ctx, receiver, time.Duration(nodes)*bulkWarmupPerNode, tailLeadBytes, perf.NewMeter())
 }

@@ -30,6 +30,9 @@ func tailReader(systems ...system.System) *workload {
 		if err != nil {
 			return err
 		}
+		if err := log.warmReading(ctx, t, receiver); err != nil {
+			return err
+		}
 		_, err = t.timed(ctx, "consume", func(meter *perf.Meter) error {
 			return log.produceAndRead(ctx, receiver, t.duration, tailLeadBytes, meter)
 		})
@@ -54,6 +57,12 @@ func lateReader(systems ...system.System) *workload {
 	}
 	shape := fmt.Sprintf("A consumer that stays %v behind keyed-1. Then the last %s are evicted from the page cache and read, with no producer", readerDelay, size(coldBytes))
 	return &workload{name: "reader-behind", shape: shape, systems: systems, sustained: true, run: run}
+}
+
+func (l *keyedLog) warmReading(ctx context.Context, t *trial, receiver perf.Receiver) error {
+	return t.warm(ctx, func(duration time.Duration) error {
+		return l.produceAndRead(ctx, receiver, duration, tailLeadBytes, perf.NewMeter())
+	})
 }
 
 func (l *keyedLog) timeLateReader(ctx context.Context, t *trial) error {

@@ -26,7 +26,7 @@ const (
 	// oncePatience is added for a workload that runs once.
 	oncePatience = 5 * time.Minute
 	// startPatience bounds the start of a server and its warm-up, and the making of a large topic.
-	startPatience = 3 * time.Minute
+	startPatience = 5 * time.Minute
 )
 
 // sustainedGCPercent spares the cores, which the load generator shares with the servers.
@@ -40,9 +40,9 @@ type workload struct {
 	run         func(ctx context.Context, t *trial) error
 	// sustained is for a workload with long phases. Such workloads share a server within a round.
 	sustained bool
-	// supporting is for a sustained workload whose phases may all be shorter.
-	supporting bool
-	// once is for a workload that is too slow to repeat, and takes several samples itself.
+	// short is for a sustained workload that needs less time, such as one at a fixed rate.
+	short bool
+	// once is for a workload that is too slow to repeat.
 	once bool
 	// needs selects the trials whose figures this one reads.
 	needs func(workload string, on system.System) bool

@@ -18,6 +18,11 @@ func (s selection) name() string { return s.workload.name + "/" + s.system.Name 
 
 func (s selection) admitted() bool { return s.workload.admits == nil || s.workload.admits(s.system) }
 
+// syncingKafka marks the trials that take longest to set up and to drain.
+func (s selection) syncingKafka() bool {
+	return s.workload.sustained && s.system.Peer && s.system.Syncs
+}
+
 // phaseDuration spares the run's time where nothing builds up over a phase: on tmpfs,
 // and in a Kafka that syncs, which leaves the kernel nothing to write later.
 func (s selection) phaseDuration(settings report.Settings) time.Duration {
@@ -25,8 +30,8 @@ func (s selection) phaseDuration(settings report.Settings) time.Duration {
 	switch {
 	case !s.workload.sustained:
 		seconds = settings.BriefSeconds
-	case s.workload.supporting || s.system.InMemory || s.system.Peer && s.system.Syncs:
-		seconds = min(seconds, settings.SupportingSeconds)
+	case s.workload.short || s.system.InMemory || s.syncingKafka():
+		seconds = min(seconds, settings.ShortSeconds)
 	}
 	return time.Duration(seconds * float64(time.Second))
 }
@@ -76,7 +81,8 @@ func (r *Runner) missing() []string {
 
 // due reports whether a trial still lacks a round.
 func (r *Runner) due(s selection, round int) bool {
-	return r.rounds(s) < round && (round == 1 || !s.workload.once) && s.admitted()
+	once := s.workload.once || s.syncingKafka()
+	return r.rounds(s) < round && (round == 1 || !once) && s.admitted()
 }
 
 // order groups a round's trials by the server that they share. Even rounds go backwards,

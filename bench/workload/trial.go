@@ -55,7 +55,7 @@ func (t *trial) recordLatency(phase string, latency *perf.Latencies) {
 
 // summary returns the first figure of each phase, and for a sustained trial all that tuning needs.
 func (t *trial) summary() string {
-	tuning := []report.Metric{report.P50, report.P99, report.ServerCPU, report.ClientCPU, report.PeakResident, report.Syncs, report.Flushes}
+	tuning := []report.Metric{report.P50, report.P99, report.ServerCPU, report.ClientCPU, report.PeakResident, report.Syncs, report.Flushes, report.Compiling}
 	var text strings.Builder
 	for i, sample := range t.samples {
 		switch {
@@ -134,6 +134,9 @@ func (t *trial) measure(ctx context.Context, phase string, work func(*perf.Meter
 	if t.sustained && !t.server.InMemory && (t.syncs != nil || len(t.server.Brokers) > 0) {
 		t.record(phase, report.Syncs, (after.syncs-before.syncs)/result.Seconds)
 	}
+	if t.server.NeedsWarmup {
+		t.record(phase, report.Compiling, 100*after.compilingShareSince(before))
+	}
 	if t.sustained && after.flushes > 0 {
 		t.record(phase, report.Flushes, (after.flushes-before.flushes)/result.Seconds)
 	}
@@ -142,9 +145,13 @@ func (t *trial) measure(ctx context.Context, phase string, work func(*perf.Meter
 
 // usage is what the processes have used since they began.
 type usage struct {
-	serverCPU, clientCPU        time.Duration
-	peakResidentBytes           uint64
-	allocations, syncs, flushes float64
+	serverCPU, compilerCPU, clientCPU time.Duration
+	peakResidentBytes                 uint64
+	allocations, syncs, flushes       float64
+}
+
+func (u usage) compilingShareSince(before usage) float64 {
+	return (u.compilerCPU - before.compilerCPU).Seconds() / (u.serverCPU - before.serverCPU).Seconds()
 }
 
 func (t *trial) readUsage(ctx context.Context) (used usage, err error) {
@@ -161,6 +168,9 @@ func (t *trial) readUsage(ctx context.Context) (used usage, err error) {
 		return used, err
 	}
 	if used.serverCPU, err = system.CPUTime(t.server.PIDs()...); err != nil {
+		return used, err
+	}
+	if used.compilerCPU, err = t.server.CompilerTime(); err != nil {
 		return used, err
 	}
 	used.clientCPU, err = system.CPUTime(cmp.Or(t.clientPID, os.Getpid()))

@@ -24,6 +24,8 @@ var kafkaJVMFlags = []string{
 	"-Xms1g", "-Xmx1g", "-XX:MetaspaceSize=96m", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20",
 	"-XX:InitiatingHeapOccupancyPercent=35", "-XX:G1HeapRegionSize=16M", "-XX:MinMetaspaceFreeRatio=50",
 	"-XX:MaxMetaspaceFreeRatio=80", "-XX:+ExplicitGCInvokesConcurrent", "-Djava.awt.headless=true",
+	// A compiler thread that ended would take the count of its CPU time with it.
+	"-XX:-UseDynamicNumberOfCompilerThreads",
 }
 
 // briefJVMFlag suits a JVM that ends before its optimizing compiler could pay for itself.
