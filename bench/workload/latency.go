@@ -56,10 +56,14 @@ func (*latencyLoad) needs(workload string, on system.System) bool {
 }
 
 func (l *latencyLoad) choosePace() {
-	if l.peer == "" {
-		l.peer, l.recordsPerSecond = l.results.FastestPeer(paceWorkload, "produce", true)
-		l.recordsPerSecond /= 2
+	if l.peer != "" {
+		return
 	}
+	// An earlier piece of the run may have chosen, and more rounds may since have changed who is fastest.
+	if l.peer, _ = l.results.FastestPeer("latency", endToEnd, true); l.peer == "" {
+		l.peer, _ = l.results.FastestPeer(paceWorkload, "produce", true)
+	}
+	l.recordsPerSecond = l.results.First(report.Key{Workload: paceWorkload, System: l.peer, Phase: "produce"}, report.RecordRate) / 2
 }
 
 func (l *latencyLoad) admits(on system.System) bool {

@@ -65,3 +65,19 @@ func TestRetentionKeepsATopicWithinItsBound(t *testing.T) {
 		require.GreaterOrEqual(t, retention.SegmentBytes, int64(mebibyte), "Kafka takes no smaller segment")
 	}
 }
+
+func TestALaterPieceKeepsThePeerAndThePaceOfTheFirst(t *testing.T) {
+	results := new(report.Results)
+	add := func(workload, system, phase string, rates ...float64) {
+		for _, rate := range rates {
+			key := report.Key{Workload: workload, System: system, Phase: phase}
+			results.Add(report.Traits{Peer: true, Syncs: true}, report.Sample{Key: key, Metric: report.RecordRate, Value: rate})
+		}
+	}
+	add(paceWorkload, "redis", "produce", 100, 60)
+	add(paceWorkload, "jetstream-sync", "produce", 90, 90)
+	add("latency", "redis", endToEnd, 50)
+	load := latencyLoad{results: results}
+	load.choosePace()
+	require.Equal(t, latencyLoad{results: results, peer: "redis", recordsPerSecond: 50}, load)
+}
