@@ -15,6 +15,7 @@ import (
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/settings"
 	"github.com/echolog/echolog/storage"
+	"github.com/echolog/echolog/storage/vfs"
 	"github.com/echolog/echolog/zkmeta/tree"
 )
 
@@ -66,27 +67,20 @@ type Host struct {
 	config                    Config
 	holesFound, offsetsMended atomic.Int64
 	tailBytes                 atomic.Int64
-	syncs, reads              diskSlots
+	writes, reads             *vfs.Slots
 	hang                      atomic.Pointer[diskHang]
+	// journalFailed is for Tick alone.
+	journalFailed bool
 }
 
 // NewHost returns a Host with no partitions.
 func NewHost(config Config) *Host {
-	return &Host{
-		config: config,
-		syncs:  newDiskSlots(config.MaxSyncs),
-		reads:  newDiskSlots(config.MaxReads),
-	}
+	config.Dir.ObserveSyncs(config.OnSync)
+	return &Host{config: config, writes: vfs.NewSlots(config.MaxSyncs), reads: vfs.NewSlots(config.MaxReads)}
 }
 
 // TailBytes is what all tail caches hold.
 func (h *Host) TailBytes() int64 { return h.tailBytes.Load() }
-
-// slots is a counting semaphore.
-type slots chan struct{}
-
-func (s slots) enter() { s <- struct{}{} }
-func (s slots) leave() { <-s }
 
 // Assignment is what the cluster's view says of one partition.
 type Assignment struct {

@@ -107,9 +107,7 @@ func (p *Partition) copyAnswer(answer *codec.Pulled) {
 	}
 	end := p.currentLog().End()
 	p.step(rules.Written{End: end})
-	if p.writer.allSynced() {
-		p.step(rules.Synced{Offset: end.Offset})
-	}
+	p.applySynced()
 	if err == nil {
 		p.step(rules.Answered{})
 	} else {
@@ -143,10 +141,6 @@ func (p *Partition) extend(answer *codec.Pulled) error {
 			return err
 		}
 	}
-	var staged written
-	stageErr := eachBatch(answer.Batches, func(batch codec.Batch) error {
-		staged.add(batch)
-		return p.log.StageCopy(batch)
-	})
-	return errors.Join(stageErr, p.writeStaged(staged))
+	stageErr := eachBatch(answer.Batches, p.log.StageCopy)
+	return errors.Join(stageErr, p.log.Write())
 }

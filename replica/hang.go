@@ -9,13 +9,11 @@ import (
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/replica/rules"
+	"github.com/echolog/echolog/storage/vfs"
 )
 
 // A call to the disk hangs once it has taken longer than MaxLag. It cannot be
 // cancelled, so all that can be done is to let nothing else wait for it.
-
-// maxSpareSlots bounds the slots that stand in for those of stalled calls, each of which holds a thread.
-const maxSpareSlots = 1024
 
 // diskHang is the calls that hang now. It is immutable.
 type diskHang struct {
@@ -25,9 +23,10 @@ type diskHang struct {
 
 // Tick looks for calls to the disk that do not return. It comes before the partitions' Tick.
 func (h *Host) Tick() {
-	stalls := h.config.Dir.Sweep()
-	h.syncs.setSpare(len(stalls))
-	h.reads.setSpare(len(stalls))
+	stalls := h.config.Dir.Tick()
+	h.logJournalFailure()
+	h.writes.SetSpare(len(stalls))
+	h.reads.SetSpare(len(stalls))
 	var hang *diskHang
 	oldest := 0
 	for _, stall := range stalls {
@@ -52,6 +51,17 @@ func (h *Host) Tick() {
 	}
 }
 
+func (h *Host) logJournalFailure() {
+	failure := h.config.Dir.Journal().Failure
+	switch {
+	case failure != nil && !h.journalFailed:
+		h.config.Logger.Warn("cannot write the journal; each partition syncs by itself meanwhile, which is slower", "error", failure)
+	case failure == nil && h.journalFailed:
+		h.config.Logger.Info("the journal works again")
+	}
+	h.journalFailed = failure != nil
+}
+
 func (h *Host) hangTicks() int { return max(int(h.config.MaxLag/TickInterval), 2) }
 
 // DiskHang names a call to the disk that hangs, and is nil if none does.
@@ -66,34 +76,6 @@ func (h *Host) hangOf(path string) error {
 	return fmt.Errorf("a call on %q has not returned in %v; check the disk", path, h.config.MaxLag)
 }
 
-// diskSlots is a semaphore that gets a spare slot for each stalled call, since that may hold one for ever.
-type diskSlots struct {
-	slots
-	// spare is how many of the last maxSpareSlots are in service. Only Host.Tick uses it.
-	spare int
-}
-
-func newDiskSlots(count int) diskSlots {
-	s := diskSlots{slots: make(slots, count+maxSpareSlots)}
-	for range maxSpareSlots {
-		s.enter()
-	}
-	return s
-}
-
-func (s *diskSlots) setSpare(count int) {
-	for ; s.spare < min(count, maxSpareSlots); s.spare++ {
-		s.leave()
-	}
-	for ; s.spare > count; s.spare-- {
-		select {
-		case s.slots <- struct{}{}:
-		default:
-			return // All are taken, so the next Tick tries again.
-		}
-	}
-}
-
 // hangState is what a hung disk means for one partition. p.mu guards it.
 type hangState struct {
 	// reads is open while reads may go to the disk.
@@ -102,6 +84,31 @@ type hangState struct {
 	writerErr error
 	// writing is the group that the writer has taken, until it is published.
 	writing []pendingAppend
+	// syncTicks counts those for which batches have waited for a sync with syncedOffset unmoved.
+	syncTicks    int
+	syncedOffset int64
+}
+
+func (p *Partition) countStuckTick() {
+	p.busyTicks++
+	if p.log == nil {
+		return
+	}
+	synced := p.log.SyncedOffset()
+	if p.failure != nil || synced != p.hang.syncedOffset {
+		p.hang.syncTicks, p.hang.syncedOffset = 0, synced
+	}
+	if synced < p.log.EndOffset() {
+		p.hang.syncTicks++
+	}
+}
+
+// stuckTicks is how long the writer, or the sync of what it wrote, has got nowhere.
+func (p *Partition) stuckTicks() int {
+	if p.log == nil || p.log.SyncedOffset() != p.hang.syncedOffset {
+		return p.busyTicks
+	}
+	return max(p.busyTicks, p.hang.syncTicks)
 }
 
 // readGate sends away the readers that wait for the disk. err is set before closed is.
@@ -126,7 +133,7 @@ func (p *Partition) tickHang() {
 	if hang != nil {
 		path = hang.logs[p.id]
 	}
-	if p.hang.writerErr = nil; hang != nil && p.busyTicks >= p.host.hangTicks() {
+	if p.hang.writerErr = nil; hang != nil && p.stuckTicks() >= p.host.hangTicks() {
 		p.hang.writerErr = p.hangError(cmp.Or(path, hang.path))
 		p.abandonWork(p.hang.writerErr)
 		p.announceRole() // A broker that was elected then asks for another election.
@@ -194,7 +201,7 @@ func fromDisk[Result any](p *Partition, read func() Result, discard func(Result)
 				panics <- fmt.Sprintf("%v\n%s", cause, debug.Stack())
 			}
 		}()
-		result := inSlot(p.host.reads.slots, read)
+		result := inSlot(p.host.reads, read)
 		select {
 		case results <- result:
 		case <-gate.closed:
@@ -217,8 +224,8 @@ func (p *Partition) askDisk(read func() error) error {
 	return cmp.Or(err, p.noteReadError(readErr))
 }
 
-func inSlot[Result any](s slots, work func() Result) Result {
-	s.enter()
-	defer s.leave()
+func inSlot[Result any](s *vfs.Slots, work func() Result) Result {
+	s.Enter()
+	defer s.Leave()
 	return work()
 }

@@ -16,7 +16,11 @@ import (
 
 // hang runs work until it is held in a call on the log. The function returned lets it finish.
 func (n *node) hang(call faultfs.Call, work func()) (release func()) {
-	held, let := n.calls.Hang(call, ".log")
+	part := ".log"
+	if call == faultfs.SyncCall {
+		part = "" // The journal's too.
+	}
+	held, let := n.calls.Hang(call, part)
 	var working sync.WaitGroup
 	working.Go(work)
 	awaitHeld(n.t, held)
@@ -42,7 +46,7 @@ func (n *node) tickUntilHung() {
 	n.tickFor(n.host.config.MaxLag)
 	require.NoError(n.t, n.host.DiskHang())
 	n.tickFor(TickInterval)
-	require.ErrorContains(n.t, n.host.DiskHang(), ".log")
+	require.ErrorContains(n.t, n.host.DiskHang(), "/data/")
 }
 
 func TestLeaderWhoseWriterHangsAnswersEverybodyAndMakesWay(t *testing.T) {
@@ -78,6 +82,7 @@ func TestLeaderWhoseWriterHangsAnswersEverybodyAndMakesWay(t *testing.T) {
 
 func TestFollowerWhoseWriterHangsHoldsNoMoreAnswers(t *testing.T) {
 	leader, follower := pair(t)
+	leader.commitUnknownTo(follower)
 	leader.produce(codec.AcksAll, "a")
 	leader.drain()
 	answer, held := follower.answerFrom(leader), 0

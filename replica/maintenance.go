@@ -57,13 +57,13 @@ func (p *Partition) Tick() {
 	if p.unfitToLead() {
 		p.host.config.Network.ReportReady(p)
 	}
-	if p.busyTicks++; p.busyTicks > int(hungTime/TickInterval) && p.leader != nil && p.leader.HasSuccessor() {
+	if p.countStuckTick(); p.stuckTicks() > int(hungTime/TickInterval) && p.leader != nil && p.leader.HasSuccessor() {
 		p.step(rules.Failed{})
 	}
 	p.post(maintainLog)
 }
 
-// runTasks runs on the writer, while the log is synced.
+// runTasks runs on the writer. The log is synced if a role is to begin.
 func (p *Partition) runTasks(work tasks) {
 	p.mu.Lock()
 	identity, usable := p.assignment.identity(p.id), p.log != nil && p.fault() == nil
@@ -109,6 +109,9 @@ func (p *Partition) runTasks(work tasks) {
 // open is tried again at each Tick, since space or descriptors may come back.
 func (p *Partition) open(identity storage.Identity) {
 	log, err := p.host.config.Dir.OpenLog(identity, p.host.config.Now)
+	if err == nil {
+		log.SyncInBackground(p.onSynced)
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err != nil {

@@ -237,6 +237,7 @@ func TestReplicaThatDoubtsItsHistoryMendsBeforeItLeads(t *testing.T) {
 	b.pullFrom(a)
 	a.checkpoint()
 	checkpoint := a.leader.Committed()
+	require.NoError(t, a.log.Sync()) // Or the journal would mend it.
 	a.pass(time.Minute) // The synced position reaches the disk.
 	a.flip(1)
 	a.restart()

@@ -29,12 +29,12 @@ func TestFollowerAcknowledgesOnlyWhatItHasSynced(t *testing.T) {
 	leader.produce(codec.AcksAll, "payload")
 	leader.drain()
 	require.NoError(t, follower.Pulled(follower.answerFrom(leader), func() {}))
-	follower.writeAndBeginSync()
+	finishSync := follower.writeUnsynced()
 	pull, _ := follower.TakePull(leader.member.ID)
 	require.EqualValues(t, 1, pull.From.Offset, "it has not written")
 	require.Zero(t, pull.SyncedOffset)
 
-	follower.runSync()
+	finishSync()
 	pull, _ = follower.TakePull(leader.member.ID)
 	require.EqualValues(t, 1, pull.SyncedOffset)
 }

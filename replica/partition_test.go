@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"math"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/buffer"
 	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/feature"
 	"github.com/echolog/echolog/internal/settings"
 	"github.com/echolog/echolog/storage"
 	"github.com/echolog/echolog/test/faultfs"
@@ -42,11 +44,15 @@ var testSettings = settings.Values{
 	SegmentBytes: 1 << 10, SegmentTime: time.Hour, MaxBatchBytes: 1 << 20,
 }
 
-func newNode(t *testing.T, id int32, alone bool) *node {
+func newNode(t *testing.T, id int32, alone bool) *node { return newNodeAt(t, feature.Highest, id, alone) }
+
+func newNodeAt(t *testing.T, level feature.Level, id int32, alone bool) *node {
 	n := &node{t: t, disk: faultfs.New(1), member: codec.Member{ID: id, Epoch: 1}, now: time.Unix(1e9, 0), leased: true}
 	n.calls = faultfs.Intercept(n.disk)
 	dir, err := storage.OpenDir(n.calls, "/data", id)
 	require.NoError(t, err)
+	require.NoError(t, dir.RaiseFeatureLevel(level))
+	dir.LimitJournal(4 << 20)
 	host := NewHost(Config{
 		Dir: dir, Network: n, Logger: slog.New(slog.DiscardHandler), Alone: alone,
 		Now: func() time.Time { return n.now }, Leased: func() bool { return n.leased },
@@ -92,8 +98,32 @@ func (p *Partition) Pull(pull codec.Pull) { p.PullFrom(codec.PeerVersionLatest, 
 
 func (n *node) drain() {
 	for n.busy() {
-		n.writeAndBeginSync()
-		n.runSync()
+		n.write()
+		n.syncAll()
+	}
+}
+
+// writeUnsynced writes what is queued, and holds its sync until the function returned is called.
+func (n *node) writeUnsynced() (finishSync func()) {
+	var held *atomic.Int32
+	var release func()
+	n.calls.Once(faultfs.WriteCall, ".log", func() { held, release = n.calls.Hang(faultfs.SyncCall, "") })
+	n.write()
+	awaitHeld(n.t, held)
+	return func() {
+		release()
+		n.syncAll()
+	}
+}
+
+// onEachPath runs a test with writes that go through the journal, and with writes that do not.
+func onEachPath(t *testing.T, test func(t *testing.T, n *node)) {
+	for name, level := range map[string]feature.Level{"segment": feature.Level1, "journal": feature.Level2} {
+		t.Run(name, func(t *testing.T) {
+			n := newNodeAt(t, level, 1, true)
+			elect(0, n)
+			test(t, n)
+		})
 	}
 }
 
@@ -173,17 +203,18 @@ func (n *node) asksForElection() bool {
 }
 
 func TestOneSyncCoversAllThatWasQueuedAndNoAckComesBeforeIt(t *testing.T) {
-	n := single(t)
-	n.produce(codec.AcksLeader, "creates the files")
-	n.drain()
-	syncs := n.disk.Counts().Syncs
-	first, second := n.produce(codec.AcksLeader, "a"), n.produce(codec.AcksAll, "b")
-	n.writeAndBeginSync()
-	require.False(t, first.answered || second.answered)
-	n.runSync()
-	require.Equal(t, outcome{true, 1, nil}, *first)
-	require.Equal(t, outcome{true, 2, nil}, *second)
-	require.Equal(t, syncs+1, n.disk.Counts().Syncs)
+	onEachPath(t, func(t *testing.T, n *node) {
+		n.produce(codec.AcksLeader, "creates the files")
+		n.drain()
+		syncs := n.disk.Counts().Syncs
+		first, second := n.produce(codec.AcksLeader, "a"), n.produce(codec.AcksAll, "b")
+		finishSync := n.writeUnsynced()
+		require.False(t, first.answered || second.answered)
+		finishSync()
+		require.Equal(t, outcome{true, 1, nil}, *first)
+		require.Equal(t, outcome{true, 2, nil}, *second)
+		require.Equal(t, syncs+1, n.disk.Counts().Syncs)
+	})
 }
 
 func TestRecordIsAcknowledgedAndReadableOnlyAfterItsCheckpoint(t *testing.T) {
@@ -257,9 +288,9 @@ func TestVanishedLogIsFaultyUntilItLeads(t *testing.T) {
 func TestLapsedLeaseSuspendsLeading(t *testing.T) {
 	leader, _ := pair(t)
 	ack := leader.produce(codec.AcksLeader, "a")
-	leader.writeAndBeginSync()
+	finishSync := leader.writeUnsynced()
 	leader.leased = false
-	leader.runSync()
+	finishSync()
 	require.ErrorIs(t, ack.err, errcode.NotLeader)
 	_, err := leader.read(0)
 	require.ErrorIs(t, err, errcode.NotLeader)
@@ -288,11 +319,12 @@ func TestLapsedLeaseAnswersWhatWaitsForACheckpoint(t *testing.T) {
 }
 
 func TestFailedSyncIsNeverRetried(t *testing.T) {
-	n := single(t)
+	n := newNodeAt(t, feature.Level1, 1, true)
+	elect(0, n)
 	first := n.produce(codec.AcksLeader, "a")
-	n.writeAndBeginSync()
+	finishSync := n.writeUnsynced()
 	n.disk.FailNextSync()
-	n.runSync()
+	finishSync()
 	second := n.produce(codec.AcksLeader, "b")
 	n.pass(time.Second)
 	require.ErrorIs(t, first.err, errcode.StorageFailure)

@@ -109,17 +109,15 @@ func checkProduce(request *codec.ProduceRequest, settings *settings.Values) (cod
 // appendGroup stamps the batches in place and writes them with one call.
 func (p *Partition) appendGroup(group []pendingAppend) {
 	leader := p.admitGroup(group)
-	var staged written
 	for i := range group {
 		a := &group[i]
 		if a.err == nil {
 			a.baseOffset, a.duplicate, a.err = p.log.Stage(a.batch, leader.Epoch())
-			staged.add(a.batch)
 		}
 	}
 	var writeErr error
 	if leader != nil {
-		writeErr = p.writeStaged(staged)
+		writeErr = p.log.Write()
 	}
 	p.publishGroup(group, leader, writeErr)
 }
@@ -178,6 +176,7 @@ func (p *Partition) publishGroup(group []pendingAppend, leader *rules.Leader, wr
 	}
 	if leader != nil && p.leader == leader {
 		p.step(rules.Written{End: codec.LogEnd{Offset: p.log.EndOffset(), Epoch: leader.Epoch()}})
+		p.applySynced()
 	}
 	if writeErr != nil {
 		p.noteWriteError(writeErr)

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/storage"
 )
 
 // sender writes numbered records, and remembers those that were acknowledged.
@@ -33,7 +34,9 @@ func (s *sender) put(n *node) error {
 // requireAllStored cuts the power, and looks for the records in what is left.
 func (s *sender) requireAllStored(n *node, struck error) {
 	n.disk.PowerLoss()
-	log, err := n.host.config.Dir.OpenLog(n.assignment.identity(n.id), n.host.config.Now)
+	dir, err := storage.OpenDir(n.disk, "/data", n.member.ID)
+	require.NoError(n.t, err)
+	log, err := dir.OpenLog(n.assignment.identity(n.id), n.host.config.Now)
 	require.NoError(n.t, err)
 	var stored []byte
 	for offset := range log.EndOffset() {

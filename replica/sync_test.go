@@ -3,41 +3,65 @@ package replica
 import (
 	"context"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/feature"
+	"github.com/echolog/echolog/test/faultfs"
 )
 
 func TestSyncAcknowledgesNothingThatWasWrittenAfterItBegan(t *testing.T) {
-	n := single(t)
-	first := n.produceAs(7, 0, codec.AcksLeader, "a")
-	n.writeAndBeginSync()
-	second, retry := n.produceAs(7, 1, codec.AcksAll, "b"), n.produceAs(7, 0, codec.AcksLeader, "a")
-	n.writeAndBeginSync()
-	require.EqualValues(t, 2, n.Status().EndOffset)
-	require.False(t, first.answered || retry.answered)
+	onEachPath(t, func(t *testing.T, n *node) {
+		acks := make(offsets, 3)
+		n.send(7, 0, codec.AcksLeader, "a", acks)
+		finishFirst := n.writeUnsynced()
+		n.send(7, 0, codec.AcksLeader, "a", acks)
+		n.send(7, 1, codec.AcksAll, "b", acks)
+		n.write()
+		require.EqualValues(t, 2, n.Status().EndOffset)
+		require.Empty(t, acks)
 
-	n.runSync()
-	require.True(t, first.answered && retry.answered)
-	require.False(t, second.answered)
-	n.drain()
-	require.Equal(t, outcome{true, 1, nil}, *second)
+		held, finishSecond := n.calls.Hang(faultfs.SyncCall, "")
+		var finishing sync.WaitGroup
+		finishing.Go(finishFirst)
+		awaitHeld(t, held)
+		require.Equal(t, []int64{0, 0}, []int64{<-acks, <-acks})
+		require.Empty(t, acks)
+		finishSecond()
+		finishing.Wait()
+		require.EqualValues(t, 1, <-acks)
+	})
 }
 
 func TestFailedSyncAlsoFailsWhatWasWrittenBesideIt(t *testing.T) {
 	for _, value := range []string{"fits the segment", strings.Repeat("rolls the segment", 100)} {
-		n := single(t)
+		n := newNodeAt(t, feature.Level1, 1, true)
+		elect(0, n)
 		first := n.produce(codec.AcksLeader, "a")
-		n.writeAndBeginSync()
+		finishSync := n.writeUnsynced()
 		n.disk.FailNextSync()
 		second := n.produce(codec.AcksLeader, value)
-		n.drain()
+		var writing sync.WaitGroup
+		writing.Go(n.write)
+		finishSync()
+		writing.Wait()
 		require.ErrorIs(t, first.err, errcode.StorageFailure)
 		require.ErrorIs(t, second.err, errcode.StorageFailure)
 	}
+}
+
+func TestFailedSyncOfTheJournalFailsNoWrite(t *testing.T) {
+	n := single(t)
+	ack := n.produce(codec.AcksLeader, "payload")
+	finishSync := n.writeUnsynced()
+	n.disk.FailNextSync()
+	finishSync()
+	require.Equal(t, outcome{true, 0, nil}, *ack)
+	require.True(t, n.disk.HoldsDurably("/data/topics/"+codec.TopicID{}.String()+"/0", []byte("payload")))
 }
 
 type offsets chan int64
@@ -45,10 +69,10 @@ type offsets chan int64
 func (o offsets) Acknowledge(offset int64, _ error) { o <- offset }
 
 func TestWriterGoroutineKeepsOrderWhileSyncsOverlap(t *testing.T) {
-	const batches = 200
+	const batches, largeBytes = 200, 200 << 10
 	n := single(t)
 	roomy := n.assignment
-	roomy.Settings.SegmentBytes = 8 * overlapBytes
+	roomy.Settings.SegmentBytes = 8 * largeBytes
 	n.Assign(roomy)
 	ctx, stop := context.WithCancel(t.Context())
 	stopped := make(chan error)
@@ -56,7 +80,7 @@ func TestWriterGoroutineKeepsOrderWhileSyncsOverlap(t *testing.T) {
 
 	acks := make(offsets, batches)
 	for i := range int32(batches) {
-		n.send(7, i, codec.AcksAll, strings.Repeat("x", overlapBytes), acks)
+		n.send(7, i, codec.AcksAll, strings.Repeat("x", []int{1, 1000, largeBytes}[i*i%7%3]), acks)
 		if i%50 == 0 {
 			n.Tick()
 		}

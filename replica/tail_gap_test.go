@@ -16,10 +16,11 @@ func TestReadSkipsNoBatchThatArrivedWhileNobodyRead(t *testing.T) {
 	n.drain()
 	n.Unwatch(reader)
 	n.produce(codec.AcksAll, "second")
-	n.writeAndBeginSync()
+	finishSync := n.writeUnsynced()
 	n.Watch(reader) // before the sync of the second
 	n.produce(codec.AcksAll, "third")
-	n.drain()
+	n.write()
+	finishSync()
 
 	text, err := n.read(0)
 	require.NoError(t, err)

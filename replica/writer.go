@@ -37,9 +37,7 @@ type inbox struct {
 // writer is the state that only the writer goroutine touches.
 type writer struct {
 	// spare and the inbox swap their slices, so that neither allocates.
-	spare    inbox
-	unsynced written
-	job      syncJob
+	spare inbox
 }
 
 func (p *Partition) post(work tasks) {
@@ -68,48 +66,29 @@ func (p *Partition) Run(ctx context.Context) error {
 	for range p.wake {
 		for ctx.Err() == nil && p.busy() {
 			// Work that arrives during the wait for a slot joins this group.
-			p.host.syncs.enter()
-			p.writeAndSync()
-			p.host.syncs.leave()
+			p.host.writes.Enter()
+			p.write()
+			p.host.writes.Leave()
 		}
 		if ctx.Err() != nil {
 			break
 		}
 	}
 	// Closing opens files too, and all partitions close at once.
-	p.host.syncs.enter()
-	defer p.host.syncs.leave()
+	p.host.writes.Enter()
+	defer p.host.writes.Leave()
 	return p.close()
 }
 
-// writeAndSync has no timer: a lone batch is synced at once, and under load the
-// groups grow by themselves.
-func (p *Partition) writeAndSync() {
-	job := &p.writer.job
-	if !job.begun {
-		p.writeAndBeginSync()
-	}
-	if job.begun && job.bytes >= overlapBytes {
-		p.syncBesideWrites()
-	} else {
-		p.runSync()
-	}
-	p.beginSync()
-}
-
-// busy reports whether there is anything to write or to sync. It is for the writer.
+// busy reports whether the writer has anything to do.
 func (p *Partition) busy() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.inbox.tasks != 0 || !p.writer.allSynced()
+	return p.inbox.tasks != 0
 }
 
-// writeAndBeginSync writes all that is queued, and begins its sync unless one is under way.
-func (p *Partition) writeAndBeginSync() {
-	p.write()
-	p.beginSync()
-}
-
+// write does all that is queued. It has no timer: a lone batch is written at once,
+// and under load the groups grow by themselves.
 func (p *Partition) write() {
 	p.mu.Lock()
 	work := p.inbox
@@ -117,8 +96,10 @@ func (p *Partition) write() {
 	p.hang.writing, p.hang.writerErr = work.appends, nil
 	p.mu.Unlock()
 
-	if work.tasks&^serveInbox != 0 {
+	if work.tasks&beginRole != 0 {
 		p.syncAll()
+	}
+	if work.tasks&^serveInbox != 0 {
 		p.runTasks(work.tasks)
 	}
 	for _, step := range work.steps {
@@ -135,6 +116,9 @@ func (p *Partition) write() {
 	}
 	if len(work.appends) > 0 {
 		p.appendGroup(work.appends)
+	}
+	if p.log != nil {
+		p.log.ReleaseFiles()
 	}
 	p.writer.spare = inbox{appends: emptied(work.appends), answers: emptied(work.answers)}
 }

@@ -99,7 +99,7 @@ func (l *Log) reserveBounds() error {
 func (l *Log) storeSyncedBound(era, segmentNumber int64, synced extent) error {
 	bound := appendFields(beginSeal(l.boundScratch[:], kindSynced, 1), era, segmentNumber)
 	_, err := l.boundsFile.WriteAt(finishSeal(synced.append(bound)), 0)
-	l.boundsDirty = true
+	l.boundsDirty.Store(true)
 	return err
 }
 
@@ -122,6 +122,6 @@ func (l *Log) flushBounds() error {
 	if err := l.openFiles(); err != nil {
 		return err
 	}
-	l.boundsDirty = false
+	l.boundsDirty.Store(false)
 	return l.fail(l.boundsFile.Sync())
 }

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	crashSeeds    = 90
+	crashSeeds    = 160
 	crashProducer = 7
 )
 
@@ -31,6 +31,8 @@ type crashRun struct {
 	fixture
 	random     *rand.Rand
 	fileSystem vfs.FS
+	// background has the log synced as a broker's is, and so through the journal at level 2.
+	background bool
 
 	// written has every batch since the last reset that may be in the log.
 	written []codec.Batch
@@ -42,7 +44,7 @@ type crashRun struct {
 }
 
 func runCrashes(t testing.TB, seed uint64, wrap func(vfs.FS) vfs.FS) error {
-	r := &crashRun{random: rand.New(rand.NewPCG(seed, 1))}
+	r := &crashRun{random: rand.New(rand.NewPCG(seed, 1)), background: seed%4 >= 2}
 	r.fixture = fixture{t: t, disk: faultfs.New(seed), id: testIdentity([]int64{300, 2000, 20_000}[seed%3]), clock: testTime}
 	r.id.Settings.Compact = seed%2 == 0
 	r.fileSystem = wrap(r.disk)
@@ -52,6 +54,10 @@ func runCrashes(t testing.TB, seed uint64, wrap func(vfs.FS) vfs.FS) error {
 		}
 		if round == seed%5 {
 			require.NoError(t, r.dir.RaiseFeatureLevel(feature.Level2))
+		}
+		if r.background {
+			r.dir.LimitJournal(minJournalBytes)
+			r.SyncInBackground(func() {})
 		}
 		if err := r.compare(); err != nil {
 			return err
@@ -89,6 +95,10 @@ func (r *crashRun) workUntilCrash() error {
 			r.disk.FailNextSync()
 		}
 		err := r.step()
+		r.dir.background.Wait()
+		if r.background && err == nil {
+			r.durableEnd = r.SyncedOffset()
+		}
 		if r.disk.Crashed() || failing {
 			return nil
 		}
@@ -96,7 +106,7 @@ func (r *crashRun) workUntilCrash() error {
 			return err
 		}
 	}
-	if err := r.Close(); !r.disk.Crashed() {
+	if err := errors.Join(r.Close(), r.dir.Close()); !r.disk.Crashed() {
 		return err
 	}
 	return nil
@@ -106,8 +116,11 @@ func (r *crashRun) between(low, high int64) int64 { return low + r.random.Int64N
 
 func (r *crashRun) step() error {
 	switch choice := r.random.IntN(100); {
-	case choice < 45:
+	case choice < 45, r.background && choice < 62:
 		return r.write()
+	case r.background && choice < 68:
+		r.dir.Tick()
+		return nil
 	case choice < 70:
 		err := r.Sync()
 		r.durableEnd = r.SyncedOffset()
@@ -283,6 +296,13 @@ type unsyncedFile struct{ vfs.File }
 
 func (unsyncedFile) Sync() error { return nil }
 
+type withoutJournalSync struct{ vfs.FS }
+
+func (fs withoutJournalSync) OpenDirect(path string) (vfs.File, error) {
+	file, err := fs.FS.OpenDirect(path)
+	return unsyncedFile{file}, err
+}
+
 func (fs withoutSegmentSync) OpenWritable(path string) (vfs.File, error) {
 	file, err := fs.FS.OpenWritable(path)
 	if err == nil && strings.HasSuffix(path, segmentSuffix) {
@@ -313,4 +333,11 @@ func TestTheCrashTestFailsWithoutSyncs(t *testing.T) {
 		}
 		require.Greater(t, failures, 10, "without the sync %s", name)
 	}
+	var failures int
+	for seed := uint64(2); seed < 80; seed += 4 {
+		if runCrashes(t, seed, func(fs vfs.FS) vfs.FS { return withoutJournalSync{fs} }) != nil {
+			failures++
+		}
+	}
+	require.Greater(t, failures, 5, "without the sync of the journal")
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"math"
 	"path/filepath"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/storage/vfs"
@@ -24,6 +26,9 @@ const (
 	topicsName    = "topics"
 	asideName     = "aside"
 	deletedSuffix = ".deleted"
+
+	// maxSegmentSyncs bounds the threads that wait for syncs in the background.
+	maxSegmentSyncs = 64
 )
 
 // Dir is a locked data directory. It is safe for concurrent use.
@@ -37,6 +42,12 @@ type Dir struct {
 
 	// openFiles counts those that logs keep between calls.
 	openFiles, maxOpenFiles atomic.Int64
+
+	journal   *journal
+	syncSlots *vfs.Slots
+	// background has the goroutines that sync.
+	background sync.WaitGroup
+	onSync     func(took time.Duration, batches int)
 
 	mu    sync.Mutex
 	label label
@@ -70,7 +81,15 @@ func lockDir(fileSystem vfs.FS, path string) (*Dir, error) {
 		return nil, fmt.Errorf("cannot open the data directory: %w", err)
 	}
 	watchdog := vfs.NewWatchdog(fileSystem)
-	return &Dir{fs: watchdog, watchdog: watchdog, path: filepath.Clean(path), lock: lock}, nil
+	d := newDir(watchdog, path)
+	d.watchdog, d.lock = watchdog, lock
+	return d, nil
+}
+
+func newDir(fileSystem vfs.FS, path string) *Dir {
+	d := &Dir{fs: fileSystem, path: filepath.Clean(path), syncSlots: vfs.NewSlots(maxSegmentSyncs)}
+	d.journal = newJournal(d)
+	return d
 }
 
 func (d *Dir) claim(brokerID int32) error {
@@ -90,7 +109,15 @@ func (d *Dir) claim(brokerID int32) error {
 	if err := d.fs.SyncDir(d.path); err != nil {
 		return err
 	}
-	return d.finishRemovals()
+	if err := d.finishRemovals(); err != nil {
+		return err
+	}
+	_, volumeBytes, err := d.DiskSpace()
+	if err != nil {
+		return err
+	}
+	d.LimitJournal(volumeBytes / journalDivisor)
+	return d.recoverJournal()
 }
 
 func (d *Dir) format(brokerID int32) error {
@@ -109,12 +136,23 @@ func (d *Dir) format(brokerID int32) error {
 // DiskSpace describes the volume that holds the directory.
 func (d *Dir) DiskSpace() (freeBytes, totalBytes int64, err error) { return d.fs.Space(d.path) }
 
-// Close releases the lock. Close the logs first.
+// ObserveSyncs has every sync of a segment or the journal reported, with the number
+// of batches that waited for it. Call it before any log is opened.
+func (d *Dir) ObserveSyncs(onSync func(took time.Duration, batches int)) { d.onSync = onSync }
+
+func (d *Dir) observeSync(took time.Duration, batches int) {
+	if d.onSync != nil {
+		d.onSync(took, batches)
+	}
+}
+
+// Close empties the journal, and releases the lock. Close the logs first.
 func (d *Dir) Close() error {
 	if d.keepLocked.Load() {
 		return nil
 	}
-	return d.lock.Close()
+	d.background.Wait()
+	return errors.Join(d.journal.close(), d.lock.Close())
 }
 
 func (d *Dir) topicsPath() string { return filepath.Join(d.path, topicsName) }
@@ -134,7 +172,11 @@ func (d *Dir) RemoveTopic(id codec.TopicID) error {
 	if err := d.fs.Rename(path, path+deletedSuffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return withCode(err)
 	}
-	return withCode(d.finishRemovals())
+	if err := d.finishRemovals(); err != nil {
+		return withCode(err)
+	}
+	d.journal.forgive(func(removed codec.PartitionID) bool { return removed.Topic == id })
+	return nil
 }
 
 func (d *Dir) finishRemovals() error {
@@ -179,8 +221,14 @@ func (d *Dir) partitions() ([]codec.PartitionID, error) {
 			}
 		}
 	}
-	slices.SortFunc(ids, func(a, b codec.PartitionID) int {
-		return cmp.Or(bytes.Compare(a.Topic[:], b.Topic[:]), cmp.Compare(a.Index, b.Index))
-	})
+	slices.SortFunc(ids, comparePartitions)
 	return ids, nil
+}
+
+func comparePartitions(a, b codec.PartitionID) int {
+	return cmp.Or(bytes.Compare(a.Topic[:], b.Topic[:]), cmp.Compare(a.Index, b.Index))
+}
+
+func sortedPartitions[Value any](byID map[codec.PartitionID]Value) []codec.PartitionID {
+	return slices.SortedFunc(maps.Keys(byID), comparePartitions)
 }

@@ -52,10 +52,11 @@ func (l *Log) Reopen(id Identity) error {
 		return l.Failure()
 	}
 	defer l.rewriting.Unlock()
+	l.settleOrOwe()
 	l.structure.Lock()
 	defer l.structure.Unlock()
 	_ = l.closeFiles() // Recovery finds what they hold.
-	l.preparedToWrite, l.hasManifest, l.unsynced, l.pending.begun = false, false, false, false
+	l.preparedToWrite, l.hasManifest = false, false
 	l.storedIdentity = &Identity{}
 	l.failure.Store(nil)
 	if err := l.open(id); err != nil {

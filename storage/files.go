@@ -36,17 +36,20 @@ func (l *Log) openFiles() error {
 	return nil
 }
 
+func (d *Dir) overFileLimit() bool { return d.openFiles.Load() > d.maxOpenFiles.Load() }
+
 // ReleaseFiles closes the log's files if it is idle, or if the logs have more open
-// than their limit. Call it after each sync, and with Maintain.
+// than their limit. Call it after each Write, and with Maintain.
 //
-// A segment with unsynced batches stays open: the kernel may forget a failed
+// A segment is settled before it is closed: the kernel may forget a failed
 // write-back once a file is closed, and the next sync would seem to succeed. The
 // bounds need no such care, since a synced position that is lost does no harm.
 func (l *Log) ReleaseFiles() {
-	if l.file == nil || l.pending.begun || l.unsynced && l.Failure() == nil {
+	if l.file == nil {
 		return
 	}
-	if l.dir.openFiles.Load() > l.dir.maxOpenFiles.Load() || elapsed(idleFileTime, l.active.lastWriteMillis, l.now().UnixMilli()) {
+	if l.dir.overFileLimit() || elapsed(idleFileTime, l.active.lastWriteMillis, l.now().UnixMilli()) && l.allSettled() {
+		_ = l.settle()     // An error is the log's Failure.
 		_ = l.closeFiles() // All that counts was synced, or is given up.
 	}
 }
@@ -56,6 +59,8 @@ func (l *Log) closeFiles() error {
 	if file == nil {
 		return nil
 	}
+	l.settling.Lock()
+	defer l.settling.Unlock()
 	l.mu.Lock()
 	l.file, l.boundsFile = nil, nil
 	l.mu.Unlock()

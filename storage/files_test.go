@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/echolog/echolog/codec"
 )
 
 func TestAnIdleLogHoldsNoFile(t *testing.T) {
@@ -47,21 +49,18 @@ func TestBusyLogsKeepNoMoreFilesThanTheirLimit(t *testing.T) {
 	}
 }
 
-func TestAFileIsNotReleasedBeforeItsWritesAreSynced(t *testing.T) {
+func TestAFileIsNotReleasedBeforeItsWritesAreSettled(t *testing.T) {
 	f := newFixture(t, 1<<20)
-	f.dir.LimitOpenFiles(0)
-	openAfterRelease := func() int {
-		f.clock = f.clock.Add(time.Hour)
-		f.ReleaseFiles()
-		return f.disk.Counts().OpenFiles
-	}
 	_, _, err := f.Stage(batchOf("v"), 0)
 	require.NoError(t, errors.Join(err, f.Write()))
-	require.Equal(t, filesPerLog, openAfterRelease())
-	f.BeginSync()
-	require.Equal(t, filesPerLog, openAfterRelease())
-	require.NoError(t, errors.Join(f.AwaitSync(), f.FinishSync()))
-	require.Zero(t, openAfterRelease())
+	f.clock = f.clock.Add(time.Hour)
+	f.ReleaseFiles()
+	require.Equal(t, filesPerLog, f.disk.Counts().OpenFiles)
+
+	f.dir.LimitOpenFiles(0)
+	f.ReleaseFiles()
+	require.Zero(t, f.disk.Counts().OpenFiles)
+	require.True(t, f.disk.HoldsDurably(f.path, batchOf("v")[codec.BatchHeaderBytes:]))
 }
 
 func TestAReadOutlivesTheReleaseOfItsFile(t *testing.T) {

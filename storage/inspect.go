@@ -4,9 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/storage/vfs"
@@ -49,13 +47,17 @@ func Verify(fileSystem vfs.FS, path string) ([]LogReport, error) {
 // It stops at the first error of visit, and returns it. It takes no lock: on a
 // running broker, a segment that is removed meanwhile shows as damage.
 func Dump(fileSystem vfs.FS, path string, wanted func(Identity) bool, visit func(StoredBatch) error) ([]LogReport, error) {
-	d := &Dir{fs: fileSystem, path: filepath.Clean(path)}
+	d := newDir(fileSystem, path)
 	if err := d.readLabel(); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%q has no %s: give the directory that the broker has as its data directory", path, labelName)
 	} else if err != nil {
 		return nil, err
 	}
 	partitions, err := d.partitions()
+	if err != nil {
+		return nil, err
+	}
+	_, plans, err := d.inheritedJournal()
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +71,7 @@ func Dump(fileSystem vfs.FS, path string, wanted func(Identity) bool, visit func
 		if !wanted(identity) {
 			continue
 		}
-		report, err := d.inspect(identity, visit)
+		report, err := d.inspect(identity, plans[id], visit)
 		if err != nil {
 			return reports, err
 		}
@@ -78,9 +80,16 @@ func Dump(fileSystem vfs.FS, path string, wanted func(Identity) bool, visit func
 	return reports, nil
 }
 
-func (d *Dir) inspect(identity Identity, visit func(StoredBatch) error) (LogReport, error) {
-	// Nothing that is reported depends on the time.
-	l := d.newLog(identity.Partition, func() time.Time { return time.Time{} })
+// inspect shows a log as a start would leave it: with what the journal has for it, if anything.
+func (d *Dir) inspect(identity Identity, plan *redoPlan, visit func(StoredBatch) error) (LogReport, error) {
+	if plan != nil {
+		d = newDir(vfs.Overlay(d.fs), d.path)
+		// A broker that has stopped meanwhile has settled all, and removed its journal.
+		if err := d.newLog(identity.Partition, noTime).redo(plan); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return LogReport{}, err
+		}
+	}
+	l := d.newLog(identity.Partition, noTime)
 	names, err := d.fs.List(l.path)
 	if err == nil {
 		_, err = l.load(names)

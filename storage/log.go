@@ -15,7 +15,7 @@ import (
 
 // Log is one partition's records.
 //
-// Stage, StageCopy, Write, Sync, Truncate, Trim, Reset, Configure, Maintain,
+// Stage, StageCopy, Write, Sync, AwaitSynced, Truncate, Trim, Reset, Configure, Maintain,
 // Salvage, ReleaseFiles, Reopen and Close belong to one goroutine at a time, the
 // writer. The other methods are for any goroutine; of those, only Read,
 // OffsetForTime, Base, Compact, Scrub, Compare, CopyRange, Mend and GiveUp wait for the disk.
@@ -23,13 +23,17 @@ import (
 // The writer does not wait for readers. A reader copies what it needs under mu,
 // reads, and starts again if the structure has changed under it.
 type Log struct {
-	fs   vfs.FS
-	dir  *Dir
-	path string
-	now  func() time.Time
+	fs        vfs.FS
+	dir       *Dir
+	partition codec.PartitionID
+	path      string
+	now       func() time.Time
 
 	// structure is held from reading the manifest to publishing its successor.
 	structure sync.Mutex
+	// settling is held across a sync of the active segment: the kernel reports a failed
+	// write to only one of two syncs at once, and the other would seem to succeed.
+	settling sync.Mutex
 	// rewriting is held, shared, by each rewrite. Nobody waits for it.
 	rewriting sync.RWMutex
 
@@ -38,20 +42,29 @@ type Log struct {
 	mu       sync.Mutex
 	manifest *manifest
 	tail
-	settings                  settings.Values
-	closedBytes, syncedOffset int64
+	progress
+	settings    settings.Values
+	closedBytes int64
+	// progressed is signalled when progress or the failure may have changed.
+	progressed                sync.Cond
+	onSynced                  func()
+	settleWanted, settlerRuns bool
 	// surveys has the segments with known holes, by number.
 	surveys map[int64]*survey
+
+	// claim is guarded by the journal's mu.
+	claim claim
 
 	failure    atomic.Pointer[error]
 	nextNumber atomic.Int64
 	// internal says that this is a log of committed offsets.
 	internal     atomic.Bool
 	indexesInUse indexList
+	// boundsDirty says that the bounds file has a change that is not synced.
+	boundsDirty atomic.Bool
 
-	// The rest is the writer's, which lends the bounds to a pending sync.
+	// The rest is the writer's, which lends the bounds to whoever holds settling.
 	staged     stagedBatches
-	pending    pendingSync
 	boundsFile vfs.File
 	// rescuedBounds is what recovery could read of the bounds, and nil if that was all.
 	rescuedBounds []byte
@@ -60,8 +73,9 @@ type Log struct {
 	storedIdentity *Identity
 	// preparedToWrite says that what was found at open is known to be durable; see prepareToWrite.
 	preparedToWrite, hasManifest bool
-	unsynced, boundsDirty        bool
-	boundsFlushedMillis          int64
+	// eraSpent says that the journal may have entries of this era past the end; see leaveSpentEra.
+	eraSpent            bool
+	boundsFlushedMillis int64
 	// maintainedBytes is the size of the active segment at the last Maintain.
 	maintainedBytes, recoveryPointMillis int64
 	// recoveryPointCostBytes is the size of the last recovery point that was written.
@@ -116,7 +130,7 @@ func (l *Log) EndOffset() int64 {
 	return l.active.endOffset
 }
 
-// SyncedOffset follows the last durable batch.
+// SyncedOffset follows the last batch that would outlast a power loss.
 func (l *Log) SyncedOffset() int64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -147,6 +161,7 @@ func (l *Log) Close() error {
 	if l.Failure() == nil && l.halted == nil {
 		err = l.finishWriting()
 	}
+	l.settleOrOwe()
 	l.structure.Lock()
 	defer l.structure.Unlock()
 	l.failure.Store(&errClosed)
@@ -164,7 +179,7 @@ func (l *Log) finishWriting() error {
 	if err := l.releasePreallocation(); err != nil {
 		return err
 	}
-	if l.boundsDirty {
+	if l.boundsDirty.Load() {
 		return l.flushBounds()
 	}
 	return nil

@@ -240,7 +240,9 @@ func (l *Log) show(next *manifest, closedBytes int64, end *tail) {
 	defer l.mu.Unlock()
 	l.manifest, l.closedBytes = next, closedBytes
 	if end != nil {
-		l.tail, l.syncedOffset = *end, end.active.endOffset
+		l.tail = *end
+		sizeBytes := end.active.sizeBytes
+		l.progress = progress{tails: l.tails + 1, syncedOffset: end.active.endOffset, syncedBytes: sizeBytes, settledBytes: sizeBytes, lastSettleBytes: l.lastSettleBytes}
 	}
 }
 

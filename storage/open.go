@@ -25,10 +25,18 @@ func (d *Dir) OpenLog(id Identity, now func() time.Time) (*Log, error) {
 }
 
 func (d *Dir) newLog(id codec.PartitionID, now func() time.Time) *Log {
-	return &Log{fs: d.fs, dir: d, path: d.logPath(id), now: now, manifest: newManifest()}
+	l := &Log{fs: d.fs, dir: d, partition: id, path: d.logPath(id), now: now, manifest: newManifest()}
+	l.progressed.L = &l.mu
+	return l
 }
 
+// noTime is the clock for work on which the time has no bearing.
+func noTime() time.Time { return time.Time{} }
+
 func (l *Log) open(id Identity) error {
+	if err := l.payDebt(); err != nil {
+		return err
+	}
 	if err := l.fs.MkdirAll(l.path); err != nil {
 		return err
 	}
@@ -76,8 +84,12 @@ func (l *Log) load(names []string) (synced extent, err error) {
 	} else {
 		m = m.trimmed(n.startOffset)
 	}
+	nextEra := l.dir.journal.nextEra.Load()
+	if l.eraSpent = l.hasManifest && nextEra > 0; !l.hasManifest {
+		m.era = max(m.era, nextEra) // The journal may have entries of a former log in this place.
+	}
 	l.nextNumber.Store(max(l.nextNumber.Load(), m.nextNumber))
-	l.boundsDirty = n.startsDiffer
+	l.boundsDirty.Store(n.startsDiffer)
 	active := m.active
 	active.extent = n.synced
 	x := expectation{synced: n.synced, history: m.epochs, historyEnd: active.baseOffset}
@@ -203,7 +215,7 @@ func (l *Log) replay(m *manifest, s *segment, x *expectation, untilOffset int64)
 // finishRecovery finishes what a crash interrupted. After a clean close it does nothing.
 func (l *Log) finishRecovery(names []string, syncedBytes int64) error {
 	leftovers := l.manifest.leftovers(names)
-	if l.allocatedBytes == syncedBytes && len(leftovers) == 0 && !l.boundsDirty {
+	if l.allocatedBytes == syncedBytes && len(leftovers) == 0 && !l.boundsDirty.Load() {
 		return nil
 	}
 	if err := l.openFiles(); err != nil {
@@ -223,7 +235,7 @@ func (l *Log) finishRecovery(names []string, syncedBytes int64) error {
 	if err := l.releasePreallocation(); err != nil {
 		return err
 	}
-	if l.boundsDirty {
+	if l.boundsDirty.Load() {
 		if err := l.storeStartBound(l.manifest.startOffset); err != nil && !errors.Is(err, errcode.DiskFull) {
 			return err
 		}

@@ -4,7 +4,7 @@ import "time"
 
 const (
 	recoveryPointName = "checkpoint"
-	// Recovery replays what was written since the last recovery point. Sync writes
+	// Recovery replays what was written since the last recovery point. Write and Sync write
 	// one after maxReplayBytes; Maintain does after quietReplayBytes, and Close always.
 	maxReplayBytes   = 32 << 20
 	quietReplayBytes = 1 << 20
@@ -49,10 +49,14 @@ func (l *Log) readRecoveryPoint(m *manifest, s *segment) (*recoveryPoint, error)
 	return r, nil
 }
 
-// saveRecoveryPointIfBehind writes a recovery point if the log is synced, and recovery would
-// have at least so much to replay.
+// saveRecoveryPointIfBehind writes a recovery point if recovery would have at least so
+// much to replay. Its batches need not be settled, since the journal is redone first.
 func (l *Log) saveRecoveryPointIfBehind(replayBytes int64) {
-	if l.unsynced || l.pending.begun || l.halted != nil || l.active.sizeBytes-l.recoveryPointBytes < max(1, replayBytes) {
+	if l.halted != nil || l.active.sizeBytes-l.recoveryPointBytes < max(1, replayBytes) {
+		return
+	}
+	// Load may never leave a moment at which all is synced.
+	if !l.allSynced() && (l.onSynced == nil || l.AwaitSynced() != nil) {
 		return
 	}
 	flushed := l.active

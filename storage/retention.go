@@ -116,9 +116,9 @@ func (l *Log) Maintain() error {
 	}
 	l.maintainedBytes = l.active.sizeBytes
 	switch {
-	case !l.boundsDirty && len(l.staged.batches) == 0:
+	case !l.boundsDirty.Load() && len(l.staged.batches) == 0:
 		l.staged = stagedBatches{}
-	case l.boundsDirty && elapsed(boundsFlushInterval, l.boundsFlushedMillis, nowMillis):
+	case l.boundsDirty.Load() && elapsed(boundsFlushInterval, l.boundsFlushedMillis, nowMillis):
 		l.boundsFlushedMillis = nowMillis
 		return l.flushBounds()
 	}

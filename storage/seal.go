@@ -19,7 +19,10 @@ import (
 //	+--------+------+---------+-------------+------+
 //	| CRC32C | kind | version | body length | body |
 //	+--------+------+---------+-------------+------+
-const sealBytes = 10
+const (
+	sealBytes  = 10
+	sealKindAt = 4
+)
 
 type kind byte
 
@@ -31,6 +34,8 @@ const (
 	kindRecoveryPoint kind = 'C'
 	kindSynced        kind = 'S'
 	kindStart         kind = 'T'
+	kindJournaled     kind = 'J'
+	kindConfirmed     kind = 'K'
 )
 
 // sealFormats has the versions of each kind of sealed value.
@@ -42,6 +47,8 @@ var sealFormats = map[kind]feature.Format{
 	kindRecoveryPoint: feature.NewFormat("recovery point", feature.Level1),
 	kindSynced:        feature.NewFormat("synced bound", feature.Level1),
 	kindStart:         feature.NewFormat("start bound", feature.Level1),
+	kindJournaled:     feature.NewFormat("journaled batch", feature.Level2),
+	kindConfirmed:     feature.NewFormat("journal confirmation", feature.Level2),
 }
 
 var (

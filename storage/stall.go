@@ -17,9 +17,13 @@ type Stall struct {
 	Partition codec.PartitionID
 }
 
-// Sweep returns the calls that have been in progress since an earlier Sweep. It does not touch the disk.
-func (d *Dir) Sweep() (stalls []Stall) {
-	for _, call := range d.watchdog.Sweep() {
+// Tick passes time, about twice a second, and returns the calls that have been in
+// progress since an earlier Tick. It does not touch the disk.
+func (d *Dir) Tick() (stalls []Stall) {
+	calls := d.watchdog.Sweep()
+	d.syncSlots.SetSpare(len(calls))
+	d.journal.tick()
+	for _, call := range calls {
 		stall := Stall{Stall: call}
 		names := strings.Split(strings.TrimPrefix(call.Path, d.topicsPath()), string(filepath.Separator))
 		if len(names) > 2 && stall.Partition.Topic.UnmarshalText([]byte(names[1])) == nil {

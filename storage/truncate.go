@@ -75,6 +75,7 @@ func (l *Log) beginEra(next *manifest, end *tail) error {
 	if err := l.switchTo(next, end); err != nil {
 		return err
 	}
+	l.eraSpent = false
 	l.rememberActive()
 	if err := cutTail(l.file, l.active.sizeBytes); err != nil {
 		return l.fail(err)
@@ -141,7 +142,7 @@ func (l *Log) Base() (Base, error) {
 // Reset drops everything, and starts the log again at another log's Base.
 func (l *Log) Reset(base Base) error {
 	l.staged.drop()
-	if err := l.Failure(); err != nil {
+	if err := l.Sync(); err != nil {
 		return err
 	}
 	if base.Offset < 0 || base.Offset >= maxOffset {

@@ -94,8 +94,8 @@ func TestTheRemovalOfASegmentIsWatched(t *testing.T) {
 	require.NoError(t, f.open(calls))
 	var stalls []Stall
 	calls.Once(faultfs.RemoveCall, segmentSuffix, func() {
-		f.dir.Sweep()
-		stalls = f.dir.Sweep()
+		f.dir.Tick()
+		stalls = f.dir.Tick()
 	})
 	require.NoError(t, f.Trim(4))
 	require.Len(t, stalls, 1)

@@ -26,14 +26,18 @@ func (l *Log) writable() error {
 
 // Write writes all staged batches, with one writev unless a segment fills up.
 // On failure it drops them, and EndOffset tells whether some were kept. Unless
-// the log then has a Failure, the next Write may succeed.
+// the log then has a Failure, the next Write may succeed. See also SyncInBackground.
 func (l *Log) Write() error {
 	defer l.staged.drop()
 	if err := l.writable(); err != nil {
 		return err
 	}
+	l.saveRecoveryPointIfBehind(maxReplayBytes)
 	for rest := l.staged.batches; len(rest) > 0; {
 		if err := l.prepareToWrite(); err != nil {
+			return err
+		}
+		if err := l.leaveSpentEra(); err != nil {
 			return err
 		}
 		count, sizeBytes, gaps := l.fitting(rest)
@@ -82,7 +86,10 @@ func (l *Log) allowGaps() error {
 }
 
 func (l *Log) writeToActive(batches [][]byte, sizeBytes int64) error {
-	position := l.active.sizeBytes
+	position, journaled := l.active.sizeBytes, l.takesJournal(len(batches), sizeBytes)
+	if err := l.Failure(); err != nil {
+		return err
+	}
 	if position+sizeBytes > l.allocatedBytes {
 		if err := l.preallocate(position + sizeBytes); err != nil {
 			return l.failUnlessPassing(err)
@@ -91,18 +98,18 @@ func (l *Log) writeToActive(batches [][]byte, sizeBytes int64) error {
 	if err := l.file.WriteVectorAt(batches, position); err != nil {
 		// Whole batches may have landed, and must not come back behind later ones.
 		l.allocatedBytes = position
-		if cutErr := errors.Join(l.endPendingSync(), cutSynced(l.file, position)); cutErr != nil {
+		if cutErr := errors.Join(l.file.Truncate(position), l.settleEvenIf(true)); cutErr != nil {
 			return l.fail(errors.Join(err, cutErr))
 		}
 		return l.failUnlessPassing(err)
 	}
-	l.unsynced = true
 	nowMillis := l.now().UnixMilli()
 	l.mu.Lock()
-	defer l.mu.Unlock()
 	for _, b := range batches {
 		l.add(b, nowMillis)
 	}
+	l.mu.Unlock()
+	l.syncSoon(batches, position, journaled)
 	return nil
 }
 
@@ -125,16 +132,20 @@ func (l *Log) preallocate(neededBytes int64) error {
 
 // spareBytes returns the space that this log may take, if it is at least neededBytes.
 func (l *Log) spareBytes(neededBytes int64) (int64, error) {
-	freeBytes, totalBytes, err := l.fs.Space(l.path)
+	return l.dir.spareBytes(l.path, neededBytes, l.internal.Load())
+}
+
+func (d *Dir) spareBytes(path string, neededBytes int64, internal bool) (int64, error) {
+	freeBytes, totalBytes, err := d.fs.Space(path)
 	if err != nil {
 		return 0, err
 	}
 	headroomBytes := min(maxHeadroomBytes, totalBytes/headroomDivisor)
-	if l.internal.Load() {
+	if internal {
 		headroomBytes /= 2
 	}
 	if freeBytes-headroomBytes < neededBytes {
-		return 0, diskFull(fmt.Errorf("the volume of %s has %d bytes free, of which %d are kept for metadata", l.dir.path, freeBytes, headroomBytes))
+		return 0, diskFull(fmt.Errorf("the volume of %s has %d bytes free, of which %d are kept for metadata", d.path, freeBytes, headroomBytes))
 	}
 	return freeBytes - headroomBytes, nil
 }
@@ -216,6 +227,6 @@ func (l *Log) switchTo(next *manifest, end *tail) error {
 	}
 	previous := l.file
 	end.era = next.era
-	l.hasManifest, l.unsynced = true, false
+	l.hasManifest = true
 	return l.fail(errors.Join(l.publish(next, end), previous.Close()))
 }

@@ -50,8 +50,8 @@ func (f *Follower) Step(event Event) Effects {
 		f.pull.From = event.End
 		f.pull.SyncedOffset = min(f.pull.SyncedOffset, event.End.Offset)
 	case Synced:
-		if event.Offset != f.pull.SyncedOffset {
-			f.pull.SyncedOffset = event.Offset
+		if synced := min(event.Offset, f.pull.From.Offset); synced != f.pull.SyncedOffset {
+			f.pull.SyncedOffset = synced
 			return SendPull
 		}
 	case Failed:

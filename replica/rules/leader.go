@@ -70,7 +70,7 @@ func (l *Leader) Step(event Event) Effects {
 	case Written:
 		l.appending, l.endOffset = false, event.End.Offset
 	case Synced:
-		l.syncedOffset = event.Offset
+		l.syncedOffset = min(event.Offset, l.endOffset)
 	case PullArrived:
 		effects = l.takePull(&event.Pull, event.Now)
 	case Confirmed:

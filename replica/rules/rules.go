@@ -45,7 +45,7 @@ type (
 	Appending struct{}
 	// Written says where the log ends now, synced or not.
 	Written struct{ End codec.LogEnd }
-	// Synced says that the log is on disk up to Offset.
+	// Synced says that the log is on disk up to Offset. What is not yet Written does not count.
 	Synced struct{ Offset int64 }
 	// PullArrived brings the leader a Pull of its own epoch.
 	PullArrived struct {

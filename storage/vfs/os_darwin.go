@@ -22,10 +22,14 @@ func (f *osFile) Allocate(position, sizeBytes int64) error {
 	return f.Truncate(position + sizeBytes)
 }
 
-func (fs osFS) OpenUncached(path string) (File, error) {
-	file, err := fs.Open(path)
+func (fs osFS) OpenUncached(path string) (File, error) { return withoutCache(fs.Open(path)) }
+func (fs osFS) OpenDirect(path string) (File, error)   { return withoutCache(fs.OpenWritable(path)) }
+
+func withoutCache(file File, err error) (File, error) {
 	if err == nil {
-		_, _ = unix.FcntlInt(uintptr(file.(*osFile).descriptor), unix.F_NOCACHE, 1) // Failing that, reads are cached.
+		_, _ = unix.FcntlInt(uintptr(file.(*osFile).descriptor), unix.F_NOCACHE, 1) // Failing that, it is cached.
 	}
 	return file, err
 }
+
+func adviseHugePages([]byte) {}

@@ -4,16 +4,11 @@ import (
 	"errors"
 	"io"
 	"os"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-const (
-	// directAlignment suits the positions, sizes and addresses of direct reads on disks with blocks up to that size.
-	directAlignment = 4096
-	maxDirectBytes  = 1 << 20
-)
+const maxDirectBytes = 1 << 20
 
 // directFile reads with O_DIRECT, through a buffer that is aligned for it.
 type directFile struct {
@@ -32,6 +27,21 @@ func (fs osFS) OpenUncached(path string) (File, error) {
 		return nil, err
 	}
 	return &directFile{File: file, path: path, descriptor: file.(*osFile).descriptor}, nil
+}
+
+func (fs osFS) OpenDirect(path string) (File, error) {
+	file, err := openFile(path, os.O_RDWR|os.O_CREATE|unix.O_DIRECT)
+	if errors.Is(err, unix.EINVAL) {
+		return fs.OpenWritable(path) // This file system has no direct writes.
+	}
+	return file, err
+}
+
+// adviseHugePages drops the small pages that the heap may have had there. The buffer is all zeros.
+func adviseHugePages(buffer []byte) {
+	if unix.Madvise(buffer, unix.MADV_HUGEPAGE) == nil {
+		_ = unix.Madvise(buffer, unix.MADV_DONTNEED) // Failing that, it is only slower.
+	}
 }
 
 func (f *directFile) ReadAt(dst []byte, position int64) (read int, err error) {
@@ -61,10 +71,9 @@ func (f *directFile) ReadAt(dst []byte, position int64) (read int, err error) {
 
 // aligned returns whole blocks with room for sizeBytes.
 func (f *directFile) aligned(sizeBytes int) []byte {
-	sizeBytes = (sizeBytes + directAlignment - 1) &^ (directAlignment - 1)
+	sizeBytes = Aligned(sizeBytes)
 	if len(f.buffer) < sizeBytes {
-		buffer := make([]byte, sizeBytes+directAlignment)
-		f.buffer = buffer[-uintptr(unsafe.Pointer(unsafe.SliceData(buffer)))%directAlignment:]
+		f.buffer = AlignedBuffer(sizeBytes)
 	}
 	return f.buffer[:sizeBytes]
 }

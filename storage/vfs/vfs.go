@@ -21,6 +21,9 @@ type FS interface {
 	OpenUncached(path string) (File, error)
 	// OpenWritable opens a file for reading and writing, and creates it if absent.
 	OpenWritable(path string) (File, error)
+	// OpenDirect is OpenWritable for writes that pass the page cache by, where the file
+	// system can do that. Each must be of an AlignedBuffer, at an Aligned position.
+	OpenDirect(path string) (File, error)
 	// Map maps a file, at its present size, for reading. It holds no descriptor.
 	Map(path string) (Mapping, error)
 	// Rename moves a file or directory within its directory, replacing a file.

@@ -83,6 +83,9 @@ func (w *Watchdog) OpenUncached(path string) (File, error) { return w.open(path,
 // OpenWritable implements FS.
 func (w *Watchdog) OpenWritable(path string) (File, error) { return w.open(path, w.fs.OpenWritable) }
 
+// OpenDirect implements FS.
+func (w *Watchdog) OpenDirect(path string) (File, error) { return w.open(path, w.fs.OpenDirect) }
+
 func (w *Watchdog) open(path string, open func(string) (File, error)) (File, error) {
 	defer w.end(w.begin(path))
 	file, err := open(path)

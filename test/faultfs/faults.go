@@ -3,6 +3,7 @@ package faultfs
 import (
 	"fmt"
 	"path"
+	"slices"
 )
 
 // CrashAfter lets so many more changes and syncs succeed. From the next one on,
@@ -43,6 +44,26 @@ func (f *FS) PowerLoss() {
 	f.root.walk("", func(_ string, n *node) {
 		n.losePower(f.random)
 		f.usedBytes += int64(len(n.data))
+	})
+}
+
+// LoseAllUnsynced is the PowerLoss that keeps the least.
+func (f *FS) LoseAllUnsynced() {
+	f.mu.Lock()
+	f.root.walk("", func(_ string, n *node) { n.edits, n.links = nil, nil })
+	f.mu.Unlock()
+	f.PowerLoss()
+}
+
+// DropUnwrittenPages empties the page cache of the writes that a failed sync has lost.
+func (f *FS) DropUnwrittenPages() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.root.walk("", func(_ string, n *node) {
+		n.data = slices.Clone(n.durableData)
+		for _, e := range n.edits {
+			n.data = e.apply(n.data)
+		}
 	})
 }
 

@@ -64,6 +64,12 @@ func (i *Interceptor) OpenWritable(path string) (vfs.File, error) {
 	return interceptedFile{file, path, i}, err
 }
 
+// OpenDirect implements vfs.FS.
+func (i *Interceptor) OpenDirect(path string) (vfs.File, error) {
+	file, err := i.FS.OpenDirect(path)
+	return interceptedFile{file, path, i}, err
+}
+
 // RemoveAll implements vfs.FS.
 func (i *Interceptor) RemoveAll(path string) error {
 	i.before(RemoveCall, path)

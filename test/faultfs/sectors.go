@@ -39,5 +39,8 @@ func (f *file) readable(position int64, count int) (int, error) {
 	return count, err
 }
 
+// OpenDirect implements vfs.FS. Its writes are at risk until a sync, as in a disk's own cache.
+func (f *FS) OpenDirect(name string) (vfs.File, error) { return f.OpenWritable(name) }
+
 // OpenUncached implements vfs.FS. What a process sees is all that this file system can show.
 func (f *FS) OpenUncached(name string) (vfs.File, error) { return f.Open(name) }

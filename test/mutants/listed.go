@@ -22,7 +22,39 @@ type fault struct {
 var listed = []fault{
 	{
 		"nothing is synced", "storage/sync.go",
-		"if err := l.file.Sync(); err != nil {", "if err := error(nil); err != nil {", "",
+		"err := file.Sync()", "err := error(nil); _ = file", "",
+	},
+	{
+		"the journal is not synced", "storage/journal_files.go",
+		"return files.handle.Sync()", "return nil", "",
+	},
+	{
+		"the journal is not redone", "storage/redo.go",
+		"if len(batches) == 0 && !raisesBound {", "if true {", "",
+	},
+	{
+		"a journal file is written over while a log needs it", "storage/journal_files.go",
+		"f.claims == 0 && f != fs.current", "f != fs.current && f.claims >= 0", "./storage TestAFailedSyncOfASegmentLeavesItsBatchesInTheJournal",
+	},
+	{
+		"a failed sync of a segment releases the journal", "storage/journal_claims.go",
+		"if settled {", "if true {", "./storage TestAFailedSyncOfASegmentLeavesItsBatchesInTheJournal",
+	},
+	{
+		"redo ignores the era", "storage/redo.go",
+		"segmentKey{l.partition, m.era,", "segmentKey{l.partition, plan.key.era,", "./storage TestRedoBringsBackNothingThatWasRemoved",
+	},
+	{
+		"a new log takes the era of a deleted one", "storage/open.go",
+		"m.era = max(m.era, nextEra)", "_ = nextEra", "./storage TestRedoBringsBackNothingThatWasRemoved",
+	},
+	{
+		"an era goes on after recovery has dropped journaled batches", "storage/redo.go",
+		"if !l.eraSpent {", "if true {", "./storage TestAnEntryThatRecoveryDroppedDoesNotOverwriteItsSuccessor",
+	},
+	{
+		"damage to the journal passes for a torn write", "storage/redo.go",
+		"plan.confirmed = entry.confirmed", "_ = plan", "./storage TestDamageToTheJournalIsAHoleInEachLogThatItTouches",
 	},
 	{
 		"a stale leader epoch is accepted", "replica/partition.go",
@@ -55,7 +87,7 @@ var listed = []fault{
 	},
 	{
 		"acks=1 is answered before the sync", "replica/sync.go",
-		"p.log.BeginSync()", "p.log.BeginSync(); p.mu.Lock(); p.awaitingSync.acknowledgeUpTo(p.log.EndOffset()); p.mu.Unlock()", "",
+		"synced := p.log.SyncedOffset()", "synced := p.log.SyncedOffset(); p.awaitingSync.acknowledgeUpTo(p.log.EndOffset())", "",
 	},
 	{
 		"the watermark ignores a proposed ISR", "replica/rules/leader.go",
@@ -63,7 +95,7 @@ var listed = []fault{
 	},
 	{
 		"a follower acknowledges what it has not synced", "replica/follow.go",
-		"if p.writer.allSynced() {\n\t\tp.step(rules.Synced", "if true {\n\t\tp.step(rules.Synced", "",
+		"p.applySynced()", "p.step(rules.Synced{Offset: end.Offset})", "",
 	},
 	{
 		"a follower skips the CRC check", "replica/follow.go",

@@ -74,6 +74,7 @@ func (m *machine) serve(terminated context.Context, in *instance) error {
 		return err
 	}
 	defer dir.Close()
+	dir.LimitJournal(pick[int64](c.world, 512<<10, 2<<20))
 	config := m.configure(in, dir)
 	b, err := broker.Start(terminated, config)
 	if err != nil {

@@ -12,14 +12,17 @@ import (
 
 const sectorBytes = 512
 
-func wipeDisk(c *cluster, m *machine) bool {
-	var replicas []loss
-	for _, s := range c.streams {
-		if slices.Contains(c.stateOf(s).Replicas, m.id) {
+func (m *machine) allReplicas() (replicas []loss) {
+	for _, s := range m.cluster.streams {
+		if slices.Contains(m.cluster.stateOf(s).Replicas, m.id) {
 			replicas = append(replicas, wholeReplica(m, s))
 		}
 	}
-	if !c.mayLose(replicas...) {
+	return replicas
+}
+
+func wipeDisk(c *cluster, m *machine) bool {
+	if !c.mayLose(m.allReplicas()...) {
 		return false
 	}
 	m.losePower()
@@ -105,6 +108,25 @@ func (c *cluster) damageSegment(m *machine, s *stream, offset int64, h harm) boo
 	}
 	c.logger.Info(h.name, "broker", m.id, "partition", s, "file", path.Base(target.file), "position", position, "from_offset", l.from, "until_offset", l.until)
 	c.count("damage: " + h.name)
+	c.require(h.strike(m.disk, target.file, position))
+	return true
+}
+
+// damageJournal follows a power loss, since only then may the journal have a replica's only copy.
+func damageJournal(c *cluster, m *machine) bool {
+	m.losePower()
+	journaled := m.batchesIn(m.disk.Files(journalDir))
+	if len(journaled) == 0 {
+		return false
+	}
+	target := pick(c.world, journaled...)
+	h := pick(c.world, harms[0], harms[2])
+	position := target.position + c.random.Int64N(int64(len(target.Batch)))
+	// A sector has entries of any logs. Damage to the very last round passes for a torn write, which ends a log.
+	if !c.mayLose(m.allReplicas()...) {
+		return false
+	}
+	c.logger.Info(h.name, "broker", m.id, "file", "journal", "position", position)
 	c.require(h.strike(m.disk, target.file, position))
 	return true
 }

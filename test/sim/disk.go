@@ -24,6 +24,13 @@ type disk struct {
 	flippedLogs []*stream
 }
 
+const journalDir = dataDir + "/journal"
+
+// holdsDurably reports whether the log in dir would have data after any power loss.
+func (d *disk) holdsDurably(dir string, data []byte) bool {
+	return d.HoldsDurably(dir, data) || d.HoldsDurably(journalDir, data)
+}
+
 // mount is a disk as one process sees it: calls take time, and none gets
 // through once the process is dead.
 type mount struct {
@@ -94,6 +101,7 @@ func (m *mount) open(path string, open func(string) (vfs.File, error)) (vfs.File
 func (m *mount) Open(path string) (vfs.File, error)         { return m.open(path, m.disk.Open) }
 func (m *mount) OpenWritable(path string) (vfs.File, error) { return m.open(path, m.disk.OpenWritable) }
 func (m *mount) OpenUncached(path string) (vfs.File, error) { return m.open(path, m.disk.OpenUncached) }
+func (m *mount) OpenDirect(path string) (vfs.File, error)   { return m.open(path, m.disk.OpenDirect) }
 
 func (m *mount) Map(path string) (mapping vfs.Mapping, err error) {
 	err = m.acquire(false, path, func() (err error) {

@@ -66,6 +66,7 @@ var faults = []fault{
 	{"no descriptors or memory", always(func(c *cluster, m *machine) { m.disk.starvedUntil = c.within(3 * time.Second) })},
 	{"wiped disk", wipeDisk},
 	{"damaged segments", damageSegments},
+	{"damaged journal", damageJournal},
 	{"damaged metadata", damageMetadata},
 }
 

@@ -39,9 +39,11 @@ type storedBatch struct {
 }
 
 // soundBatches searches a replica's segments, knowing nothing of how the product finds them.
-func (m *machine) soundBatches(s *stream) (found []storedBatch) {
+func (m *machine) soundBatches(s *stream) []storedBatch { return m.batchesIn(m.segmentFiles(s)) }
+
+func (m *machine) batchesIn(files []string) (found []storedBatch) {
 	const magicAt, magic = 16, 2
-	for _, file := range m.segmentFiles(s) {
+	for _, file := range files {
 		data := m.disk.Readable(file)
 		for at := 0; at+codec.BatchHeaderBytes <= len(data); at++ {
 			if data[at+magicAt] != magic {

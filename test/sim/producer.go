@@ -40,7 +40,7 @@ func (c *client) checkAck(leader *machine, batch codec.Batch, acks codec.Acks) e
 	}
 	// From its CRC on, a batch is stored as it was sent.
 	dir, stored := c.dir(), batch[len(batch.Envelope())-crc32.Size:]
-	holds := func(m *machine) bool { return slices.Contains(c.harmed, m) || m.disk.HoldsDurably(dir, stored) }
+	holds := func(m *machine) bool { return slices.Contains(c.harmed, m) || m.disk.holdsDurably(dir, stored) }
 	if !holds(leader) {
 		return fmt.Errorf("broker %d acknowledged a batch of %s that it has not synced", leader.id, c.stream)
 	}

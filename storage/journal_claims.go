@@ -1,0 +1,142 @@
+package storage
+
+import (
+	"slices"
+
+	"github.com/echolog/echolog/codec"
+)
+
+// A log has a claim on each journal file with a batch that it has not settled.
+// Logs are asked to settle in the order of their claims, and few at a time, so
+// that rounds do not queue behind their syncs.
+const (
+	// A claim is due at this age, which bounds what a start has to redo.
+	maxClaimTicks = 60
+	// All are due once the journal has had no round for this long.
+	idleTicks = 3
+	// More logs settle at once as the journal fills.
+	calmSettles, pressedSettles, urgentSettles = 1, 2, 16
+)
+
+// claims is the journal's account of who needs its files. Its mu guards it.
+type claims struct {
+	// claimants is oldest first. Each log is in it at most once.
+	claimants []*Log
+	// settling counts the logs that were asked since the last tick, and are not done.
+	settling int
+	// debts has the logs whose segments may lack what the journal has.
+	debts map[codec.PartitionID]*debt
+	// inherited has the files of earlier processes, which stay while there is any debt.
+	inherited []*journalFile
+}
+
+// claim is one log's part of claims.
+type claim struct {
+	files         []*journalFile
+	sinceTick     int64
+	queued, asked bool
+}
+
+func (j *journal) claim(l *Log, f *journalFile) {
+	c := &l.claim
+	// A log that has failed takes the journal's word for nothing.
+	if count := len(c.files); count > 0 && c.files[count-1] == f || l.Failure() != nil {
+		return
+	}
+	c.files = append(c.files, f)
+	f.claims++
+	if !c.queued {
+		c.queued, c.sinceTick = true, j.ticks
+		j.claimants = append(j.claimants, l)
+	}
+}
+
+func (j *journal) settleMore() {
+	limit, pressed := calmSettles, false
+	switch used := j.files.used(); {
+	case used > journalFileCount*3/4:
+		limit, pressed = urgentSettles, true
+	case used > journalFileCount/2:
+		limit, pressed = pressedSettles, true
+	}
+	for len(j.claimants) > 0 && j.settling < limit {
+		l := j.claimants[0]
+		if c := &l.claim; len(c.files) > 0 {
+			due := pressed && c.files[0] != j.files.current || j.ticks-c.sinceTick >= maxClaimTicks || j.ticks-j.roundBegan >= idleTicks
+			if !due {
+				return
+			}
+			c.asked = true
+			j.settling++
+			l.settleSoon()
+		}
+		l.claim.queued, j.claimants[0] = false, nil
+		j.claimants = j.claimants[1:]
+	}
+}
+
+// takeClaim comes before a sync of a log's segment, and endClaim after it.
+func (j *journal) takeClaim(l *Log) claim {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	taken := l.claim
+	l.claim.files, l.claim.asked = nil, false
+	return taken
+}
+
+// endClaim keeps the files if the sync has failed, since they then have the only copy.
+func (j *journal) endClaim(l *Log, taken claim, settled bool) {
+	if len(taken.files) == 0 && !taken.asked {
+		return
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if settled {
+		j.release(taken.files)
+	} else {
+		l.claim.files = slices.Concat(taken.files, l.claim.files)
+	}
+	if taken.asked {
+		j.settling = max(0, j.settling-1)
+	}
+	j.settleMore()
+}
+
+func (j *journal) release(files []*journalFile) {
+	for _, f := range files {
+		f.claims--
+		j.files.freeIfUnclaimed(f)
+	}
+	if j.full && len(j.files.free) > 0 {
+		j.full = false
+		j.reconsider()
+	}
+}
+
+// turnToDebt leaves the claim of a log whose sync has failed to the next recovery of its files.
+func (j *journal) turnToDebt(l *Log) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if files := l.claim.files; len(files) > 0 {
+		if earlier := j.debts[l.partition]; earlier != nil {
+			files = slices.Concat(earlier.files, files)
+		}
+		j.debts[l.partition], l.claim.files = &debt{files: files}, nil
+	}
+}
+
+// forgive ends the debts of logs that were redone or removed.
+func (j *journal) forgive(chosen func(codec.PartitionID) bool) {
+	j.mu.Lock()
+	for _, id := range sortedPartitions(j.debts) {
+		if chosen(id) {
+			j.release(j.debts[id].files)
+			delete(j.debts, id)
+		}
+	}
+	inherited := len(j.inherited) > 0
+	j.mu.Unlock()
+	if inherited {
+		j.removeInherited()
+	}
+}
