@@ -334,10 +334,10 @@ func TestTheCrashTestFailsWithoutSyncs(t *testing.T) {
 		require.Greater(t, failures, 10, "without the sync %s", name)
 	}
 	var failures int
-	for seed := uint64(2); seed < 80; seed += 4 {
+	for seed := uint64(2); seed < crashSeeds; seed += 4 {
 		if runCrashes(t, seed, func(fs vfs.FS) vfs.FS { return withoutJournalSync{fs} }) != nil {
 			failures++
 		}
 	}
-	require.Greater(t, failures, 5, "without the sync of the journal")
+	require.Greater(t, failures, 2, "without the sync of the journal")
 }

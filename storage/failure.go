@@ -56,7 +56,7 @@ func (l *Log) Reopen(id Identity) error {
 	l.structure.Lock()
 	defer l.structure.Unlock()
 	_ = l.closeFiles() // Recovery finds what they hold.
-	l.preparedToWrite, l.hasManifest = false, false
+	l.preparedToWrite, l.hasManifest, l.spares = false, false, nil
 	l.storedIdentity = &Identity{}
 	l.failure.Store(nil)
 	if err := l.open(id); err != nil {

@@ -14,7 +14,7 @@ import (
 
 const (
 	// maxJournaledBytes is the group from which writing it twice costs more than a sync of its own.
-	maxJournaledBytes = 128 << 10
+	maxJournaledBytes = 64 << 10
 	maxRoundBytes     = 2 << 20
 
 	// After a failure the journal rests for pauseTicks. A round that takes stallTicks is not waited for.

@@ -104,7 +104,7 @@ func (j *journal) writeSynced(f *journalFile, blocks []byte, position int64) err
 	}
 	if neededBytes := position + int64(len(blocks)); neededBytes > f.allocatedBytes {
 		targetBytes := min(2*neededBytes, files.fileBytes)
-		if _, err := d.spareBytes(d.path, targetBytes-f.allocatedBytes, false); err != nil {
+		if _, err := d.roomFor(d.path, targetBytes-f.allocatedBytes, false); err != nil {
 			return err
 		}
 		if err := files.handle.Allocate(f.allocatedBytes, targetBytes-f.allocatedBytes); err != nil {

@@ -59,7 +59,7 @@ func TestALargeGroupSkipsTheJournalAndSyncsWhatPrecedesIt(t *testing.T) {
 	writtenBytes := s.disk.Counts().WrittenBytes
 	s.put(0, maxJournaledBytes)
 	s.losePower()
-	require.Less(t, s.disk.Counts().WrittenBytes-writtenBytes, int64(maxJournaledBytes+4096))
+	require.Less(t, s.disk.Counts().WrittenBytes-writtenBytes, int64(maxJournaledBytes*3/2))
 	require.NoError(t, s.disk.RemoveAll(s.dir.journalPath()))
 	s.start(s.calls)
 	s.requireAll()

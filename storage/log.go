@@ -65,6 +65,7 @@ type Log struct {
 
 	// The rest is the writer's, which lends the bounds to whoever holds settling.
 	staged     stagedBatches
+	spares     []spare
 	boundsFile vfs.File
 	// rescuedBounds is what recovery could read of the bounds, and nil if that was all.
 	rescuedBounds []byte
@@ -88,10 +89,12 @@ type tail struct {
 	era    int64
 	active segment
 	// file is nil while the log is idle; see openFiles.
-	file                               vfs.File
-	epochs                             Epochs
-	producers                          producers
-	allocatedBytes, recoveryPointBytes int64
+	file      vfs.File
+	epochs    Epochs
+	producers producers
+	// allocatedBytes is the size of the file, and paddedBytes the end of the zeros that this process wrote.
+	allocatedBytes, paddedBytes int64
+	recoveryPointBytes          int64
 	// halted is set while damage keeps anything from being added.
 	halted *halt
 }
@@ -172,11 +175,11 @@ func (l *Log) Close() error {
 }
 
 func (l *Log) finishWriting() error {
-	if err := l.Sync(); err != nil {
+	if err := errors.Join(l.Sync(), l.dropSpares()); err != nil {
 		return err
 	}
 	l.saveRecoveryPointIfBehind(1)
-	if err := l.releasePreallocation(); err != nil {
+	if err := l.cutToSize(); err != nil {
 		return err
 	}
 	if l.boundsDirty.Load() {

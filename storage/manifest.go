@@ -214,10 +214,16 @@ func (l *Log) amend(change func(next *manifest) error) error {
 // publish shows readers a new structure and, unless nil, a new end of the log.
 // Then it removes the segments that have left. The caller holds l.structure.
 func (l *Log) publish(next *manifest, end *tail) error {
+	return l.publishAnd(next, end, func([]segment) {})
+}
+
+// publishAnd lets rescue see the closed segments that have left, before their files are removed.
+func (l *Log) publishAnd(next *manifest, end *tail, rescue func(left []segment)) error {
 	previous := l.manifest
 	change := segmentEdit(previous.closed, next.closed)
 	removed := change.removed(previous.closed)
 	l.show(next, l.closedBytes-bytesOf(removed)+bytesOf(change.added), end)
+	rescue(removed)
 
 	err := l.remove(previous.edits.namesNotIn(&next.edits)...)
 	removed = append(removed, previous.active)

@@ -232,7 +232,7 @@ func (l *Log) finishRecovery(names []string, syncedBytes int64) error {
 	if err := l.syncFindings(); err != nil {
 		return err
 	}
-	if err := l.releasePreallocation(); err != nil {
+	if err := l.cutToSize(); err != nil {
 		return err
 	}
 	if l.boundsDirty.Load() {

@@ -69,7 +69,7 @@ func (p *patch) close() {
 // rewrite writes the successor of a segment, with the batches that end by untilOffset.
 func (p *patch) rewrite(source *segment, stretches []stretch, untilOffset int64) error {
 	l := p.log
-	if _, err := l.spareBytes(source.sizeBytes); err != nil {
+	if _, err := l.roomFor(source.sizeBytes); err != nil {
 		return err
 	}
 	sc, err := l.openScanner(source)

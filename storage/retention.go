@@ -75,7 +75,7 @@ func (l *Log) Trim(startOffset int64) error {
 func (l *Log) dropBelow(startOffset int64) error {
 	l.structure.Lock()
 	defer l.structure.Unlock()
-	return l.fail(l.publish(l.manifest.trimmed(startOffset), nil))
+	return l.fail(l.publishAnd(l.manifest.trimmed(startOffset), nil, l.keepSpares))
 }
 
 // rollIfDue closes an active segment that is wholly trimmed, or old. One that
@@ -106,7 +106,7 @@ func (l *Log) Maintain() error {
 	}
 	nowMillis := l.now().UnixMilli()
 	l.producers.expire(nowMillis)
-	if err := l.rollIfDue(nowMillis); err != nil {
+	if err := errors.Join(l.expireSpares(nowMillis), l.rollIfDue(nowMillis)); err != nil {
 		return err
 	}
 	// A busy log would outdate its recovery point at once, so it writes few.

@@ -12,7 +12,7 @@ import (
 	"github.com/echolog/echolog/storage/vfs"
 )
 
-const scanWindowBytes = 256 << 10
+const minScanWindowBytes, scanWindowBytes = 4 << 10, 256 << 10
 
 // flaw says why the bytes at some position are not the next batch. Whether that
 // is damage or a torn write depends on whether they were synced.
@@ -100,7 +100,7 @@ func (sc *scanner) bytesAt(position int64, count int) ([]byte, error) {
 		return nil, flaw("the file ends before the batch does")
 	}
 	// Reading ahead starts small, since most tails that recovery scans are.
-	aheadBytes := min(max(2*cap(sc.window), minGrowthBytes), scanWindowBytes)
+	aheadBytes := min(max(2*cap(sc.window), minScanWindowBytes), scanWindowBytes)
 	wanted := max(count, int(min(int64(aheadBytes), sc.sizeBytes-position)))
 	if wanted > cap(sc.window) {
 		sc.window = make([]byte, wanted)

@@ -72,7 +72,7 @@ func (f *scratchFile) extend(r *run, slots []keySlot) error {
 }
 
 func (f *scratchFile) flush() error {
-	if _, err := f.log.spareBytes(int64(len(f.unwritten)) + f.reservedBytes); err != nil {
+	if _, err := f.log.roomFor(int64(len(f.unwritten)) + f.reservedBytes); err != nil {
 		return err
 	}
 	_, err := f.file.WriteAt(f.unwritten, f.sizeBytes)

@@ -11,6 +11,8 @@ import (
 // are written, so dropping them is all that a rollback takes.
 type stagedBatches struct {
 	batches [][]byte
+	// parts is room for a write of some of them, and its padding.
+	parts [][]byte
 	// previous has, for each batch, the index of its producer's batch before, or -1.
 	previous []int
 	// latest has the index of each producer's last batch.
@@ -37,6 +39,7 @@ func (s *stagedBatches) latestOf(producerID int64) int {
 
 func (s *stagedBatches) drop() {
 	clear(s.batches)
+	clear(s.parts)
 	clear(s.latest)
 	s.batches, s.previous = s.batches[:0], s.previous[:0]
 }

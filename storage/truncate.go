@@ -70,7 +70,8 @@ func (l *Log) Truncate(offset int64) error {
 // beginEra makes end the end of the log, and removes all that lies past it. The
 // caller holds l.structure.
 func (l *Log) beginEra(next *manifest, end *tail) error {
-	end.allocatedBytes, end.recoveryPointBytes = end.active.sizeBytes, 0
+	_ = l.dropSpares() // A start removes what is left.
+	end.allocatedBytes, end.paddedBytes, end.recoveryPointBytes = end.active.sizeBytes, 0, 0
 	hadLostManifest := l.halted.lostManifest()
 	if err := l.switchTo(next, end); err != nil {
 		return err
@@ -163,6 +164,7 @@ func (l *Log) Reset(base Base) error {
 	if err := l.prepareToWrite(); err != nil {
 		return err
 	}
+	_ = l.dropSpares() // Their offsets may lie above the new start.
 	end, err := l.startSegment(base.Offset, epochs, ps)
 	if err != nil {
 		return err

@@ -8,9 +8,9 @@ import (
 )
 
 const (
-	// Preallocation doubles a segment, by steps within these bounds.
-	minGrowthBytes = 4 << 10
-	maxGrowthBytes = 64 << 20
+	// A write ends in zeros, up to a multiple of some step between these; see paddedEnd.
+	minPaddingStep = 4 << 10
+	maxPaddingStep = 64 << 10
 	// Logs leave a part of the volume free, so that on a full disk there is
 	// room for metadata, and in half of that part for committed offsets.
 	maxHeadroomBytes = 64 << 20
@@ -90,19 +90,25 @@ func (l *Log) writeToActive(batches [][]byte, sizeBytes int64) error {
 	if err := l.Failure(); err != nil {
 		return err
 	}
-	if position+sizeBytes > l.allocatedBytes {
-		if err := l.preallocate(position + sizeBytes); err != nil {
+	parts, paddedBytes := batches, l.paddedEnd(position+sizeBytes, sizeBytes)
+	if paddedBytes > l.allocatedBytes {
+		if _, err := l.roomFor(paddedBytes - l.allocatedBytes); err != nil {
 			return l.failUnlessPassing(err)
 		}
 	}
-	if err := l.file.WriteVectorAt(batches, position); err != nil {
+	if paddedBytes > l.paddedBytes {
+		l.staged.parts = append(append(l.staged.parts[:0], batches...), zeros[:paddedBytes-position-sizeBytes])
+		parts = l.staged.parts
+	}
+	if err := l.file.WriteVectorAt(parts, position); err != nil {
 		// Whole batches may have landed, and must not come back behind later ones.
-		l.allocatedBytes = position
+		l.allocatedBytes, l.paddedBytes = position, position
 		if cutErr := errors.Join(l.file.Truncate(position), l.settleEvenIf(true)); cutErr != nil {
 			return l.fail(errors.Join(err, cutErr))
 		}
 		return l.failUnlessPassing(err)
 	}
+	l.allocatedBytes, l.paddedBytes = max(l.allocatedBytes, paddedBytes), paddedBytes
 	nowMillis := l.now().UnixMilli()
 	l.mu.Lock()
 	for _, b := range batches {
@@ -113,29 +119,30 @@ func (l *Log) writeToActive(batches [][]byte, sizeBytes int64) error {
 	return nil
 }
 
-// preallocate grows the active segment ahead of its data, so that most syncs
-// have no new size to write.
-func (l *Log) preallocate(neededBytes int64) error {
-	spareBytes, err := l.spareBytes(neededBytes - l.allocatedBytes)
-	if err != nil {
-		return err
+var zeros [maxPaddingStep + codec.BatchHeaderBytes]byte
+
+// paddedEnd returns where the zeros must end that follow a write. They do three things.
+// The small writes that come next find their pages ready, in one piece, and their syncs
+// no new size. No part of a page is left that the kernel would have to read first. And
+// in a file that was a spare, no old bytes can pass for the next batch.
+func (l *Log) paddedEnd(endBytes, writeBytes int64) int64 {
+	if endBytes+codec.BatchHeaderBytes <= l.paddedBytes {
+		return l.paddedBytes
 	}
-	// A log takes only a share of what is left, so that others can go on too.
-	growthBytes := min(max(l.allocatedBytes, minGrowthBytes), maxGrowthBytes, spareBytes/4)
-	targetBytes := max(neededBytes, min(l.allocatedBytes+growthBytes, l.settings.SegmentBytes))
-	if err := l.file.Allocate(l.allocatedBytes, targetBytes-l.allocatedBytes); err != nil {
-		return err
+	step := int64(minPaddingStep)
+	for writeBytes <= maxJournaledBytes && step < min(endBytes, maxPaddingStep) {
+		step *= 2
 	}
-	l.allocatedBytes = targetBytes
-	return nil
+	paddedBytes := (endBytes + codec.BatchHeaderBytes + step - 1) / step * step
+	return max(endBytes, min(paddedBytes, max(l.settings.SegmentBytes, l.allocatedBytes)))
 }
 
-// spareBytes returns the space that this log may take, if it is at least neededBytes.
-func (l *Log) spareBytes(neededBytes int64) (int64, error) {
-	return l.dir.spareBytes(l.path, neededBytes, l.internal.Load())
+// roomFor returns the space that this log may take, if it is at least neededBytes.
+func (l *Log) roomFor(neededBytes int64) (int64, error) {
+	return l.dir.roomFor(l.path, neededBytes, l.internal.Load())
 }
 
-func (d *Dir) spareBytes(path string, neededBytes int64, internal bool) (int64, error) {
+func (d *Dir) roomFor(path string, neededBytes int64, internal bool) (int64, error) {
 	freeBytes, totalBytes, err := d.fs.Space(path)
 	if err != nil {
 		return 0, err
@@ -150,14 +157,14 @@ func (d *Dir) spareBytes(path string, neededBytes int64, internal bool) (int64, 
 	return freeBytes - headroomBytes, nil
 }
 
-func (l *Log) releasePreallocation() error {
+func (l *Log) cutToSize() error {
 	if l.allocatedBytes == l.active.sizeBytes {
 		return nil
 	}
 	if err := l.openFiles(); err != nil {
 		return err
 	}
-	l.allocatedBytes = l.active.sizeBytes
+	l.allocatedBytes, l.paddedBytes = l.active.sizeBytes, l.active.sizeBytes
 	return l.fail(l.file.Truncate(l.active.sizeBytes))
 }
 
@@ -169,7 +176,7 @@ func (l *Log) roll() error {
 	if err := l.Sync(); err != nil {
 		return err
 	}
-	if err := l.releasePreallocation(); err != nil {
+	if err := l.cutToSize(); err != nil {
 		return err
 	}
 	full := l.tail
@@ -194,9 +201,10 @@ func (l *Log) startSegment(baseOffset int64, epochs Epochs, ps producers) (tail,
 		baseOffset: baseOffset, number: number, snapshotNumber: number, highestProducerID: ps.highestID(),
 		extent: emptyExtent(baseOffset), index: newIndex(),
 	}
+	allocatedBytes := l.useSpare(&s)
 	file, err := l.fs.OpenWritable(l.pathOf(s.name()))
 	if err != nil {
-		return tail{}, l.failUnlessPassing(err)
+		return tail{}, l.failUnlessPassing(errors.Join(err, l.remove(s.name())))
 	}
 	if s.highestProducerID != codec.NoProducer {
 		err = writeSynced(l.fs, l.pathOf(s.snapshotName()), ps.snapshot())
@@ -207,7 +215,7 @@ func (l *Log) startSegment(baseOffset int64, epochs Epochs, ps producers) (tail,
 	if err != nil {
 		return tail{}, l.failUnlessPassing(errors.Join(err, file.Close(), l.remove(s.fileNames()...)))
 	}
-	return tail{active: s, file: file, epochs: epochs, producers: ps}, nil
+	return tail{active: s, file: file, epochs: epochs, producers: ps, allocatedBytes: allocatedBytes}, nil
 }
 
 func (l *Log) takeNumber() int64 { return l.nextNumber.Add(1) - 1 }
