@@ -34,6 +34,7 @@ type Buffer struct {
 
 	references atomic.Int32
 	pooled     *bytebufferpool.ByteBuffer
+	giveBack   func()
 }
 
 // Get returns a buffer of sizeBytes with one reference. It is not zeroed.
@@ -52,6 +53,14 @@ func Get(sizeBytes int) *Buffer {
 	// The pool calibrates on the length at Put, so that is always the class's.
 	b.pooled.B = b.pooled.B[:classBytes:classBytes]
 	b.B = b.pooled.B[:sizeBytes]
+	return b
+}
+
+// Borrow returns a buffer of the caller's bytes, with one reference. The last Release calls giveBack.
+func Borrow(bytes []byte, giveBack func()) *Buffer {
+	b := headers.Get().(*Buffer)
+	b.references.Store(1)
+	b.B, b.giveBack = bytes, giveBack
 	return b
 }
 
@@ -80,7 +89,9 @@ func (b *Buffer) Release() {
 	if b.pooled != nil {
 		class, _ := classOf(len(b.pooled.B))
 		pools[class].Put(b.pooled)
+	} else if b.giveBack != nil {
+		b.giveBack()
 	}
-	b.B, b.pooled = nil, nil
+	b.B, b.pooled, b.giveBack = nil, nil, nil
 	headers.Put(b)
 }

@@ -56,6 +56,9 @@ func (b *budget) shareBytes() int64 { return b.limitBytes / sharesPerBudget }
 
 func (b *budget) unreservedBytes() int64 { return b.limitBytes - b.limitBytes/reservesPerBudget }
 
+// plentifulBytes may be taken without regard to shares, since nobody else would miss them.
+func (b *budget) plentifulBytes() int64 { return b.limitBytes*5/8 - b.usedBytes.Load() }
+
 func (b *budget) full() bool { return b.usedBytes.Load() >= b.unreservedBytes() }
 
 func (b *budget) crowdedByReplies() bool {

@@ -25,7 +25,8 @@ const (
 	turnBytes = 1 << 20
 
 	// A frame's buffer is at most growthFactor times what has arrived of it,
-	// or as large as earlier frames have earned, up to maxTrustedBytes.
+	// or as large as earlier frames have earned. That is up to maxTrustedBytes,
+	// unless the budget has room to spare.
 	growthFactor    = 4
 	minBufferBytes  = 1 << 10
 	maxTrustedBytes = 2 << 20
@@ -149,9 +150,10 @@ func (c *Conn) refuse(following []byte, err error) {
 // grow gives the frame a larger buffer, if the budget allows it.
 func (c *Conn) grow(arrivedBytes int) bool {
 	in, budget := &c.in, &c.loop.reactor.budget
-	size := min(in.frameBytes, max(minBufferBytes, in.trustedBytes, growthFactor*(in.filled+arrivedBytes)))
+	trustedBytes := min(in.trustedBytes, max(maxTrustedBytes, int(budget.plentifulBytes())))
+	size := min(in.frameBytes, max(minBufferBytes, trustedBytes, growthFactor*(in.filled+arrivedBytes)))
 	more := int64(size) + requestOverheadBytes - in.chargedBytes
-	if in.frame == nil && (c.chargedBytes > budget.shareBytes() || c.pauses.Load() > 0) {
+	if in.frame == nil && (c.chargedBytes > budget.shareBytes() && budget.plentifulBytes() <= 0 || c.pauses.Load() > 0) {
 		c.leaveLine()
 		return false
 	}
@@ -161,7 +163,7 @@ func (c *Conn) grow(arrivedBytes int) bool {
 	c.leaveLine()
 	c.charge(more)
 	in.chargedBytes += more
-	grown := buffer.Get(size)
+	grown := c.loop.reactor.arena.get(size)
 	if in.frame != nil {
 		copy(grown.B, in.frame.B)
 		in.frame.Release()
@@ -188,7 +190,7 @@ func (c *Conn) fill(n int) {
 	}
 	r := c.begin(in.frame)
 	r.chargedBytes, r.overdraws = in.chargedBytes, in.claim.overdraws
-	*in = inbound{trustedBytes: min(maxTrustedBytes, max(in.trustedBytes, 2*in.frameBytes))}
+	*in = inbound{trustedBytes: max(in.trustedBytes, 2*in.frameBytes)}
 	c.handle(r)
 	c.enqueue(r)
 }

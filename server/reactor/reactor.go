@@ -83,6 +83,7 @@ type Reactor struct {
 	listeners []net.Listener
 	loops     []*loop
 	budget    budget
+	arena     *arena
 	failed    chan error
 	started   time.Time
 
@@ -120,7 +121,11 @@ func Listen(config Config) (*Reactor, error) {
 	return r, nil
 }
 
-func (r *Reactor) acquire() error {
+func (r *Reactor) acquire() (err error) {
+	// Twice the budget leaves room for the gaps between frames.
+	if r.arena, err = newArena(2 * r.config.BudgetBytes); err != nil {
+		return err
+	}
 	for _, address := range r.config.Listen {
 		listener, err := new(net.ListenConfig).Listen(r.serving, "tcp", address)
 		if err != nil {
@@ -164,6 +169,7 @@ func (r *Reactor) keepTime() {
 		case <-r.serving.Done():
 			return
 		case <-ticker.C:
+			r.arena.shrink()
 			for _, l := range r.loops {
 				l.sweepDue.Store(true)
 				l.wake()

@@ -7,3 +7,5 @@ func sendQueueBytes(fd int) int64 {
 	bytes, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_NWRITE)
 	return int64(bytes)
 }
+
+func adviseHugePages([]byte) {}
