@@ -5,7 +5,7 @@ SCENARIOS ?=
 SOAK ?= 15m
 CHAOS ?= 20m
 SEED ?=
-SITES ?= 200
+SITES ?= 100
 SCALING_DIR ?= /dev/shm
 KILLS ?= 1
 TARGET ?= 0
@@ -40,7 +40,7 @@ sim: ## Run the simulator on SEEDS seeds, from seed START
 mutants: ## Plant the listed faults, and check that a test or the simulator catches each
 	go run ./test/mutants
 
-mutate: ## Plant SITES faults mechanically, and list those that nothing catches
+mutate: ## Plant SITES faults mechanically in each package, and list those that nothing catches
 	go run ./test/mutants -mechanical $(SITES) $(if $(SEED),-seed $(SEED))
 
 cluster: zookeeper ## Run ZooKeeper and three brokers as local processes, until Ctrl-C

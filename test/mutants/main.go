@@ -11,17 +11,20 @@ import (
 )
 
 func main() {
-	sample := flag.Int("mechanical", 0, "plant this many faults mechanically, in place of the listed ones")
-	seed := flag.Uint64("seed", 1, "chooses those faults")
+	var chosen sample
+	flag.IntVar(&chosen.size, "mechanical", 0, "plant this many faults mechanically in each package, in place of the listed ones")
+	flag.Uint64Var(&chosen.seed, "seed", 1, "chooses those faults")
+	flag.IntVar(&chosen.skip, "skip", 0, "leave out this many of them, to go on where -for stopped")
+	flag.DurationVar(&chosen.timeLimit, "for", 0, "plant no more of them after this time")
 	only := flag.String("only", "", "plant only the faults whose name or place matches this `regexp`")
 	flag.Parse()
-	if err := run(*sample, *seed, *only); err != nil {
+	if err := run(chosen, *only); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 }
 
-func run(sample int, seed uint64, only string) error {
+func run(chosen sample, only string) error {
 	wanted, err := regexp.Compile(only)
 	if err != nil {
 		return err
@@ -31,8 +34,8 @@ func run(sample int, seed uint64, only string) error {
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	if sample > 0 {
-		return plantMechanically(scratch, wanted, sample, seed)
+	if chosen.size > 0 {
+		return plantMechanically(scratch, wanted, chosen)
 	}
 	return plantListed(scratch, wanted)
 }

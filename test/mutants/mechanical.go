@@ -1,19 +1,13 @@
 package main
 
 import (
-	"context"
+	"cmp"
 	"fmt"
 	"maps"
-	"math/rand/v2"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
-	"strconv"
-	"strings"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -21,108 +15,143 @@ import (
 	"github.com/echolog/echolog/test/sim/runner"
 )
 
-// judges has, for each package that gets faults, the packages whose tests may catch them.
-var judges = map[string][]string{
+// testedBy has, for each package that gets faults, the packages whose tests may catch them.
+var testedBy = map[string][]string{
 	"storage":           {"storage", "replica"},
 	"replica":           {"replica"},
 	"replica/rules":     {"replica/rules", "replica"},
 	"zkmeta/controller": {"zkmeta/controller"},
 }
 
+// seedsPerSite of the seeds that reach a site are simulated, if the tests miss its fault.
+const seedsPerSite = 4
+
+// A sample says which sites get a fault.
+type sample struct {
+	// size is for each package.
+	size, skip int
+	seed       uint64
+	// timeLimit is zero for none.
+	timeLimit time.Duration
+}
+
+func (c sample) draw(sites []site) (drawn []site) {
+	slices.SortFunc(sites, func(a, b site) int { return cmp.Compare(a.rank(c.seed), b.rank(c.seed)) })
+	taken := make(map[string]int)
+	for _, s := range sites {
+		if taken[s.pkg]++; taken[s.pkg] <= c.size {
+			drawn = append(drawn, s)
+		}
+	}
+	return drawn
+}
+
+type verdict string
+
 const (
-	// survivorSeeds are simulated for a fault that those tests miss.
-	survivorSeeds = 6
-	// A fault may make a loop endless. It counts as caught at these limits, in CPU seconds and KiB.
-	limits = "ulimit -t 30; ulimit -d 2000000"
-	// hangFactor times a suite's usual time counts as a hang.
-	hangFactor = 3
+	byTest      verdict = "caught by a test"
+	bySimulator verdict = "caught by the simulator"
+	missed      verdict = "missed"
+	unreached   verdict = "never reached"
 )
 
-// suite is one package's tests, built with every site behind its switch.
-type suite struct {
-	pkg, binary string
-	timeout     time.Duration
+// A panel is all that can catch a fault.
+type panel struct {
+	tests map[string][]judge
+	seeds []judge
 }
 
-func (s *suite) run(site int) error {
-	test := exec.Command("sh", "-c", limits+`; exec "$0" "$@"`, s.binary, "-test.failfast", "-test.timeout", s.timeout.String())
-	test.Dir, test.Env = s.pkg, append(os.Environ(), siteVariable+"="+strconv.Itoa(site))
-	if output, err := test.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w\n%s", s.pkg, err, output)
-	}
-	return nil
-}
-
-func buildSuite(scratch, overlay, pkg string) (*suite, error) {
-	s := &suite{pkg: pkg, binary: filepath.Join(scratch, strings.ReplaceAll(pkg, "/", "-")+".test")}
-	if output, err := exec.Command("go", "test", "-c", "-vet=off", "-overlay", overlay, "-o", s.binary, "./"+pkg).CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("build the tests of %s: %w\n%s", pkg, err, output)
-	}
-	began := time.Now()
-	err := s.run(0) // With no fault they must pass, or every fault would seem caught.
-	s.timeout = hangFactor*time.Since(began) + 5*time.Second
-	return s, err
-}
-
-// plantMechanically prints the faults that nothing caught. Some of those change
-// only speed or nothing at all, so it is for a person to judge them, and never fails.
-func plantMechanically(scratch string, wanted *regexp.Regexp, sample int, seed uint64) error {
-	packages := slices.Sorted(maps.Keys(judges))
-	sites, edits, err := instrument(packages)
-	if err != nil {
-		return err
-	}
-	simulator, err := runner.Build(scratch, edits...)
-	if err != nil {
-		return err
-	}
-	if failures := simulator.RunAll(1, survivorSeeds, 1).Failures; len(failures) > 0 {
-		return fmt.Errorf("seed %d fails with no fault: %w", failures[0].Seed, failures[0].Err)
+func assemblePanel(scratch string, edits []runner.Edit) (p panel, err error) {
+	if p.seeds, err = seedJudges(scratch, edits); err != nil {
+		return p, err
 	}
 	overlay, err := runner.WriteOverlay(scratch, edits...)
 	if err != nil {
-		return err
+		return p, err
 	}
-	suites := make(map[string]*suite)
-	for _, pkg := range packages {
-		if suites[pkg], err = buildSuite(scratch, overlay, pkg); err != nil {
-			return err
+	p.tests = make(map[string][]judge)
+	for pkg := range testedBy {
+		if p.tests[pkg], err = testJudges(scratch, overlay, pkg); err != nil {
+			return p, err
 		}
 	}
+	return p, nil
+}
 
+// try runs only the judges that reach the site, the quickest first, and names the one that fails.
+func (p panel) try(s site) (verdict, string) {
+	var tests []judge
+	for _, pkg := range testedBy[s.pkg] {
+		tests = append(tests, reaching(p.tests[pkg], s)...)
+	}
+	slices.SortStableFunc(tests, func(a, b judge) int { return cmp.Compare(a.Took, b.Took) })
+	seeds := reaching(p.seeds, s)
+	if len(tests)+len(seeds) == 0 {
+		return unreached, ""
+	}
+	for i, j := range slices.Concat(tests, seeds[:min(len(seeds), seedsPerSite)]) {
+		switch {
+		case !j.catches(s):
+		case i < len(tests):
+			return byTest, j.Name
+		default:
+			return bySimulator, j.Name
+		}
+	}
+	return missed, ""
+}
+
+// plantMechanically prints what became of each fault. Some of those that nothing catches
+// change only speed or nothing at all, so it is for a person to judge them, and never fails.
+func plantMechanically(scratch string, wanted *regexp.Regexp, chosen sample) error {
+	began := time.Now()
+	sites, edits, err := instrument(slices.Sorted(maps.Keys(testedBy)))
+	if err != nil {
+		return err
+	}
+	judges, err := assemblePanel(scratch, edits)
+	if err != nil {
+		return err
+	}
 	sites = slices.DeleteFunc(sites, func(s site) bool { return !wanted.MatchString(s.String()) })
-	rand.New(rand.NewPCG(seed, 0)).Shuffle(len(sites), func(i, j int) { sites[i], sites[j] = sites[j], sites[i] })
-	chosen := sites[:min(sample, len(sites))]
+	drawn := chosen.draw(sites)
 	var (
-		hunts                errgroup.Group
-		byTests, bySimulator atomic.Int64
+		hunts    errgroup.Group
+		mu       sync.Mutex
+		verdicts = make(map[int]verdict)
 	)
 	hunts.SetLimit(runtime.GOMAXPROCS(0))
-	for _, s := range chosen {
+	for i := chosen.skip; i < len(drawn); i++ {
+		if chosen.timeLimit > 0 && time.Since(began) > chosen.timeLimit {
+			defer fmt.Printf("the time is up: go on with -skip %d\n", i)
+			break
+		}
 		hunts.Go(func() error {
-			switch {
-			case slices.ContainsFunc(judges[s.pkg], func(pkg string) bool { return suites[pkg].run(s.number) != nil }):
-				byTests.Add(1)
-			case someSeedFails(simulator, s):
-				bySimulator.Add(1)
-			default:
-				fmt.Println("missed:", s)
-			}
+			found, by := judges.try(drawn[i])
+			mu.Lock()
+			defer mu.Unlock()
+			verdicts[drawn[i].number] = found
+			fmt.Printf("%s\t%s\t%s\n", found, drawn[i], by)
 			return nil
 		})
 	}
 	err = hunts.Wait()
-	fmt.Printf("%d of %d sites got a fault: the tests caught %d, the simulator %d more, and %d were missed\n",
-		len(chosen), len(sites), byTests.Load(), bySimulator.Load(), int64(len(chosen))-byTests.Load()-bySimulator.Load())
+	printTotals(sites, verdicts)
 	return err
 }
 
-func someSeedFails(simulator runner.Simulator, s site) bool {
-	simulator.Environment = []string{siteVariable + "=" + strconv.Itoa(s.number)}
-	for seed := range uint64(survivorSeeds) {
-		if _, err := simulator.Run(context.Background(), 1+seed, nil); err != nil {
-			return true
+func printTotals(sites []site, verdicts map[int]verdict) {
+	for _, pkg := range slices.Sorted(maps.Keys(testedBy)) {
+		all, counts := 0, make(map[verdict]int)
+		for _, s := range sites {
+			if s.pkg == pkg {
+				all++
+				counts[verdicts[s.number]]++
+			}
+		}
+		if planted := all - counts[""]; planted > 0 {
+			fmt.Printf("%s: %d of %d sites got a fault: %d %s, %d %s, %d %s, %d %s\n", pkg, planted, all,
+				counts[byTest], byTest, counts[bySimulator], bySimulator, counts[missed], missed, counts[unreached], unreached)
 		}
 	}
-	return false
 }

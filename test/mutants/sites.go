@@ -1,10 +1,12 @@
 package main
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"go/ast"
 	"go/parser"
 	"go/token"
+	"go/types"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -13,8 +15,12 @@ import (
 	"github.com/echolog/echolog/test/sim/runner"
 )
 
-// siteVariable has the number of the site at which a process has its fault.
-const siteVariable = "MUTANT_SITE"
+const (
+	// siteVariable has the number of the site at which a process has its fault.
+	siteVariable = "MUTANT_SITE"
+	// traceVariable names a file, to which a process adds the number of each site that it reaches.
+	traceVariable = "MUTANT_TRACE"
+)
 
 // A site is a place where a condition can be flipped or a call dropped.
 type site struct {
@@ -22,6 +28,15 @@ type site struct {
 	pkg    string
 	place  token.Position
 	change string
+	// repeats counts the earlier sites of the file with the same change.
+	repeats int
+}
+
+// rank orders the sites for a sample. It does not depend on other sites, so an edit
+// of the product leaves most of a sample as it was.
+func (s site) rank(seed uint64) string {
+	sum := sha256.Sum256(fmt.Appendln(nil, seed, s.place.Filename, s.change, s.repeats))
+	return string(sum[:])
 }
 
 func (s site) String() string {
@@ -39,7 +54,6 @@ func instrument(packages []string) (sites []site, edits []runner.Edit, err error
 		if err != nil {
 			return nil, nil, err
 		}
-		declared := false
 		for _, file := range files {
 			if strings.HasSuffix(file, "_test.go") {
 				continue
@@ -52,20 +66,46 @@ func instrument(packages []string) (sites []site, edits []runner.Edit, err error
 			if err != nil {
 				return nil, nil, err
 			}
-			if !declared {
-				switched, declared = declareSwitch(switched), true
-			}
 			edits = append(edits, runner.Edit{File: file, Old: string(source), New: switched})
 		}
+		last := &edits[len(edits)-1]
+		last.New = declareSwitch(last.New, len(sites))
 	}
 	return sites, edits, nil
 }
 
 var packageClause = regexp.MustCompile(`(?m)^package \w+$`)
 
-func declareSwitch(source string) string {
-	return packageClause.ReplaceAllString(source, `$0; import (mutantos "os"; mutantstrconv "strconv")`) +
-		fmt.Sprintf("\nvar mutantSite, _ = mutantstrconv.Atoi(mutantos.Getenv(%q))\n", siteVariable)
+const (
+	switchImports = `; import (mutantos "os"; mutantstrconv "strconv"; mutantatomic "sync/atomic")`
+	switchSource  = `
+var (
+	mutantSite, _  = mutantstrconv.Atoi(mutantos.Getenv(%q))
+	mutantTrace, _ = mutantos.OpenFile(mutantos.Getenv(%q), mutantos.O_WRONLY|mutantos.O_APPEND, 0)
+	mutantReached  [%d + 1]mutantatomic.Bool
+)
+
+func mutant(site int) bool {
+	if mutantTrace != nil && !mutantReached[site].Swap(true) {
+		mutantTrace.WriteString(mutantstrconv.Itoa(site) + "\n")
+	}
+	return site == mutantSite
+}
+`
+)
+
+func declareSwitch(source string, lastSite int) string {
+	return packageClause.ReplaceAllString(source, "$0"+switchImports) + fmt.Sprintf(switchSource, siteVariable, traceVariable, lastSite)
+}
+
+// checkedCall returns the call of "err := call()", which is how a sync or a rename is written.
+func checkedCall(statement ast.Stmt) (ast.Expr, bool) {
+	assignment, assigns := statement.(*ast.AssignStmt)
+	if !assigns || len(assignment.Lhs) != 1 || types.ExprString(assignment.Lhs[0]) != "err" {
+		return nil, false
+	}
+	call, calls := assignment.Rhs[0].(*ast.CallExpr)
+	return call, calls
 }
 
 // addSwitches keeps every line where it is.
@@ -76,11 +116,14 @@ func addSwitches(pkg, file, source string, sites *[]site) (string, error) {
 		return "", err
 	}
 	opening, closing := make(map[int]string), make(map[int]string)
+	repeats := make(map[string]int)
 	wrap := func(node ast.Node, change, before, after string) {
 		from, until := positions.Position(node.Pos()), positions.Position(node.End())
 		text, _, _ := strings.Cut(source[from.Offset:until.Offset], "\n")
 		if !dull.MatchString(text) {
 			s := site{number: len(*sites) + 1, pkg: pkg, place: from, change: change + " " + text}
+			s.repeats = repeats[s.change]
+			repeats[s.change]++
 			*sites = append(*sites, s)
 			opening[from.Offset] += fmt.Sprintf(before, s.number)
 			closing[until.Offset] = after + closing[until.Offset]
@@ -89,14 +132,26 @@ func addSwitches(pkg, file, source string, sites *[]site) (string, error) {
 	dropCalls := func(statements []ast.Stmt) {
 		for _, statement := range statements {
 			if expression, isExpression := statement.(*ast.ExprStmt); isExpression {
-				wrap(expression, "drop", "if mutantSite != %d { ", " }")
+				wrap(expression, "drop", "if !mutant(%d) { ", " }")
 			}
 		}
 	}
+	flip := func(condition ast.Expr) { wrap(condition, "flip", "mutant(%d) != (", ")") }
 	ast.Inspect(tree, func(node ast.Node) bool {
 		switch node := node.(type) {
 		case *ast.IfStmt:
-			wrap(node.Cond, "flip", "(mutantSite == %d) != (", ")")
+			flip(node.Cond)
+			if call, found := checkedCall(node.Init); found {
+				wrap(call, "drop", "func() error { if mutant(%d) { return nil }; return ", " }()")
+			}
+		case *ast.SwitchStmt:
+			for _, clause := range node.Body.List {
+				if conditions := clause.(*ast.CaseClause).List; node.Tag == nil && len(conditions) > 0 {
+					flip(conditions[0])
+				}
+			}
+		case *ast.CommClause:
+			dropCalls(node.Body)
 		case *ast.BlockStmt:
 			dropCalls(node.List)
 		case *ast.CaseClause:

@@ -62,6 +62,9 @@ func Build(dir string, edits ...Edit) (Simulator, error) {
 	return Simulator{worker: worker}, nil
 }
 
+// Path is where the worker's binary lies.
+func (s Simulator) Path() string { return s.worker }
+
 // Run simulates one seed, and writes what happens to story unless that is nil.
 // An error is a violation of safety or liveness, or a panic.
 func (s Simulator) Run(ctx context.Context, seed uint64, story io.Writer) (Counts, error) {
