@@ -23,6 +23,8 @@ const (
 	// times as long as it does with no fault, and hangMargin more.
 	hangFactor = 5
 	hangMargin = 5 * time.Second
+	// controlMargin lets a run with no fault outlast a stall of the machine.
+	controlMargin = time.Minute
 	// memoryLimit, in KiB, ends such a loop sooner if it allocates.
 	memoryLimit = "ulimit -d 1000000"
 	// surveyDir keeps what each binary's judges reach, for the next run.
@@ -42,10 +44,31 @@ type judge struct {
 // A runFunc runs the judge of that name, with one more variable in its environment.
 type runFunc func(ctx context.Context, name, variable string) error
 
-func (j judge) catches(s site) bool {
-	ctx, cancel := context.WithTimeout(context.Background(), hangFactor*j.Took+hangMargin)
+// catches says how the judge notices the fault, or "" if it does not. A busy or paused
+// machine can fail any test that has a deadline. So a failure counts only if the judge
+// then passes with no fault, and fails once more with it.
+func (j judge) catches(s site) string {
+	if j.runWith(s.number, j.Took) == "" {
+		return ""
+	}
+	began := time.Now()
+	if j.runWith(noSite, j.Took+controlMargin) != "" {
+		return ""
+	}
+	return j.runWith(s.number, max(j.Took, time.Since(began)))
+}
+
+func (j judge) runWith(fault int, usualTime time.Duration) (failure string) {
+	ctx, cancel := context.WithTimeout(context.Background(), hangFactor*usualTime+hangMargin)
 	defer cancel()
-	return j.run(ctx, j.Name, siteVariable+"="+strconv.Itoa(s.number)) != nil
+	switch err := j.run(ctx, j.Name, siteVariable+"="+strconv.Itoa(fault)); {
+	case err == nil:
+		return ""
+	case ctx.Err() != nil:
+		return j.Name + " hangs"
+	default:
+		return j.Name + " fails"
+	}
 }
 
 func reaching(judges []judge, s site) []judge {

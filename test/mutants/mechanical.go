@@ -90,12 +90,12 @@ func (p panel) try(s site) (verdict, string) {
 		return unreached, ""
 	}
 	for i, j := range slices.Concat(tests, seeds[:min(len(seeds), seedsPerSite)]) {
-		switch {
-		case !j.catches(s):
+		switch failure := j.catches(s); {
+		case failure == "":
 		case i < len(tests):
-			return byTest, j.Name
+			return byTest, failure
 		default:
-			return bySimulator, j.Name
+			return bySimulator, failure
 		}
 	}
 	return missed, ""

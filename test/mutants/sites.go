@@ -20,6 +20,8 @@ const (
 	siteVariable = "MUTANT_SITE"
 	// traceVariable names a file, to which a process adds the number of each site that it reaches.
 	traceVariable = "MUTANT_TRACE"
+	// noSite plants no fault: sites count from 1.
+	noSite = 0
 )
 
 // A site is a place where a condition can be flipped or a call dropped.
