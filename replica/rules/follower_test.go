@@ -43,3 +43,10 @@ func TestFollowerRepeatsAnUnansweredPull(t *testing.T) {
 	require.Zero(t, f.Step(Tick{Now: now.Add(maxLag / heartbeatsPerLag)}), "a heartbeat is only now due")
 	require.Equal(t, SendPull, f.Step(Tick{Now: now.Add(maxLag / 2)}))
 }
+
+func TestResumedFollowerAsksInANewRound(t *testing.T) {
+	f := NewFollower(codec.PartitionID{}, two, epoch, at20, maxLag)
+	answered := f.Pull()
+	f.Resume(at20)
+	require.Greater(t, f.Pull().Round, answered.Round, "the leader answers a round only once")
+}

@@ -92,3 +92,13 @@ func TestHandOverThatFailedIsTriedAgain(t *testing.T) {
 	s.pass(yieldDelay + time.Second)
 	require.True(t, s.report().Resign)
 }
+
+func TestLeaderDoesNotYieldToAPreferredReplicaThatHasOnlyJustJoined(t *testing.T) {
+	s := begin(t, []int32{2, 1}, one, two)
+	s.pull(two, 20, 3)
+	s.confirm()
+	s.pass(yieldDelay)
+	require.True(t, s.Accepting())
+	s.pass(time.Second)
+	require.True(t, s.report().Resign)
+}

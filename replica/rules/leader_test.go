@@ -204,6 +204,18 @@ func TestFollowerThatKeepsUpStaysThoughItNeverReachesTheEnd(t *testing.T) {
 	}
 }
 
+func TestFollowerThatAdvancesButTrailsByMaxLagIsRemoved(t *testing.T) {
+	s := begin(t, []int32{1, 2}, one, two)
+	s.write(30)
+	s.pull(two, 20, 3)
+	s.pass(maxLag - time.Second)
+	s.write(40)
+	s.pull(two, 30, epoch)
+	require.Nil(t, s.report().ProposedISR)
+	s.pass(2 * time.Second)
+	require.Equal(t, []codec.Member{one}, s.report().ProposedISR)
+}
+
 func TestIdlePullIsAnsweredOnceByAHeartbeat(t *testing.T) {
 	s := begin(t, []int32{1, 2}, one, two)
 	require.False(t, s.pull(two, 20, 3).Has(SendAnswers))
@@ -211,6 +223,9 @@ func TestIdlePullIsAnsweredOnceByAHeartbeat(t *testing.T) {
 	_, _, due := s.Answer(2)
 	require.True(t, due)
 	require.False(t, s.AnswerDue(2))
+
+	require.False(t, s.pull(two, 20, 3).Has(SendAnswers), "pulls and answers would chase each other")
+	require.False(t, s.pass(time.Second).Has(SendAnswers))
 }
 
 func TestLeaderWithNoSuccessorStays(t *testing.T) {
