@@ -1,6 +1,7 @@
 package controller_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -128,4 +129,23 @@ func TestRecoveryRefusesToGuess(t *testing.T) {
 	require.ErrorContains(t, s.await(id).Err, "not offline", "a holder came back meanwhile")
 	require.Empty(t, s.applied)
 	require.EqualValues(t, 10, s.checkpoint().Offset)
+}
+
+func TestRecoveryOfATopicThatIsDeletedMeanwhileSalvagesNothing(t *testing.T) {
+	s := tenCommitted(t)
+	s.restartWith(map[int32]replicaLog{2: logOf(4, 0, 0)})
+	id := s.send(recovery(true))
+	s.send(codec.ControlRequest{DeleteTopic: &codec.DeleteTopicRequest{Name: "orders"}})
+	require.ErrorContains(t, s.await(id).Err, "deleted meanwhile")
+	require.Empty(t, s.applied)
+}
+
+func TestRecoveryNamesEveryLostOffset(t *testing.T) {
+	s := tenCommitted(t)
+	s.kill(1)
+	s.drain()
+	s.report(s.leaderReport(20))
+	// The damage lies in an old leader's tail, past the offsets that it lacks.
+	s.restartWith(map[int32]replicaLog{1: logOf(50, 0, 0).damaged(30, 35)})
+	require.Equal(t, slices.Concat(lost(10, 20), lost(30, 35)), s.recover(false).Lost)
 }

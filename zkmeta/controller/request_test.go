@@ -179,3 +179,19 @@ func requireEven(t *testing.T, brokers int32, states []tree.PartitionState) {
 	require.LessOrEqual(t, slices.Max(leaders)-slices.Min(leaders), 1, "leaders %v", leaders)
 	require.LessOrEqual(t, slices.Max(replicas)-slices.Min(replicas), 2, "replicas %v", replicas)
 }
+
+// A write to a node that is gone would fail, and depose the controller.
+func TestACreateThatIsRetriedAfterItsTopicIsGoneMakesItAnew(t *testing.T) {
+	s := newStory(t, 1)
+	creation := s.creation("orders", 1, 1)
+	for _, request := range []codec.ControlRequest{
+		creation,
+		{DeleteTopic: &codec.DeleteTopicRequest{Name: "orders"}},
+		{Removed: &codec.RemovedTopics{Broker: 1, Topics: []codec.TopicID{creation.CreateTopic.ID}}},
+		creation,
+	} {
+		_, err := s.ask(request)
+		require.NoError(t, err)
+	}
+	require.Equal(t, creation.CreateTopic.ID, s.topic("orders").ID)
+}

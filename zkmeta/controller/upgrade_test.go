@@ -86,3 +86,12 @@ func TestARestoredStoreRisesToTheLevelOfADirectory(t *testing.T) {
 	s.runWith(map[int32]tree.BrokerLevels{1: raised, 2: upgraded})
 	require.Equal(t, feature.Highest, s.storedLevel())
 }
+
+func TestTheLevelWaitsForABrokerThatHoldsOnlyALaterTopic(t *testing.T) {
+	s := atLevel1(t)
+	s.start(4, replicaLog{})
+	s.create("wide", 1, 4)
+	s.runWith(map[int32]tree.BrokerLevels{1: upgraded, 2: upgraded, 3: upgraded})
+	_, err := s.ask(codec.ControlRequest{Upgrade: true})
+	require.ErrorContains(t, err, "broker 4 holds replicas and is down")
+}

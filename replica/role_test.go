@@ -1,0 +1,43 @@
+package replica
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/echolog/echolog/codec"
+)
+
+func TestElectedBrokerAsksForNoElectionWhileItTakesTheRole(t *testing.T) {
+	_, n := pair(t)
+	next := n.assignment
+	next.State.Leader, next.State.LeaderEpoch = n.member, 1
+	n.Assign(next)
+	pending := n.RolePending()
+	require.NotNil(t, pending)
+	require.False(t, n.asksForElection())
+
+	n.drain()
+	select {
+	case <-pending:
+	default:
+		t.Fatal("those who wait for the role were not woken")
+	}
+	require.Nil(t, n.RolePending())
+}
+
+func TestProbeTellsOnlyOfASyncedLog(t *testing.T) {
+	leader, follower := pair(t)
+	leader.produce(codec.AcksAll, "payload")
+	leader.drain()
+	var toldOffset, syncedOffset int64
+	require.NoError(t, follower.Pulled(follower.answerFrom(leader), func() {
+		follower.Probe(codec.Probe{}, func(result codec.ProbeResult) {
+			toldOffset, syncedOffset = result.Log.Offset, follower.log.SyncedOffset()
+		})
+	}))
+	follower.write()
+	follower.write()
+	require.EqualValues(t, 1, toldOffset)
+	require.EqualValues(t, 1, syncedOffset)
+}
