@@ -121,7 +121,10 @@ func (l *link) dialNext() (net.Conn, error) {
 			l.end()
 		}
 	}
-	return &serverConn{Conn: socket, link: l, handshakePatience: patience, movable: l.ring.several, onRefusal: onRefusal}, nil
+	return &serverConn{
+		Conn: socket, link: l, handshakePatience: patience, movable: l.ring.several, onRefusal: onRefusal,
+		resuming: resuming, watchesSet: make(chan struct{}, 1),
+	}, nil
 }
 
 // replyPatience is how long a server may owe a reply: a sixth of the session timeout, so that

@@ -16,6 +16,10 @@ const (
 	maxHandshakeBytes = 256
 	// watchEventID stands in the place of a request's id, in a frame that answers none.
 	watchEventID = -1
+	// setWatchesOp is the request in which a client that resumes a session names its watches.
+	setWatchesOp = 101
+	// setWatchesPatience is how long replies wait for it. A client with no watches sends none.
+	setWatchesPatience = 100 * time.Millisecond
 )
 
 var errNoHandshake = errors.New("no ZooKeeper server answered the handshake")
@@ -58,10 +62,15 @@ type serverConn struct {
 	movable bool
 	// onRefusal hears that the server hung up in place of a handshake.
 	onRefusal func()
+	// watchesSet gets a token at each setWatchesOp.
+	watchesSet chan struct{}
 
 	// These belong to the reader.
 	head  frameHead
 	frame io.LimitedReader
+	// resuming holds back the first reply until the client has named its watches, since
+	// it reads the number of the last transaction for that with no lock against replies.
+	resuming bool
 
 	mu         sync.Mutex
 	greeted    bool // Only the reader changes it.
@@ -74,6 +83,9 @@ func (c *serverConn) Write(request []byte) (int, error) {
 	c.mu.Lock()
 	if c.unanswered++; c.unanswered == 1 {
 		c.restartTimer()
+	}
+	if c.greeted && len(request) >= 12 && binary.BigEndian.Uint32(request[8:]) == setWatchesOp && len(c.watchesSet) == 0 {
+		c.watchesSet <- struct{}{}
 	}
 	c.mu.Unlock()
 	return c.Conn.Write(request)
@@ -107,6 +119,13 @@ func (c *serverConn) Read(p []byte) (int, error) {
 }
 
 func (c *serverConn) readHead() error {
+	if c.greeted && c.resuming {
+		c.resuming = false
+		select {
+		case <-c.watchesSet:
+		case <-time.After(setWatchesPatience):
+		}
+	}
 	if c.greeted {
 		if _, err := io.ReadFull(c.Conn, c.head[:]); err != nil || c.head.requestID() == watchEventID {
 			return err
