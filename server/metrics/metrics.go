@@ -50,7 +50,7 @@ func New() *Metrics {
 		requestErrors: create.NewCounterVec(
 			prometheus.CounterOpts{Name: "echolog_request_errors_total", Help: "Requests answered with an error."},
 			[]string{"protocol", "code"}),
-		syncSeconds: create.NewHistogram(latency("echolog_fsync_duration_seconds", "Time of one sync of a partition's log.")),
+		syncSeconds: create.NewHistogram(latency("echolog_fsync_duration_seconds", "Time of one sync of a segment or of the journal.")),
 		syncBatches: create.NewHistogram(prometheus.HistogramOpts{
 			Name: "echolog_fsync_batches", Help: "Size of a group commit: batches made durable by one sync.", Buckets: prometheus.ExponentialBuckets(1, 2, 12),
 		}),
