@@ -22,10 +22,18 @@ type arena struct {
 	memory []byte
 
 	mutex sync.Mutex
-	taken []bool
-	// touchedUnits may be resident. recentUnits is the most that were needed since the last shrink.
-	touchedUnits, recentUnits int
+	units []unitState
 }
+
+// A unit that is given back steps down one state at each shrink.
+type unitState uint8
+
+const (
+	untouched unitState = iota
+	stale
+	recent
+	taken
+)
 
 func newArena(sizeBytes int64) (*arena, error) {
 	units := int(sizeBytes/arenaUnitBytes) + 1
@@ -34,7 +42,7 @@ func newArena(sizeBytes int64) (*arena, error) {
 		return nil, fmt.Errorf("cannot map memory for requests; lower the memory setting: %w", err)
 	}
 	adviseHugePages(memory)
-	a := &arena{memory: memory, taken: make([]bool, units)}
+	a := &arena{memory: memory, units: make([]unitState, units)}
 	// Frames may outlive their reactor, and each refers to the arena.
 	runtime.AddCleanup(a, func(memory []byte) { _ = unix.Munmap(memory) }, memory)
 	return a, nil
@@ -55,14 +63,11 @@ func (a *arena) get(sizeBytes int) *buffer.Buffer {
 func (a *arena) take(units int) (first int, found bool) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
-	for end, taken := range a.taken {
-		if taken {
+	for end, state := range a.units {
+		if state == taken {
 			first = end + 1
 		} else if end+1-first == units {
-			for i := first; i <= end; i++ {
-				a.taken[i] = true
-			}
-			a.touchedUnits, a.recentUnits = max(a.touchedUnits, end+1), max(a.recentUnits, end+1)
+			a.mark(first, units, taken)
 			return first, true
 		}
 	}
@@ -72,18 +77,25 @@ func (a *arena) take(units int) (first int, found bool) {
 func (a *arena) giveBack(first, units int) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
-	clear(a.taken[first:][:units])
+	a.mark(first, units, recent)
+}
+
+func (a *arena) mark(first, units int, state unitState) {
+	for i := range units {
+		a.units[first+i] = state
+	}
 }
 
 // shrink returns to the kernel what has not been needed since the last call.
 func (a *arena) shrink() {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
-	if a.recentUnits < a.touchedUnits {
-		_ = unix.Madvise(a.memory[a.recentUnits*arenaUnitBytes:a.touchedUnits*arenaUnitBytes], unix.MADV_DONTNEED) // Failing that, it stays resident.
-		a.touchedUnits = a.recentUnits
-	}
-	for a.recentUnits > 0 && !a.taken[a.recentUnits-1] {
-		a.recentUnits--
+	for i, state := range a.units {
+		if state == stale {
+			_ = unix.Madvise(a.memory[i*arenaUnitBytes:][:arenaUnitBytes], unix.MADV_DONTNEED) // Failing that, it stays resident.
+		}
+		if state == stale || state == recent {
+			a.units[i]--
+		}
 	}
 }

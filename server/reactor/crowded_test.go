@@ -43,7 +43,7 @@ func TestALoneLargeFramePassesAFloodOfSmallOnes(t *testing.T) {
 	})
 	defer g.open()
 	for range floods {
-		dial(t, r).stream(1000, 4)
+		dial(t, r).stream(2000, 4)
 	}
 	await(t, r, func(s Stats) bool { return s.ParkedConnections == floods })
 

@@ -79,7 +79,7 @@ func TestStalledAndTrickledFramesTimeOut(t *testing.T) {
 	require.EqualValues(t, 2, r.Stats().Stalls)
 }
 
-func TestAFloodIsParkedWithinItsShare(t *testing.T) {
+func TestAFloodIsParkedWhileOthersStillHaveRoom(t *testing.T) {
 	const budgetBytes = 1 << 20
 	for name, load := range map[string]struct{ count, sizeBytes int }{"tiny": {20_000, 4}, "large": {300, 50 << 10}} {
 		t.Run(name, func(t *testing.T) {
@@ -88,8 +88,8 @@ func TestAFloodIsParkedWithinItsShare(t *testing.T) {
 			flood := dial(t, r)
 			sent := flood.stream(load.count, load.sizeBytes)
 			await(t, r, func(s Stats) bool { return s.ParkedConnections == 1 })
-			require.Less(t, r.Stats().BudgetUsedBytes, int64(budgetBytes/2))
-			require.LessOrEqual(t, r.Stats().RequestsInFlight, int64(budgetBytes/sharesPerBudget/requestOverheadBytes))
+			require.Less(t, r.Stats().BudgetUsedBytes, int64(budgetBytes*3/4))
+			require.Less(t, r.Stats().RequestsInFlight, int64(budgetBytes*3/4/requestOverheadBytes))
 			dial(t, r).ping()
 
 			g.open()

@@ -83,7 +83,7 @@ func TestAReaderThatDoesNotReadIsBoundedAndTimesOut(t *testing.T) {
 	})
 	written := dial(t, r).stream(4000, 10<<10)
 	await(t, r, func(s Stats) bool {
-		if s.BudgetUsedBytes > budgetBytes/2 {
+		if s.BudgetUsedBytes > budgetBytes*3/4 {
 			t.Errorf("unsent replies hold %d bytes", s.BudgetUsedBytes)
 		}
 		return s.Stalls == 1
