@@ -27,6 +27,7 @@ func (n *node) hang(call faultfs.Call, work func()) (release func()) {
 	return func() {
 		let()
 		working.Wait()
+		require.Eventually(n.t, func() bool { return len(n.host.config.Dir.Tick()) == 0 }, time.Minute, time.Millisecond)
 	}
 }
 
@@ -85,18 +86,19 @@ func TestFollowerWhoseWriterHangsHoldsNoMoreAnswers(t *testing.T) {
 	leader.commitUnknownTo(follower)
 	leader.produce(codec.AcksAll, "a")
 	leader.drain()
-	answer, held := follower.answerFrom(leader), 0
+	answer, held := follower.answerFrom(leader), new(atomic.Int32)
 	deliver := func() {
-		held++
-		require.NoError(t, follower.Pulled(answer, func() { held-- }))
+		held.Add(1)
+		require.NoError(t, follower.Pulled(answer, func() { held.Add(-1) }))
 	}
 	deliver()
 	defer follower.hang(faultfs.SyncCall, follower.drain)()
+	require.Eventually(t, func() bool { return held.Load() == 0 }, time.Minute, time.Millisecond)
 	deliver()
-	require.Equal(t, 1, held)
+	require.EqualValues(t, 1, held.Load())
 	follower.tickUntilHung()
 	deliver()
-	require.Zero(t, held)
+	require.Zero(t, held.Load())
 }
 
 func TestReadThatHangsIsSentAwayAndItsLeaderHandsOver(t *testing.T) {

@@ -238,7 +238,7 @@ func TestReplicaThatDoubtsItsHistoryMendsBeforeItLeads(t *testing.T) {
 	a.checkpoint()
 	checkpoint := a.leader.Committed()
 	require.NoError(t, a.log.Sync()) // Or the journal would mend it.
-	a.pass(time.Minute) // The synced position reaches the disk.
+	a.pass(time.Minute)              // The synced position reaches the disk.
 	a.flip(1)
 	a.restart()
 	electAt(2, checkpoint, a, b)

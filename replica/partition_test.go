@@ -44,7 +44,9 @@ var testSettings = settings.Values{
 	SegmentBytes: 1 << 10, SegmentTime: time.Hour, MaxBatchBytes: 1 << 20,
 }
 
-func newNode(t *testing.T, id int32, alone bool) *node { return newNodeAt(t, feature.Highest, id, alone) }
+func newNode(t *testing.T, id int32, alone bool) *node {
+	return newNodeAt(t, feature.Highest, id, alone)
+}
 
 func newNodeAt(t *testing.T, level feature.Level, id int32, alone bool) *node {
 	n := &node{t: t, disk: faultfs.New(1), member: codec.Member{ID: id, Epoch: 1}, now: time.Unix(1e9, 0), leased: true}

@@ -29,6 +29,8 @@ const (
 
 	// maxSegmentSyncs bounds the threads that wait for syncs in the background.
 	maxSegmentSyncs = 64
+	// closePatience is how long Close waits for calls that no log needs any more.
+	closePatience = 5 * time.Second
 )
 
 // Dir is a locked data directory. It is safe for concurrent use.
@@ -147,12 +149,23 @@ func (d *Dir) observeSync(took time.Duration, batches int) {
 }
 
 // Close empties the journal, and releases the lock. Close the logs first.
+// If a call to the disk hangs, it does neither.
 func (d *Dir) Close() error {
 	if d.keepLocked.Load() {
 		return nil
 	}
-	d.background.Wait()
-	return errors.Join(d.journal.close(), d.lock.Close())
+	idle := make(chan struct{})
+	go func() {
+		d.background.Wait()
+		close(idle)
+	}()
+	select {
+	case <-idle:
+		return errors.Join(d.journal.close(), d.lock.Close())
+	case <-time.After(closePatience):
+		d.KeepLocked()
+		return fmt.Errorf("stopped without closing all files: a call on %q has not returned in %v; check the disk", d.path, closePatience)
+	}
 }
 
 func (d *Dir) topicsPath() string { return filepath.Join(d.path, topicsName) }
@@ -175,7 +188,7 @@ func (d *Dir) RemoveTopic(id codec.TopicID) error {
 	if err := d.finishRemovals(); err != nil {
 		return withCode(err)
 	}
-	d.journal.forgive(func(removed codec.PartitionID) bool { return removed.Topic == id })
+	d.journal.forgiveTopic(id)
 	return nil
 }
 

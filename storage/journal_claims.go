@@ -112,31 +112,3 @@ func (j *journal) release(files []*journalFile) {
 		j.reconsider()
 	}
 }
-
-// turnToDebt leaves the claim of a log whose sync has failed to the next recovery of its files.
-func (j *journal) turnToDebt(l *Log) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if files := l.claim.files; len(files) > 0 {
-		if earlier := j.debts[l.partition]; earlier != nil {
-			files = slices.Concat(earlier.files, files)
-		}
-		j.debts[l.partition], l.claim.files = &debt{files: files}, nil
-	}
-}
-
-// forgive ends the debts of logs that were redone or removed.
-func (j *journal) forgive(chosen func(codec.PartitionID) bool) {
-	j.mu.Lock()
-	for _, id := range sortedPartitions(j.debts) {
-		if chosen(id) {
-			j.release(j.debts[id].files)
-			delete(j.debts, id)
-		}
-	}
-	inherited := len(j.inherited) > 0
-	j.mu.Unlock()
-	if inherited {
-		j.removeInherited()
-	}
-}

@@ -156,6 +156,8 @@ func TestRetentionBySizeLevelsOff(t *testing.T) {
 		require.NoError(t, f.Trim(f.RetentionStart(f.EndOffset())))
 		require.InDelta(t, 3500, f.Bytes(), 500)
 	}
+	require.Less(t, f.disk.UsedBytes(), int64(10_000+maxSpares*1000))
+	f.wait(spareTime)
 	require.Less(t, f.disk.UsedBytes(), int64(10_000))
 }
 

@@ -34,7 +34,7 @@ func (d *Dir) newLog(id codec.PartitionID, now func() time.Time) *Log {
 func noTime() time.Time { return time.Time{} }
 
 func (l *Log) open(id Identity) error {
-	if err := l.payDebt(); err != nil {
+	if err := l.dir.payDebt(id.Partition); err != nil {
 		return err
 	}
 	if err := l.fs.MkdirAll(l.path); err != nil {

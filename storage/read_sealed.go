@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"slices"
 
 	"github.com/echolog/echolog/storage/vfs"
 )
@@ -15,22 +16,28 @@ func readSealed(fileSystem vfs.FS, path string) (data []byte, unreadable bool, e
 	if !isLost(err) {
 		return data, false, err
 	}
-	data, err = readFileBy(fileSystem, path, func(file vfs.File, data []byte) (int, error) {
-		for position := 0; position < len(data); position += sectorBytes {
-			sector := data[position:min(position+sectorBytes, len(data))]
-			if _, err := file.ReadAt(sector, int64(position)); cannotRead(err) {
-				clear(sector)
-				unreadable = true
-			} else if err != nil && !errors.Is(err, io.EOF) {
-				return 0, err
-			}
-		}
-		return len(data), nil
+	data, err = readFileBy(fileSystem, path, func(file vfs.File, data []byte) (read int, err error) {
+		unreadable, err = readSectors(file, data, 0)
+		return len(data), err
 	})
 	if isLost(err) {
 		return nil, true, nil
 	}
 	return data, unreadable, err
+}
+
+// readSectors fills zeroed memory, and leaves zeros for what cannot be read or lies past the end.
+func readSectors(file vfs.File, data []byte, position int64) (unreadable bool, err error) {
+	for sector := range slices.Chunk(data, sectorBytes) {
+		if _, err := file.ReadAt(sector, position); cannotRead(err) {
+			clear(sector)
+			unreadable = true
+		} else if err != nil && !errors.Is(err, io.EOF) {
+			return false, err
+		}
+		position += sectorBytes
+	}
+	return unreadable, nil
 }
 
 // isLost is cannotRead for a file that exists.

@@ -6,23 +6,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/storage/vfs"
 )
-
-// parallelRedos is how many logs a start redoes at once.
-const parallelRedos = 16
-
-// debt is what the journal may hold that one log's segment lacks. Such a log cannot be opened until it is redone.
-type debt struct {
-	files []*journalFile
-	// plan is nil until the files have been read.
-	plan *redoPlan
-}
 
 // redoPlan is the entries for the latest segment of one log. A log settles before it
 // takes another segment or era, so no earlier ones matter.
@@ -42,9 +31,13 @@ type plannedBatch struct {
 func (d *Dir) planRedo(files []*journalFile) (map[codec.PartitionID]*redoPlan, error) {
 	plans := make(map[codec.PartitionID]*redoPlan)
 	for _, f := range files {
-		data, _, err := readSealed(d.fs, d.pathOfJournal(f))
+		data, unreadable, err := readSealed(d.fs, d.pathOfJournal(f))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
+		}
+		// Its confirmations are out of reach too, so no hole would show what was lost.
+		if unreadable && data == nil {
+			return nil, fmt.Errorf("the disk cannot open %s: mend the disk, or remove that file and lose the records that only it has", d.pathOfJournal(f))
 		}
 		err = eachEntry(data, f.salt, func(at int, entry *journalEntry) {
 			key := entry.key
@@ -83,85 +76,6 @@ func (d *Dir) inheritedJournal() (files []*journalFile, plans map[codec.Partitio
 	return files, plans, err
 }
 
-// recoverJournal moves what an earlier process left in the journal to the segments.
-// A log for which that fails keeps a debt, and holds up no other.
-func (d *Dir) recoverJournal() error {
-	j := d.journal
-	files, plans, err := d.inheritedJournal()
-	if err != nil {
-		return fmt.Errorf("cannot read the journal: %w", err)
-	}
-	var redos errgroup.Group
-	redos.SetLimit(parallelRedos)
-	for _, id := range sortedPartitions(plans) {
-		j.noteEra(plans[id].key.era)
-		redos.Go(func() error {
-			if d.newLog(id, noTime).redo(plans[id]) != nil {
-				j.mu.Lock()
-				defer j.mu.Unlock()
-				j.debts[id] = &debt{plan: plans[id]}
-			}
-			return nil
-		})
-	}
-	_ = redos.Wait() // None returns an error.
-	if j.inherited = files; j.removeInherited() {
-		j.nextEra.Store(0)
-	}
-	return nil
-}
-
-// removeInherited durably removes an earlier process's files, once all is redone, and reports whether they are gone.
-func (j *journal) removeInherited() bool {
-	d := j.dir
-	j.mu.Lock()
-	files, owed := j.inherited, len(j.debts) > 0
-	if !owed {
-		j.inherited = nil
-	}
-	j.mu.Unlock()
-	if owed {
-		return false
-	}
-	var err error
-	for _, f := range files {
-		err = errors.Join(err, d.watchdog.RemoveFile(d.pathOfJournal(f)))
-	}
-	// Even with none to remove: the earlier process may have been killed as it removed them.
-	if syncErr := d.fs.SyncDir(d.journalPath()); !errors.Is(syncErr, fs.ErrNotExist) {
-		err = errors.Join(err, syncErr)
-	}
-	if err != nil {
-		j.mu.Lock()
-		defer j.mu.Unlock()
-		j.noteEra(0)
-	}
-	return err == nil
-}
-
-// payDebt comes before the recovery of a log.
-func (l *Log) payDebt() error {
-	j := l.dir.journal
-	j.mu.Lock()
-	owed := j.debts[l.partition]
-	j.mu.Unlock()
-	if owed == nil {
-		return nil
-	}
-	if owed.plan == nil {
-		plans, err := l.dir.planRedo(owed.files)
-		if err != nil {
-			return err
-		}
-		owed.plan = cmp.Or(plans[l.partition], &redoPlan{})
-	}
-	if err := l.dir.newLog(l.partition, l.now).redo(owed.plan); err != nil {
-		return fmt.Errorf("cannot move batches from the journal to their segment: %w", err)
-	}
-	j.forgive(func(id codec.PartitionID) bool { return id == l.partition })
-	return nil
-}
-
 // redo durably writes the journal's batches to their places, for recovery to find. It
 // raises the synced bound to what was confirmed, so a batch that the journal has lost
 // is a hole. It may be repeated, and l is of no further use.
@@ -173,12 +87,12 @@ func (l *Log) redo(plan *redoPlan) error {
 	if err != nil {
 		return err
 	}
-	m, _, err := l.readManifest(names)
-	if err != nil || !l.hasManifest || plan.key != (segmentKey{l.partition, m.era, m.active.number}) {
+	m, err := l.manifestFor(plan.key, names)
+	if m == nil {
 		return err
 	}
 	n, err := l.readBounds(m)
-	if err != nil {
+	if err != nil || !l.hasManifest && n.latestEra > m.era {
 		return err
 	}
 	batches := slices.DeleteFunc(slices.Clone(plan.batches), func(b plannedBatch) bool { return b.position < n.synced.sizeBytes })
@@ -200,6 +114,27 @@ func (l *Log) redo(plan *redoPlan) error {
 		err = l.fs.SyncDir(l.path)
 	}
 	return err
+}
+
+// manifestFor returns nil unless key names the active segment. With the manifest lost it
+// trusts the key, so that a salvage finds the batches.
+func (l *Log) manifestFor(key segmentKey, names []string) (*manifest, error) {
+	m, lost, err := l.readManifest(names)
+	switch {
+	case err != nil:
+		return nil, err
+	case l.hasManifest && key == segmentKey{l.partition, m.era, m.active.number}:
+		return m, nil
+	case lost == nil:
+		return nil, nil
+	}
+	for _, name := range names {
+		if baseOffset, number, ok := parseFileName(name, segmentSuffix); ok && number == key.number {
+			m.era, m.active.baseOffset, m.active.number = key.era, baseOffset, number
+			return m, nil
+		}
+	}
+	return nil, nil
 }
 
 func (l *Log) changeSynced(name string, change func(vfs.File) error) error {
@@ -241,7 +176,7 @@ func (l *Log) copyFromFile(segment vfs.File, key segmentKey, batches []plannedBa
 			return err
 		}
 		if entry, err := parseEntry(data); err == nil && entry.key == key && entry.position == b.position {
-			if _, err := segment.WriteAt(entry.batch, b.position); err != nil {
+			if err := writeOverBadSectors(segment, entry.batch, b.position); err != nil {
 				return err
 			}
 		}
@@ -249,13 +184,19 @@ func (l *Log) copyFromFile(segment vfs.File, key segmentKey, batches []plannedBa
 	return nil
 }
 
-// leaveSpentEra voids the journal's entries for batches that recovery has dropped,
-// before their places are written again.
-func (l *Log) leaveSpentEra() error {
-	if !l.eraSpent {
-		return nil
+// writeOverBadSectors falls back on whole pages, since the kernel reads a page of which
+// it is to write a part. What could not be read becomes zeros, and so stays a hole.
+func writeOverBadSectors(file vfs.File, data []byte, position int64) error {
+	if _, err := file.WriteAt(data, position); !cannotRead(err) {
+		return err
 	}
-	l.structure.Lock()
-	defer l.structure.Unlock()
-	return l.beginEraWith(l.manifest.cutTo(l.manifest.closed, l.active, l.epochs))
+	pageBytes := os.Getpagesize()
+	lead := int(position % int64(pageBytes))
+	pages := make([]byte, (lead+len(data)+pageBytes-1)/pageBytes*pageBytes)
+	if _, err := readSectors(file, pages, position-int64(lead)); err != nil {
+		return err
+	}
+	copy(pages[lead:], data)
+	_, err := file.WriteAt(pages, position-int64(lead))
+	return err
 }

@@ -29,6 +29,6 @@ func (d *Dir) RemoveLog(id codec.PartitionID) (found bool, err error) {
 	if err != nil {
 		return false, withCode(err)
 	}
-	d.journal.forgive(func(removed codec.PartitionID) bool { return removed == id })
+	d.journal.forgive(id)
 	return true, withCode(d.finishRemovals())
 }

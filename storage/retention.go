@@ -102,6 +102,7 @@ func (l *Log) rollIfDue(nowMillis int64) error {
 func (l *Log) Maintain() error {
 	l.indexesInUse.releaseIdle()
 	if err := l.Failure(); err != nil || l.halted != nil {
+		_ = l.dropSpares() // A start removes what is left.
 		return err
 	}
 	nowMillis := l.now().UnixMilli()

@@ -38,3 +38,14 @@ func TestADataDirectoryOfVersion1Opens(t *testing.T) {
 	f.epoch = 3
 	f.requireDuplicate(batchFrom(9, 5, 0, "c=13"), 13)
 }
+
+// This sample is never regenerated either. It is what a power loss left of two logs,
+// whose segments lack all batches but the first of the first log.
+func TestAJournalOfVersion1IsRedone(t *testing.T) {
+	for index, values := range [][]string{{"<0000000001>", "<0000000003>"}, {"<0000000002>", "<0000000004>", "<0000000005>"}} {
+		path, id := t.TempDir(), testIdentity(1<<30)
+		require.NoError(t, os.CopyFS(path, os.DirFS("testdata/journal")))
+		id.Partition.Index = int32(index)
+		require.Equal(t, values, openOnDisk(t, path, id).records())
+	}
+}

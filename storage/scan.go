@@ -117,6 +117,8 @@ func (sc *scanner) bytesAt(position int64, count int) ([]byte, error) {
 	case read >= count:
 		return sc.window[:count], nil
 	case errors.Is(err, io.EOF):
+		// The file has shrunk, and a search should not ask for each of the missing bytes.
+		sc.sizeBytes = position + int64(read)
 		return nil, flaw("the file ends before the batch does")
 	case cannotRead(err):
 		return nil, unreadable(err)

@@ -19,8 +19,6 @@ const (
 	maxSpares      = 4
 	// No spare is kept unless this part of the volume is free.
 	spareRoomDivisor = 5
-	// minSpareBytes is the segment from which that is worth the trouble.
-	minSpareBytes = 1 << 20
 )
 
 // spare is the file of a trimmed segment. Its name is that of a draft, which a start removes.
@@ -34,7 +32,7 @@ func (l *Log) keepSpares(trimmed []segment) {
 	nowMillis := l.now().UnixMilli()
 	for i := range trimmed {
 		s := &trimmed[i]
-		if s.sizeBytes < max(minSpareBytes, l.settings.SegmentBytes/2) || l.surveyOf(s) != nil {
+		if s.sizeBytes < l.settings.SegmentBytes/2 || l.surveyOf(s) != nil {
 			continue
 		}
 		if len(l.spares) >= l.wantedSpares(nowMillis) || !l.roomForSpares() {
@@ -74,11 +72,18 @@ func (l *Log) useSpare(s *segment) (sizeBytes int64) {
 	return sizeBytes
 }
 
+// expireSpares also cuts off what the active segment still has of one.
 func (l *Log) expireSpares(nowMillis int64) error {
-	if len(l.spares) == 0 || !elapsed(spareTime, l.spares[0].keptMillis, nowMillis) && l.roomForSpares() {
-		return nil
+	expired := func(sinceMillis int64) bool { return elapsed(spareTime, sinceMillis, nowMillis) || !l.roomForSpares() }
+	if len(l.spares) > 0 && expired(l.spares[0].keptMillis) {
+		if err := l.dropSpares(); err != nil {
+			return err
+		}
 	}
-	return l.dropSpares()
+	if l.allocatedBytes > max(l.paddedBytes, l.active.sizeBytes) && expired(l.active.firstWriteMillis) {
+		return l.cutToSize()
+	}
+	return nil
 }
 
 // dropSpares forgets them even if it cannot remove them.

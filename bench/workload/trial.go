@@ -203,7 +203,7 @@ func (t *trial) profiled(ctx context.Context, phase string, work func() error) e
 	for _, broker := range t.server.Brokers {
 		group.Go(func() error {
 			url := fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%.0f", broker.MetricsAddr(), math.Ceil(t.duration.Seconds()))
-			profile, err := harness.Get(ctx, url)
+			profile, err := harness.GetPatiently(ctx, url)
 			if err != nil {
 				return err
 			}

@@ -123,7 +123,7 @@ func testHungController(t *testing.T, zooKeeper *harness.ZooKeeper) {
 
 	held, release := one.calls.Hang(faultfs.SyncCall, scratch.Topic.String())
 	defer release()
-	stuck := one.write(scratch, codec.AcksAll, 1)
+	stuck := one.write(scratch, codec.AcksAll, 100<<10) // too large for the journal
 	one.awaitHeld(held)
 	require.NoError(t, <-one.write(sound, codec.AcksAll, 1))
 	require.Error(t, <-stuck)

@@ -4,32 +4,45 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"slices"
+	"sort"
 )
 
 // Overlay returns an FS on which files can be written and renamed, in memory alone, so
-// that a recovery can be tried without changing anything. Each file must be written
-// front to back. It is for one goroutine.
-func Overlay(base FS) FS { return &overlay{FS: base, patches: make(map[string]*patch)} }
+// that a recovery can be tried without changing anything. No write to a file may begin
+// before the latest run of writes. It is for one goroutine.
+func Overlay(base FS) FS { return &overlay{FS: base, changed: make(map[string]*changes)} }
 
 type overlay struct {
 	FS
-	patches map[string]*patch
+	changed map[string]*changes
 }
 
-// patch is a file's bytes from a position on, as far as they have been written.
+// changes is what was written to one file. Its patches are in order, and do not overlap.
+type changes struct{ patches []patch }
+
 type patch struct {
 	position int64
 	data     []byte
 }
 
+func (p *patch) end() int64 { return p.position + int64(len(p.data)) }
+
+func (c *changes) end() int64 {
+	if len(c.patches) == 0 {
+		return 0
+	}
+	return c.patches[len(c.patches)-1].end()
+}
+
 type overlaidFile struct {
 	// base is nil if the file is only in memory.
 	base File
-	*patch
+	*changes
 }
 
 func (o *overlay) Open(path string) (File, error) {
-	if o.patches[path] == nil {
+	if o.changed[path] == nil {
 		return o.FS.Open(path)
 	}
 	return o.OpenWritable(path)
@@ -42,15 +55,15 @@ func (o *overlay) OpenWritable(path string) (File, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if o.patches[path] == nil {
-		o.patches[path] = new(patch)
+	if o.changed[path] == nil {
+		o.changed[path] = new(changes)
 	}
-	return overlaidFile{base, o.patches[path]}, nil
+	return overlaidFile{base, o.changed[path]}, nil
 }
 
 func (o *overlay) Rename(from, to string) error {
-	o.patches[to] = o.patches[from]
-	delete(o.patches, from)
+	o.changed[to] = o.changed[from]
+	delete(o.changed, from)
 	return nil
 }
 
@@ -60,7 +73,7 @@ func (f overlaidFile) Size() (sizeBytes int64, err error) {
 	if f.base != nil {
 		sizeBytes, err = f.base.Size()
 	}
-	return max(sizeBytes, f.position+int64(len(f.data))), err
+	return max(sizeBytes, f.end()), err
 }
 
 func (f overlaidFile) ReadAt(dst []byte, position int64) (int, error) {
@@ -69,9 +82,19 @@ func (f overlaidFile) ReadAt(dst []byte, position int64) (int, error) {
 		return 0, err
 	}
 	wanted := dst[:min(int64(len(dst)), max(0, sizeBytes-position))]
-	from := min(max(f.position-position, 0), int64(len(wanted)))
-	until := from + int64(copy(wanted[from:], f.data[min(max(position-f.position, 0), int64(len(f.data))):]))
-	if err := errors.Join(f.readBase(wanted[:from], position), f.readBase(wanted[until:], position+until)); err != nil {
+	rest := wanted
+	for _, p := range f.patches[sort.Search(len(f.patches), func(i int) bool { return f.patches[i].end() > position }):] {
+		gapBytes := max(0, p.position-position)
+		if gapBytes >= int64(len(rest)) {
+			break
+		}
+		if err := f.readBase(rest[:gapBytes], position); err != nil {
+			return 0, err
+		}
+		filledBytes := gapBytes + int64(copy(rest[gapBytes:], p.data[position+gapBytes-p.position:]))
+		rest, position = rest[filledBytes:], position+filledBytes
+	}
+	if err := f.readBase(rest, position); err != nil {
 		return 0, err
 	}
 	if len(wanted) < len(dst) {
@@ -92,18 +115,15 @@ func (f overlaidFile) readBase(dst []byte, position int64) error {
 }
 
 func (f overlaidFile) WriteAt(data []byte, position int64) (int, error) {
-	if len(f.data) == 0 {
-		f.position = position
+	if len(f.patches) == 0 || position > f.end() {
+		f.patches = append(f.patches, patch{position, slices.Clone(data)})
+		return len(data), nil
 	}
-	end := f.position + int64(len(f.data))
-	if position < end {
+	last := &f.patches[len(f.patches)-1]
+	if position < last.position {
 		return 0, errors.ErrUnsupported
 	}
-	skipped := make([]byte, position-end)
-	if err := f.readBase(skipped, end); err != nil {
-		return 0, err
-	}
-	f.data = append(append(f.data, skipped...), data...)
+	last.data = append(last.data, data[copy(last.data[position-last.position:], data):]...)
 	return len(data), nil
 }
 
@@ -112,7 +132,7 @@ func (overlaidFile) Allocate(int64, int64) error         { return errors.ErrUnsu
 func (overlaidFile) Sync() error                         { return nil }
 
 func (f overlaidFile) Truncate(sizeBytes int64) error {
-	if sizeBytes != f.position+int64(len(f.data)) {
+	if sizeBytes != f.end() {
 		return errors.ErrUnsupported
 	}
 	return nil

@@ -42,14 +42,14 @@ var listed = []fault{
 	},
 	{
 		"redo ignores the era", "storage/redo.go",
-		"segmentKey{l.partition, m.era,", "segmentKey{l.partition, plan.key.era,", "./storage TestRedoBringsBackNothingThatWasRemoved",
+		"segmentKey{l.partition, m.era,", "segmentKey{l.partition, key.era,", "./storage TestRedoBringsBackNothingThatWasRemoved",
 	},
 	{
 		"a new log takes the era of a deleted one", "storage/open.go",
 		"m.era = max(m.era, nextEra)", "_ = nextEra", "./storage TestRedoBringsBackNothingThatWasRemoved",
 	},
 	{
-		"an era goes on after recovery has dropped journaled batches", "storage/redo.go",
+		"an era goes on after recovery has dropped journaled batches", "storage/journal_debts.go",
 		"if !l.eraSpent {", "if true {", "./storage TestAnEntryThatRecoveryDroppedDoesNotOverwriteItsSuccessor",
 	},
 	{
