@@ -146,6 +146,10 @@ func damageMetadata(c *cluster, m *machine) bool {
 		return false
 	}
 	file := pick(c.world, files...)
+	// Until a rebuild has found the topic, this file may be all that names it.
+	if path.Base(file) == "identity" && len(c.stateOf(s).Replicas) == 0 {
+		return false
+	}
 	m.disk.flippedLogs = append(m.disk.flippedLogs, s)
 	c.logger.Info("bit flipped", "broker", m.id, "partition", s, "file", path.Base(file))
 	c.require(m.disk.Flip(file, c.random.Int64N(int64(len(m.disk.Readable(file))))))
