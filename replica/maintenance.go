@@ -35,6 +35,7 @@ func (p *Partition) Tick() {
 	p.tickHang()
 	if p.log != nil {
 		p.noteDamage()
+		p.log.ExpectReads(p.follower != nil, p.slowestReader.wantedOffset(now))
 	}
 	p.releaseEarlyAppends()
 	if p.pullWithheld && p.follower != nil {

@@ -164,17 +164,21 @@ func (p *Partition) noteReadError(err error) error {
 	return errcode.Errorf(errcode.StorageFailure, "%s: %v", p.name, err)
 }
 
-// CountServed adds what a consumer was sent to the partition's Traffic.
+// CountServed adds what a consumer was sent to the partition's Traffic, and notes how far that has come.
 func (p *Partition) CountServed(pieces [][]byte) {
-	var records, bytes int64
+	var records, bytes, nextOffset int64
 	for _, piece := range pieces {
-		count, _ := countRecords(piece)
+		var count int64
+		count, nextOffset = countRecords(piece)
 		records, bytes = records+count, bytes+int64(len(piece))
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.traffic.RecordsOut += records
 	p.traffic.BytesOut += bytes
+	if bytes > 0 {
+		p.slowestReader.noteServed(codec.Batch(pieces[0]).BaseOffset(), nextOffset, p.host.config.Now())
+	}
 }
 
 // Watch has changed signalled, without blocking, at each commit and change of role.

@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	defaultMemoryBytes = 192 << 20
-	minMemoryBytes     = 12 << 20
-	defaultScrubRate   = 8 << 20
+	defaultMemoryBytes      = 192 << 20
+	minMemoryBytes          = 12 << 20
+	defaultScrubRate        = 8 << 20
+	defaultCacheWindowBytes = 2 << 30
 )
 
 const defaultPeerListen = "127.0.0.1:9093"
@@ -49,6 +50,9 @@ type Config struct {
 
 	// MemoryBytes is the budget for records in memory. The default is 192 MiB.
 	MemoryBytes int64
+	// CacheWindowBytes is how much of the latest writes a fast broker leaves in the page cache,
+	// besides what its consumers have yet to read. The default is 2 GiB; below 0 leaves all.
+	CacheWindowBytes int64
 	// MaxConnections bounds clients. The default is a third of the descriptor
 	// limit, which leaves room for the logs' files.
 	MaxConnections int
@@ -74,6 +78,7 @@ func (c Config) withDefaults() (Config, error) {
 	c.SessionTimeout = cmp.Or(c.SessionTimeout, 6*time.Second)
 	c.ReplicaLag = cmp.Or(c.ReplicaLag, 10*time.Second)
 	c.MemoryBytes = cmp.Or(c.MemoryBytes, defaultMemoryBytes)
+	c.CacheWindowBytes = cmp.Or(c.CacheWindowBytes, defaultCacheWindowBytes)
 	c.ScrubRate = cmp.Or(c.ScrubRate, defaultScrubRate)
 	c.Logger = cmp.Or(c.Logger, slog.Default()).With("broker", c.BrokerID)
 	if len(c.Listen) == 0 {

@@ -72,6 +72,7 @@ func (s *Server) start(ctx context.Context) error {
 		return err
 	}
 	s.onStop(func(context.Context) error { return dir.Close() })
+	dir.SetCacheWindow(s.config.CacheWindowBytes)
 	if err := limitLogFiles(dir); err != nil {
 		return err
 	}

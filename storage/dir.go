@@ -45,6 +45,10 @@ type Dir struct {
 	// openFiles counts those that logs keep between calls.
 	openFiles, maxOpenFiles atomic.Int64
 
+	// settledBytes counts those of all logs.
+	settledBytes     atomic.Int64
+	cacheWindowBytes int64
+
 	journal   *journal
 	syncSlots *vfs.Slots
 	// background has the goroutines that sync.

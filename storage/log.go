@@ -51,6 +51,7 @@ type Log struct {
 	settleWanted, settlerRuns bool
 	// surveys has the segments with known holes, by number.
 	surveys map[int64]*survey
+	cache   pageCache
 
 	// claim is guarded by the journal's mu.
 	claim claim
@@ -62,6 +63,7 @@ type Log struct {
 	indexesInUse indexList
 	// boundsDirty says that the bounds file has a change that is not synced.
 	boundsDirty atomic.Bool
+	prefetching atomic.Bool
 
 	// The rest is the writer's, which lends the bounds to whoever holds settling.
 	staged     stagedBatches

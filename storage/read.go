@@ -117,6 +117,9 @@ func (l *Log) readSegment(v *view, request readRequest, alloc func(int) []byte) 
 	if err := l.readAt(v, data, first.position, request.uncached); err != nil {
 		return nil, 0, err
 	}
+	if !request.uncached {
+		l.prefetch(&v.segment, first.position, stop)
+	}
 	data, err = pickBatches(data, &entries, slot, v.epochs, request)
 	return data, second.offset, err
 }

@@ -107,6 +107,7 @@ func (l *Log) Maintain() error {
 	}
 	nowMillis := l.now().UnixMilli()
 	l.producers.expire(nowMillis)
+	l.forgetOldRuns(nowMillis)
 	if err := errors.Join(l.expireSpares(nowMillis), l.rollIfDue(nowMillis)); err != nil {
 		return err
 	}

@@ -158,6 +158,7 @@ func (l *Log) runSettler() {
 		l.settleWanted = false
 		l.mu.Unlock()
 		_ = l.settle() // It is the log's Failure.
+		l.evict()
 		l.dir.syncSlots.Leave()
 
 		l.mu.Lock()
@@ -219,6 +220,7 @@ func (l *Log) syncActive(cut bool) error {
 	if l.settleErr = err; err == nil {
 		l.settledBytes, l.lastSettleBytes = covers.sizeBytes, newBytes
 		l.raiseSynced(&covers)
+		l.noteSettled(&covers, newBytes)
 	}
 	return cmp.Or(err, boundErr)
 }

@@ -11,6 +11,9 @@ const (
 	// A write ends in zeros, up to a multiple of some step between these; see paddedEnd.
 	minPaddingStep = 4 << 10
 	maxPaddingStep = 64 << 10
+	// A large group is written in steps, so that the disk takes one while the next is copied.
+	writeStepBytes    = 2 << 20
+	minWriteBackBytes = 512 << 10
 	// Logs leave a part of the volume free, so that on a full disk there is
 	// room for metadata, and in half of that part for committed offsets.
 	maxHeadroomBytes = 64 << 20
@@ -24,7 +27,7 @@ func (l *Log) writable() error {
 	return l.Failure()
 }
 
-// Write writes all staged batches, with one writev unless a segment fills up.
+// Write writes all staged batches, with one writev unless they are many or a segment fills up.
 // On failure it drops them, and EndOffset tells whether some were kept. Unless
 // the log then has a Failure, the next Write may succeed. See also SyncInBackground.
 func (l *Log) Write() error {
@@ -58,12 +61,12 @@ func (l *Log) Write() error {
 	return nil
 }
 
-// fitting describes the first batches that fit in the active segment. Any one
+// fitting describes the first batches that fit in one write to the active segment. Any one
 // batch fits in an empty segment.
 func (l *Log) fitting(batches [][]byte) (count int, sizeBytes int64, gaps bool) {
 	endOffset := l.active.endOffset
 	for _, data := range batches {
-		if position := l.active.sizeBytes + sizeBytes; position > 0 && position+int64(len(data)) > l.settings.SegmentBytes {
+		if position := l.active.sizeBytes + sizeBytes; position > 0 && position+int64(len(data)) > l.settings.SegmentBytes || sizeBytes >= writeStepBytes {
 			break
 		}
 		b := codec.Batch(data)
@@ -116,6 +119,11 @@ func (l *Log) writeToActive(batches [][]byte, sizeBytes int64) error {
 	}
 	l.mu.Unlock()
 	l.syncSoon(batches, position, journaled)
+	if sizeBytes >= minWriteBackBytes {
+		// A sync of the segment may be under way, and the disk should not rest until the next.
+		start, end := position&^(minPaddingStep-1), (position+sizeBytes)&^(minPaddingStep-1)
+		l.file.WriteBack(start, end-start)
+	}
 	return nil
 }
 

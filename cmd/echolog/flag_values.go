@@ -55,20 +55,24 @@ func (f sizeFlag) Set(text string) error {
 	return nil
 }
 
-// rateFlag is a size per second, where 0 means none. server.Config says that with -1.
-type rateFlag struct{ bytesPerSecond *int64 }
+// optionalSizeFlag is a size, where 0 turns something off. server.Config says that with -1.
+type optionalSizeFlag struct {
+	sizeBytes *int64
+	// remedy says what to give in place of a bad value.
+	remedy string
+}
 
-func (f rateFlag) Type() string { return "SIZE" }
+func (f optionalSizeFlag) Type() string { return "SIZE" }
 
-func (f rateFlag) String() string { return formatBytes(max(0, *f.bytesPerSecond)) }
+func (f optionalSizeFlag) String() string { return formatBytes(max(0, *f.sizeBytes)) }
 
-func (f rateFlag) Set(text string) error {
+func (f optionalSizeFlag) Set(text string) error {
 	if size, err := humanize.ParseBytes(text); err == nil && size == 0 && !strings.ContainsAny(text, "123456789") {
-		*f.bytesPerSecond = -1
+		*f.sizeBytes = -1
 		return nil
 	}
-	if (sizeFlag{f.bytesPerSecond}).Set(text) != nil {
-		return errors.New("give bytes per second, such as 8MiB, or 0 for none")
+	if (sizeFlag{f.sizeBytes}).Set(text) != nil {
+		return errors.New(f.remedy)
 	}
 	return nil
 }

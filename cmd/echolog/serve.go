@@ -61,7 +61,10 @@ A second signal stops the broker at once.`,
 
 func addServeFlags(flags *pflag.FlagSet) *serveOptions {
 	o := &serveOptions{
-		server:   server.Config{BrokerID: 1, SessionTimeout: 6 * time.Second, ReplicaLag: 10 * time.Second, MemoryBytes: 192 << 20, ScrubRate: 8 << 20},
+		server: server.Config{
+			BrokerID: 1, SessionTimeout: 6 * time.Second, ReplicaLag: 10 * time.Second,
+			MemoryBytes: 192 << 20, CacheWindowBytes: 2 << 30, ScrubRate: 8 << 20,
+		},
 		logLevel: "info", logFormat: "text",
 	}
 	c := &o.server
@@ -78,8 +81,11 @@ func addServeFlags(flags *pflag.FlagSet) *serveOptions {
 	flags.Var(durationFlag{&c.SessionTimeout}, "session-timeout", "ZooKeeper session")
 	flags.Var(durationFlag{&c.ReplicaLag}, "replica-lag", "how long a live follower may trail before it leaves the ISR, and a call to the disk may take before it counts as hung")
 	flags.Var(sizeFlag{&c.MemoryBytes}, "memory", "budget for requests, replies and caches")
+	flags.Var(optionalSizeFlag{&c.CacheWindowBytes, "give a size, such as 2GiB, or 0 to leave the page cache to the kernel"},
+		"cache-window", "how much of the latest writes a fast broker leaves in the page cache, besides what consumers have yet to read; 0 leaves all")
 	flags.Var(atLeast(0, &c.MaxConnections), "max-connections", "most client connections; 0 takes it from the limit on open files")
-	flags.Var(rateFlag{&c.ScrubRate}, "scrub-rate", "bytes per second that are read in the background to find damage; 0 turns that off")
+	flags.Var(optionalSizeFlag{&c.ScrubRate, "give bytes per second, such as 8MiB, or 0 for none"},
+		"scrub-rate", "bytes per second that are read in the background to find damage; 0 turns that off")
 	flags.BoolVar(&c.AutoCreateTopics, "auto-create-topics", false, "let Kafka clients create a topic by using it")
 	flags.BoolVar(&c.Pprof, "pprof", false, "serve /debug/pprof on the metrics address")
 	flags.BoolVar(&c.RebuildMetadata, "rebuild-metadata", false, "rebuild a lost ZooKeeper's topics from this broker's disk")

@@ -101,3 +101,11 @@ func TestAScrubRateOfZeroTurnsTheScrubOff(t *testing.T) {
 	_, err := configure(t, "", map[string]string{"ECHOLOG_SCRUB_RATE": "-1"})
 	require.ErrorContains(t, err, "0 for none")
 }
+
+func TestACacheWindowOfZeroLeavesThePageCacheAlone(t *testing.T) {
+	for file, want := range map[string]int64{"": 2 << 30, "cache-window: 0\n": -1, "cache-window: 16GiB\n": 16 << 30} {
+		options, err := configure(t, file, nil)
+		require.NoError(t, err)
+		require.Equal(t, want, options.server.CacheWindowBytes, file)
+	}
+}

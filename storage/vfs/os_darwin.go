@@ -32,4 +32,7 @@ func withoutCache(file File, err error) (File, error) {
 	return file, err
 }
 
-func adviseHugePages([]byte) {}
+func (*osFile) WriteBack(int64, int64)     {}
+func (osFS) Evict(string, int64)           {}
+func (osFS) Prefetch(string, int64, int64) {}
+func adviseHugePages([]byte)               {}

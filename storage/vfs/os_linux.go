@@ -66,6 +66,33 @@ func (f *osFile) Allocate(position, sizeBytes int64) error {
 	}
 }
 
+// WriteBack does not wait, which also keeps the kernel from counting a failure as reported.
+func (f *osFile) WriteBack(position, sizeBytes int64) {
+	_ = unix.SyncFileRange(f.descriptor, position, sizeBytes, unix.SYNC_FILE_RANGE_WRITE)
+}
+
+func (osFS) Evict(path string, endPosition int64) {
+	// To the kernel, a length of 0 is the whole file.
+	withDescriptor(path, func(descriptor int) { _ = unix.Fadvise(descriptor, 0, max(1, endPosition), unix.FADV_DONTNEED) })
+}
+
+func (osFS) Prefetch(path string, position, sizeBytes int64) {
+	// The kernel cuts each piece of such advice down to the disk's largest request.
+	const stepBytes = 1 << 20
+	withDescriptor(path, func(descriptor int) {
+		for end := position + sizeBytes; position < end; position += stepBytes {
+			_ = unix.Fadvise(descriptor, position, stepBytes, unix.FADV_WILLNEED)
+		}
+	})
+}
+
+func withDescriptor(path string, advise func(descriptor int)) {
+	if descriptor, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0); err == nil {
+		advise(descriptor)
+		_ = unix.Close(descriptor)
+	}
+}
+
 func (f *osFile) Sync() error {
 	for {
 		if err := unix.Fdatasync(f.descriptor); !errors.Is(err, unix.EINTR) {

@@ -129,6 +129,7 @@ func (f overlaidFile) WriteAt(data []byte, position int64) (int, error) {
 
 func (overlaidFile) WriteVectorAt([][]byte, int64) error { return errors.ErrUnsupported }
 func (overlaidFile) Allocate(int64, int64) error         { return errors.ErrUnsupported }
+func (overlaidFile) WriteBack(int64, int64)              {}
 func (overlaidFile) Sync() error                         { return nil }
 
 func (f overlaidFile) Truncate(sizeBytes int64) error {

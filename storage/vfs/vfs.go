@@ -26,6 +26,10 @@ type FS interface {
 	OpenDirect(path string) (File, error)
 	// Map maps a file, at its present size, for reading. It holds no descriptor.
 	Map(path string) (Mapping, error)
+	// Evict asks the page cache to give up what it has of a file below a position, which must be synced.
+	Evict(path string, endPosition int64)
+	// Prefetch asks the page cache to begin reading a range of a file.
+	Prefetch(path string, position, sizeBytes int64)
 	// Rename moves a file or directory within its directory, replacing a file.
 	Rename(from, to string) error
 	// RemoveAll removes a file or a tree, and succeeds if it is absent.
@@ -51,6 +55,8 @@ type File interface {
 	// Allocate reserves blocks for a range, and grows the file with zeros to cover it.
 	Allocate(position, sizeBytes int64) error
 	Truncate(sizeBytes int64) error
+	// WriteBack starts a range on its way to the disk, and promises nothing. The next Sync reports any failure.
+	WriteBack(position, sizeBytes int64)
 	// Sync makes the file's bytes and size durable.
 	Sync() error
 	Size() (int64, error)

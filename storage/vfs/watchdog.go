@@ -101,6 +101,18 @@ func (w *Watchdog) Map(path string) (Mapping, error) {
 	return w.fs.Map(path)
 }
 
+// Evict implements FS.
+func (w *Watchdog) Evict(path string, endPosition int64) {
+	defer w.end(w.begin(path))
+	w.fs.Evict(path, endPosition)
+}
+
+// Prefetch implements FS.
+func (w *Watchdog) Prefetch(path string, position, sizeBytes int64) {
+	defer w.end(w.begin(path))
+	w.fs.Prefetch(path, position, sizeBytes)
+}
+
 // Rename implements FS.
 func (w *Watchdog) Rename(from, to string) error {
 	defer w.end(w.begin(from))
@@ -175,6 +187,11 @@ func (f *watchedFile) Allocate(position, sizeBytes int64) error {
 func (f *watchedFile) Truncate(sizeBytes int64) error {
 	defer f.watchdog.end(f.watchdog.begin(f.path))
 	return f.file.Truncate(sizeBytes)
+}
+
+func (f *watchedFile) WriteBack(position, sizeBytes int64) {
+	defer f.watchdog.end(f.watchdog.begin(f.path))
+	f.file.WriteBack(position, sizeBytes)
 }
 
 func (f *watchedFile) Sync() error {

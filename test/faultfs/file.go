@@ -94,6 +94,9 @@ func (f *file) WriteVectorAt(parts [][]byte, position int64) error {
 	return f.edit(edit{position, data})
 }
 
+// WriteBack changes nothing, since any write may reach the disk at any time.
+func (*file) WriteBack(int64, int64) {}
+
 func (f *file) Allocate(position, sizeBytes int64) error {
 	oldBytes, err := f.Size()
 	if err != nil {

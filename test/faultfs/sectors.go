@@ -44,3 +44,9 @@ func (f *FS) OpenDirect(name string) (vfs.File, error) { return f.OpenWritable(n
 
 // OpenUncached implements vfs.FS. What a process sees is all that this file system can show.
 func (f *FS) OpenUncached(name string) (vfs.File, error) { return f.Open(name) }
+
+// Evict implements vfs.FS. There is no cache to give up.
+func (*FS) Evict(string, int64) {}
+
+// Prefetch implements vfs.FS.
+func (*FS) Prefetch(string, int64, int64) {}

@@ -1,0 +1,94 @@
+package storage
+
+import (
+	"math"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/echolog/echolog/internal/settings"
+	"github.com/echolog/echolog/storage/vfs"
+)
+
+// advised notes how far each file was evicted, and how much was prefetched.
+type advised struct {
+	vfs.FS
+	mu              sync.Mutex
+	evicted         map[string]int64
+	prefetchedBytes int64
+}
+
+func (a *advised) Evict(path string, endPosition int64) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.evicted[path] = endPosition
+}
+
+func (a *advised) Prefetch(_ string, _, sizeBytes int64) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.prefetchedBytes += sizeBytes
+}
+
+func (a *advised) evictedMebibytes() (total int64) {
+	for _, endPosition := range a.evicted {
+		total += endPosition >> 20
+	}
+	return total
+}
+
+func newAdvised(t *testing.T, segmentBytes, windowBytes int64) (*fixture, *advised) {
+	f := newFixture(t, segmentBytes)
+	a := &advised{FS: f.disk, evicted: map[string]int64{}}
+	f.disk.Kill()
+	require.NoError(t, f.open(a))
+	f.dir.SetCacheWindow(windowBytes)
+	f.SyncInBackground(func() {})
+	return f, a
+}
+
+func (f *fixture) writeMebibyte() {
+	_, _, err := f.Stage(batchOf(string(make([]byte, 1<<20))), 0)
+	require.NoError(f.t, err)
+	require.NoError(f.t, f.Write())
+	f.dir.background.Wait()
+}
+
+func TestAFastWriterEvictsOnlyWhatNobodyIsExpectedToRead(t *testing.T) {
+	const nobody = math.MaxInt64
+	for name, c := range map[string]struct {
+		windowBytes, wantedOffset, evictedMebibytes int64
+		follows, slow, compact                      bool
+	}{
+		"no consumer":       {windowBytes: 3 << 20, wantedOffset: nobody, evictedMebibytes: 7},
+		"a slow consumer":   {windowBytes: 3 << 20, wantedOffset: 2, evictedMebibytes: 2},
+		"a follower":        {windowBytes: 16 << 20, wantedOffset: nobody, follows: true, evictedMebibytes: 9},
+		"within the window": {windowBytes: 16 << 20, wantedOffset: nobody},
+		"a slow writer":     {windowBytes: 3 << 20, wantedOffset: nobody, slow: true},
+		"a compacted topic": {windowBytes: 3 << 20, wantedOffset: nobody, compact: true},
+		"no window":         {windowBytes: -1, wantedOffset: nobody},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f, advice := newAdvised(t, 5<<20, c.windowBytes)
+			f.configure(func(s *settings.Values) { s.Compact = c.compact })
+			f.ExpectReads(c.follows, c.wantedOffset)
+			for range 10 {
+				if f.writeMebibyte(); c.slow {
+					f.wait(washTime / 2)
+				}
+			}
+			require.Equal(t, c.evictedMebibytes, advice.evictedMebibytes())
+		})
+	}
+}
+
+func TestAReaderFarBehindHasTheRestPrefetched(t *testing.T) {
+	f, advice := newAdvised(t, 1<<30, 0)
+	for range 7 {
+		f.writeMebibyte()
+	}
+	require.Len(t, f.batches(), 7)
+	f.dir.background.Wait()
+	require.EqualValues(t, 3, advice.prefetchedBytes>>20)
+}
