@@ -51,7 +51,7 @@ func (p *Partition) Pulled(answer codec.Pulled, done func()) error {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.follower == nil || p.closed || p.hang.writerErr != nil || p.takeBorrowed(answer) {
+	if p.follower == nil || p.closed || p.hang.writerErr != nil || p.takeBorrowed(answer) || p.takeHeartbeat(&answer) {
 		done()
 		return nil
 	}

@@ -58,21 +58,23 @@ func (p *Partition) Tick() {
 	if p.unfitToLead() {
 		p.host.config.Network.ReportReady(p)
 	}
+	if p.resting(now) {
+		return
+	}
 	if p.countStuckTick(); p.stuckTicks() > int(hungTime/TickInterval) && p.leader != nil && p.leader.HasSuccessor() {
 		p.step(rules.Failed{})
 	}
 	p.post(maintainLog)
 }
 
-// runTasks runs on the writer. The log is synced if a role is to begin.
-func (p *Partition) runTasks(work tasks) {
+// runTasks runs on the writer. The log is synced if a role is to begin. An error has been acted on.
+func (p *Partition) runTasks(work tasks) (err error) {
 	p.mu.Lock()
 	identity, usable := p.assignment.identity(p.id), p.log != nil && p.fault() == nil
 	// Recovery may drop batches that a leader has shipped, so its epoch has to end first.
 	reopenDue := p.log != nil && p.failure != nil && p.leader == nil && p.log.CanReopen()
 	p.mu.Unlock()
 
-	var err error
 	switch {
 	case p.log == nil:
 		work |= beginRole
@@ -96,7 +98,7 @@ func (p *Partition) runTasks(work tasks) {
 		p.takeRole()
 	}
 	if p.leader == nil {
-		return
+		return err
 	}
 	if p.fault() != nil {
 		p.step(rules.Failed{})
@@ -105,6 +107,7 @@ func (p *Partition) runTasks(work tasks) {
 		p.step(rules.Trim{StartOffset: p.log.RetentionStart(p.leader.Committed().Offset)})
 	}
 	p.finishTrims(err)
+	return err
 }
 
 // open is tried again at each Tick, since space or descriptors may come back.

@@ -56,14 +56,15 @@ type Partition struct {
 	// failure is why the log cannot be used. It ends if the log is opened, or reopened.
 	failure error
 	// vanished says that the last probe found a single broker's log gone.
-	vanished  bool
-	fullAt    time.Time
-	busyTicks int
-	hang      hangState
-	repair    repairState
-	departure departure
-	closed    bool
-	traffic   Traffic
+	vanished   bool
+	fullAt     time.Time
+	busyTicks  int
+	restsUntil time.Time
+	hang       hangState
+	repair     repairState
+	departure  departure
+	closed     bool
+	traffic    Traffic
 }
 
 // NewPartition returns a replica whose log is opened once Run is called.

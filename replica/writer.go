@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
@@ -42,7 +43,7 @@ type writer struct {
 
 func (p *Partition) post(work tasks) {
 	idle := p.inbox.tasks == 0
-	p.inbox.tasks |= work
+	p.inbox.tasks, p.restsUntil = p.inbox.tasks|work, time.Time{}
 	if idle {
 		select {
 		case p.wake <- struct{}{}:
@@ -99,9 +100,7 @@ func (p *Partition) write() {
 	if work.tasks&beginRole != 0 {
 		p.syncAll()
 	}
-	if work.tasks&^serveInbox != 0 {
-		p.runTasks(work.tasks)
-	}
+	succeeded := work.tasks&^serveInbox == 0 || p.runTasks(work.tasks) == nil
 	for _, step := range work.steps {
 		p.syncAll()
 		p.runStep(step)
@@ -121,6 +120,9 @@ func (p *Partition) write() {
 		p.log.ReleaseFiles()
 	}
 	p.writer.spare = inbox{appends: emptied(work.appends), answers: emptied(work.answers)}
+	if work.tasks == maintainLog && succeeded && p.log != nil && p.log.Idle() {
+		p.rest()
+	}
 }
 
 // emptied returns queue ready for reuse, unless a burst made it too large to keep.

@@ -124,6 +124,12 @@ func (list *indexList) releaseIdle() {
 	list.files = append(files, list.files...)
 }
 
+func (list *indexList) empty() bool {
+	list.mu.Lock()
+	defer list.mu.Unlock()
+	return len(list.files) == 0
+}
+
 // retire unmaps the file for good.
 func (f *indexFile) retire() {
 	f.mu.Lock()

@@ -16,7 +16,7 @@ import (
 // Log is one partition's records.
 //
 // Stage, StageCopy, Write, Sync, AwaitSynced, Truncate, Trim, Reset, Configure, Maintain,
-// Salvage, ReleaseFiles, Reopen and Close belong to one goroutine at a time, the
+// Idle, Salvage, ReleaseFiles, Reopen and Close belong to one goroutine at a time, the
 // writer. The other methods are for any goroutine; of those, only Read,
 // OffsetForTime, Base, Compact, Scrub, Compare, CopyRange, Mend and GiveUp wait for the disk.
 //

@@ -51,9 +51,10 @@ func (l *Log) noteSettled(covers *extent, newBytes int64) {
 	if l.dir.cacheWindowBytes <= 0 || l.settings.Compact || covers.sizeBytes/cachedRunBytes == (covers.sizeBytes-newBytes)/cachedRunBytes {
 		return
 	}
-	runs := l.cache.runs
-	l.cache.runs = append(runs[max(0, len(runs)+1-maxCachedRuns):],
-		cachedRun{l.active.baseOffset, l.active.number, covers.sizeBytes, covers.endOffset, clockBytes, covers.lastWriteMillis})
+	if len(l.cache.runs) == maxCachedRuns {
+		l.cache.runs = l.cache.runs[1:]
+	}
+	l.cache.runs = append(l.cache.runs, cachedRun{l.active.baseOffset, l.active.number, covers.sizeBytes, covers.endOffset, clockBytes, covers.lastWriteMillis})
 }
 
 // evict gives back the pages that are due.

@@ -110,7 +110,7 @@ func (l *Log) redo(plan *redoPlan) error {
 			})
 		}
 	}
-	if err == nil && !(slices.Contains(names, m.active.name()) && slices.Contains(names, boundsName)) {
+	if err == nil && (!slices.Contains(names, m.active.name()) || !slices.Contains(names, boundsName)) {
 		err = l.fs.SyncDir(l.path)
 	}
 	return err

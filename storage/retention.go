@@ -97,6 +97,11 @@ func (l *Log) rollIfDue(nowMillis int64) error {
 	return l.dropBelow(startOffset)
 }
 
+// Idle reports whether Maintain has nothing to do but watch the clock.
+func (l *Log) Idle() bool {
+	return l.file == nil && l.halted == nil && len(l.spares) == 0 && !l.boundsDirty.Load() && l.indexesInUse.empty()
+}
+
 // Maintain does a log's maintenance. Call it about once a second; on an idle log it
 // makes no system call.
 func (l *Log) Maintain() error {
