@@ -84,6 +84,8 @@ func (p *Partition) runTasks(work tasks) (err error) {
 		p.reopen(identity)
 	case usable:
 		err = p.maintain(work, identity)
+	default:
+		_ = p.log.Maintain() // It gives up what it holds, and reports the failure that is known.
 	}
 	if work&beginRole != 0 {
 		err = cmp.Or(p.cutDamagedTail(), err)

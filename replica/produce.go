@@ -106,7 +106,7 @@ func checkProduce(request *codec.ProduceRequest, settings *settings.Values) (cod
 	return batch, batch.Admit(int(settings.MaxBatchBytes), settings.Compact)
 }
 
-// appendGroup stamps the batches in place and writes them with one call.
+// appendGroup stamps the batches in place and writes them together.
 func (p *Partition) appendGroup(group []pendingAppend) {
 	leader := p.admitGroup(group)
 	for i := range group {

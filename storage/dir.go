@@ -17,6 +17,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/storage/vfs"
 )
@@ -53,6 +55,7 @@ type Dir struct {
 	syncSlots *vfs.Slots
 	// background has the goroutines that sync.
 	background sync.WaitGroup
+	prefetches *semaphore.Weighted
 	onSync     func(took time.Duration, batches int)
 
 	mu    sync.Mutex
@@ -93,7 +96,7 @@ func lockDir(fileSystem vfs.FS, path string) (*Dir, error) {
 }
 
 func newDir(fileSystem vfs.FS, path string) *Dir {
-	d := &Dir{fs: fileSystem, path: filepath.Clean(path), syncSlots: vfs.NewSlots(maxSegmentSyncs)}
+	d := &Dir{fs: fileSystem, path: filepath.Clean(path), syncSlots: vfs.NewSlots(maxSegmentSyncs), prefetches: semaphore.NewWeighted(maxPrefetches)}
 	d.journal = newJournal(d)
 	return d
 }
@@ -161,6 +164,7 @@ func (d *Dir) Close() error {
 	idle := make(chan struct{})
 	go func() {
 		d.background.Wait()
+		d.awaitPrefetches()
 		close(idle)
 	}()
 	select {

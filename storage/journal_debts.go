@@ -104,6 +104,19 @@ func (j *journal) turnToDebt(l *Log) {
 	}
 }
 
+// checkNotRedoing comes before a log's removal, since a redo that hangs could go on in a later log of that name.
+func (j *journal) checkNotRedoing(id codec.PartitionID) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if owed := j.debts[id]; owed != nil {
+		if !owed.paying.TryLock() {
+			return fmt.Errorf("%s is still being redone; check the disk", j.dir.logPath(id))
+		}
+		owed.paying.Unlock()
+	}
+	return nil
+}
+
 // forgive ends the debts of logs that were redone or removed.
 func (j *journal) forgive(ids ...codec.PartitionID) {
 	j.mu.Lock()

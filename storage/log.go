@@ -63,7 +63,6 @@ type Log struct {
 	indexesInUse indexList
 	// boundsDirty says that the bounds file has a change that is not synced.
 	boundsDirty atomic.Bool
-	prefetching atomic.Bool
 
 	// The rest is the writer's, which lends the bounds to whoever holds settling.
 	staged     stagedBatches

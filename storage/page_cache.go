@@ -1,6 +1,9 @@
 package storage
 
-import "time"
+import (
+	"context"
+	"time"
+)
 
 // A fast writer would wash the page cache out with bytes that nobody reads, and pay for
 // every new page. So a log gives back what it has settled, once the broker has written a
@@ -15,6 +18,7 @@ const (
 	maxCachedRuns  = 4096
 
 	prefetchStepBytes = 4 << 20
+	maxPrefetches     = 4
 )
 
 // cachedRun ends a settled stretch of a segment.
@@ -97,12 +101,18 @@ func (l *Log) forgetOldRuns(nowMillis int64) {
 // prefetch has the disk fetch what follows a read, while the reader is busy with that.
 func (l *Log) prefetch(s *segment, readFrom, position int64) {
 	sizeBytes := min(2*prefetchStepBytes, s.sizeBytes-position)
-	if readFrom/prefetchStepBytes == position/prefetchStepBytes || sizeBytes < cachedRunBytes || !l.prefetching.CompareAndSwap(false, true) {
+	if readFrom/prefetchStepBytes == position/prefetchStepBytes || sizeBytes < cachedRunBytes || !l.dir.prefetches.TryAcquire(1) {
 		return
 	}
 	path := l.pathOf(s.name())
-	l.dir.background.Go(func() {
-		defer l.prefetching.Store(false)
+	go func() {
+		defer l.dir.prefetches.Release(1)
 		l.fs.Prefetch(path, position, sizeBytes)
-	})
+	}()
+}
+
+// awaitPrefetches is safe beside a read that its caller has given up.
+func (d *Dir) awaitPrefetches() {
+	_ = d.prefetches.Acquire(context.Background(), maxPrefetches) // That context never ends.
+	d.prefetches.Release(maxPrefetches)
 }

@@ -89,6 +89,6 @@ func TestAReaderFarBehindHasTheRestPrefetched(t *testing.T) {
 		f.writeMebibyte()
 	}
 	require.Len(t, f.batches(), 7)
-	f.dir.background.Wait()
+	f.dir.awaitPrefetches()
 	require.EqualValues(t, 3, advice.prefetchedBytes>>20)
 }

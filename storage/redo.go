@@ -95,8 +95,15 @@ func (l *Log) redo(plan *redoPlan) error {
 	if err != nil || !l.hasManifest && n.latestEra > m.era {
 		return err
 	}
-	batches := slices.DeleteFunc(slices.Clone(plan.batches), func(b plannedBatch) bool { return b.position < n.synced.sizeBytes })
-	raisesBound := plan.confirmed.sizeBytes > n.synced.sizeBytes
+	from := n.synced.sizeBytes
+	if !l.hasManifest {
+		// The entries may be of an era that has ended, so they may only add to what is there.
+		if from, err = l.soundEnd(&m.active, from); err != nil || !slices.ContainsFunc(plan.batches, func(b plannedBatch) bool { return b.position == from }) {
+			return err
+		}
+	}
+	batches := slices.DeleteFunc(slices.Clone(plan.batches), func(b plannedBatch) bool { return b.position < from })
+	raisesBound := plan.confirmed.sizeBytes > n.synced.sizeBytes && l.hasManifest
 	if len(batches) == 0 && !raisesBound {
 		return nil
 	}
@@ -135,6 +142,24 @@ func (l *Log) manifestFor(key segmentKey, names []string) (*manifest, error) {
 		}
 	}
 	return nil, nil
+}
+
+// soundEnd returns where the batches end that follow a position, short of any that a spare brought along.
+func (l *Log) soundEnd(s *segment, position int64) (int64, error) {
+	sc, err := l.openScanner(s)
+	if err != nil {
+		return 0, err
+	}
+	defer sc.close()
+	for {
+		b, err := sc.batchAt(position)
+		if _, flawed := errors.AsType[flaw](err); flawed || err == nil && b.BaseOffset() < s.baseOffset {
+			return position, nil
+		} else if err != nil {
+			return 0, err
+		}
+		position += int64(len(b))
+	}
 }
 
 func (l *Log) changeSynced(name string, change func(vfs.File) error) error {

@@ -44,6 +44,22 @@ func TestSalvageFindsWhatOnlyTheJournalHad(t *testing.T) {
 	s.requireAll()
 }
 
+func TestWithoutAManifestRedoWritesOverNothing(t *testing.T) {
+	s := newShelf(t, 1)
+	s.put(0, 10)
+	require.NoError(t, s.logs[0].Truncate(1))
+	s.synced[0] = s.synced[0][:1]
+	s.put(0, maxJournaledBytes)
+	s.losePower()
+	for _, name := range []string{manifestName, boundsName} {
+		require.NoError(t, s.disk.RemoveAll(s.logs[0].pathOf(name)))
+	}
+	s.start(s.calls)
+	_, err := s.logs[0].Salvage(true)
+	require.NoError(t, err)
+	s.requireAll()
+}
+
 // pagedFS fails a write to part of a page that cannot be read, as Linux does. Whole pages heal.
 type pagedFS struct {
 	*faultfs.FS
@@ -104,6 +120,8 @@ func TestARedoThatHangsHoldsUpNoOtherLog(t *testing.T) {
 		require.EqualValues(t, 1, held.Load())
 		require.NoError(t, s.openLog(1))
 		s.put(1, 10)
+		_, err := s.dir.RemoveLog(s.logs[0].partition)
+		require.ErrorContains(t, err, "still being redone")
 		release()
 		require.NoError(t, s.openLog(0))
 		s.requireAll()

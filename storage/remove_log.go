@@ -13,6 +13,9 @@ import (
 // were any. The log must be closed. The topic's directory stays, since another
 // log may be opening in it.
 func (d *Dir) RemoveLog(id codec.PartitionID) (found bool, err error) {
+	if err := d.journal.checkNotRedoing(id); err != nil {
+		return false, withCode(err)
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if err := d.finishRemovals(); err != nil {

@@ -51,7 +51,7 @@ func (l *Log) Write() error {
 		case gaps && !l.active.gaps:
 			err = l.allowGaps()
 		default:
-			err = l.writeToActive(rest[:count], sizeBytes)
+			err = l.writeToActive(rest[:count], sizeBytes, count == len(l.staged.batches))
 			rest = rest[count:]
 		}
 		if err != nil {
@@ -88,8 +88,9 @@ func (l *Log) allowGaps() error {
 	return err
 }
 
-func (l *Log) writeToActive(batches [][]byte, sizeBytes int64) error {
-	position, journaled := l.active.sizeBytes, l.takesJournal(len(batches), sizeBytes)
+// writeToActive offers the journal only a whole group, since a later step would have to wait for the earlier.
+func (l *Log) writeToActive(batches [][]byte, sizeBytes int64, wholeGroup bool) error {
+	position, journaled := l.active.sizeBytes, wholeGroup && l.takesJournal(len(batches), sizeBytes)
 	if err := l.Failure(); err != nil {
 		return err
 	}
