@@ -50,7 +50,7 @@ type Config struct {
 
 	// MemoryBytes is the budget for records in memory. The default is 192 MiB.
 	MemoryBytes int64
-	// CacheWindowBytes is how much of the latest writes a fast broker leaves in the page cache,
+	// CacheWindowBytes is how much of its latest writes and disk reads a fast broker leaves in the page cache,
 	// besides what its consumers have yet to read. The default is 2 GiB; below 0 leaves all.
 	CacheWindowBytes int64
 	// MaxConnections bounds clients. The default is a third of the descriptor

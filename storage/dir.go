@@ -47,8 +47,8 @@ type Dir struct {
 	// openFiles counts those that logs keep between calls.
 	openFiles, maxOpenFiles atomic.Int64
 
-	// settledBytes counts those of all logs.
-	settledBytes     atomic.Int64
+	// cachedBytes counts what all logs have brought into the page cache, by writes and by cold reads.
+	cachedBytes      atomic.Int64
 	cacheWindowBytes int64
 
 	journal   *journal

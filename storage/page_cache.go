@@ -5,9 +5,9 @@ import (
 	"time"
 )
 
-// A fast writer would wash the page cache out with bytes that nobody reads, and pay for
-// every new page. So a log gives back what it has settled, once the broker has written a
-// window's worth since, and no consumer is known to need it. The same pages then go round.
+// A fast writer, or a fast reader of cold data, would wash the page cache out with bytes that
+// nobody reads again, and pay for every new page. So a log gives such bytes back, once a window's
+// worth has entered the cache since, and no consumer is known to need them. The same pages then go round.
 const (
 	// What takes washTime to leave the window does no such harm, and is left to the kernel.
 	washTime = time.Minute
@@ -25,15 +25,31 @@ const (
 type cachedRun struct {
 	baseOffset, number     int64
 	endPosition, endOffset int64
-	// clockBytes is the directory's settledBytes, and settledMillis the time, when the run ended.
-	clockBytes, settledMillis int64
+	// clockBytes is the directory's cachedBytes, and cachedMillis the time, when the run ended.
+	clockBytes, cachedMillis int64
+}
+
+// cachedRuns is oldest first. To forget one is safe, since evicting a later one includes it.
+type cachedRuns []cachedRun
+
+func (r *cachedRuns) add(run cachedRun) {
+	if len(*r) == maxCachedRuns {
+		*r = (*r)[1:]
+	}
+	*r = append(*r, run)
+}
+
+func (r *cachedRuns) forgetIfOld(nowMillis int64) {
+	if runs := *r; len(runs) > 0 && elapsed(washTime, runs[len(runs)-1].cachedMillis, nowMillis) {
+		*r = nil
+	}
 }
 
 // pageCache is a log's account of its pages. l.mu guards it.
 type pageCache struct {
-	// runs is oldest first. To forget one is safe, since evicting a later one includes it.
-	runs    []cachedRun
-	follows bool
+	// The two are apart, so that writes which a consumer has yet to reach do not hold up what it has read.
+	written, read cachedRuns
+	follows       bool
 	// wantedOffset is the lowest that a consumer is expected to read.
 	wantedOffset int64
 }
@@ -49,21 +65,30 @@ func (l *Log) ExpectReads(follows bool, fromOffset int64) {
 	l.cache.follows, l.cache.wantedOffset = follows, fromOffset
 }
 
-// noteSettled needs l.mu. A compacted log is read again by its compaction.
+// evicts needs l.mu. A compacted log is read again by its compaction.
+func (l *Log) evicts() bool { return l.dir.cacheWindowBytes > 0 && !l.settings.Compact }
+
+// noteSettled needs l.mu.
 func (l *Log) noteSettled(covers *extent, newBytes int64) {
-	clockBytes := l.dir.settledBytes.Add(newBytes)
-	if l.dir.cacheWindowBytes <= 0 || l.settings.Compact || covers.sizeBytes/cachedRunBytes == (covers.sizeBytes-newBytes)/cachedRunBytes {
-		return
+	clockBytes := l.dir.cachedBytes.Add(newBytes)
+	if l.evicts() && covers.sizeBytes/cachedRunBytes != (covers.sizeBytes-newBytes)/cachedRunBytes {
+		l.cache.written.add(cachedRun{l.active.baseOffset, l.active.number, covers.sizeBytes, covers.endOffset, clockBytes, covers.lastWriteMillis})
 	}
-	if len(l.cache.runs) == maxCachedRuns {
-		l.cache.runs = l.cache.runs[1:]
-	}
-	l.cache.runs = append(l.cache.runs, cachedRun{l.active.baseOffset, l.active.number, covers.sizeBytes, covers.endOffset, clockBytes, covers.lastWriteMillis})
 }
 
-// evict gives back the pages that are due.
-func (l *Log) evict() {
-	for run, due := l.takeDueRun(); due; run, due = l.takeDueRun() {
+// noteColdRead takes a run that lacks its clock and time.
+func (l *Log) noteColdRead(run cachedRun) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	run.clockBytes, run.cachedMillis = l.dir.cachedBytes.Add(prefetchStepBytes), l.now().UnixMilli()
+	if l.evicts() {
+		l.cache.read.add(run)
+	}
+}
+
+// evict gives back the pages of the runs that are due.
+func (l *Log) evict(runs *cachedRuns) {
+	for run, due := l.takeDueRun(runs); due; run, due = l.takeDueRun(runs) {
 		s := segment{baseOffset: run.baseOffset, number: run.number}
 		// The last page stays, or the next write would have to read it.
 		l.fs.Evict(l.pathOf(s.name()), run.endPosition&^(minPaddingStep-1))
@@ -71,17 +96,17 @@ func (l *Log) evict() {
 }
 
 // takeDueRun returns the last due run of the earliest segment that has any.
-func (l *Log) takeDueRun() (last cachedRun, due bool) {
+func (l *Log) takeDueRun(runs *cachedRuns) (last cachedRun, due bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	c, windowBytes := &l.cache, l.dir.cacheWindowBytes
-	if c.follows {
+	windowBytes := l.dir.cacheWindowBytes
+	if l.cache.follows {
 		windowBytes /= followerWindowDivisor
 	}
-	for ; len(c.runs) > 0; c.runs = c.runs[1:] {
-		switch run := c.runs[0]; {
-		case elapsed(washTime, run.settledMillis, l.active.lastWriteMillis):
-		case l.dir.settledBytes.Load()-run.clockBytes < windowBytes, run.endOffset > c.wantedOffset, due && run.number != last.number:
+	for nowMillis := l.now().UnixMilli(); len(*runs) > 0; *runs = (*runs)[1:] {
+		switch run := (*runs)[0]; {
+		case elapsed(washTime, run.cachedMillis, nowMillis):
+		case l.dir.cachedBytes.Load()-run.clockBytes < windowBytes, run.endOffset > l.cache.wantedOffset, due && run.number != last.number:
 			return last, due
 		default:
 			last, due = run, true
@@ -93,21 +118,25 @@ func (l *Log) takeDueRun() (last cachedRun, due bool) {
 func (l *Log) forgetOldRuns(nowMillis int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if runs := l.cache.runs; len(runs) > 0 && elapsed(washTime, runs[len(runs)-1].settledMillis, nowMillis) {
-		l.cache.runs = nil
-	}
+	l.cache.written.forgetIfOld(nowMillis)
+	l.cache.read.forgetIfOld(nowMillis)
 }
 
 // prefetch has the disk fetch what follows a read, while the reader is busy with that.
-func (l *Log) prefetch(s *segment, readFrom, position int64) {
+// Only where the disk is needed does the reader evict: what was cached has other users.
+func (l *Log) prefetch(s *segment, readFrom indexEntry, position int64) {
 	sizeBytes := min(2*prefetchStepBytes, s.sizeBytes-position)
-	if readFrom/prefetchStepBytes == position/prefetchStepBytes || sizeBytes < cachedRunBytes || !l.dir.prefetches.TryAcquire(1) {
+	if readFrom.position/prefetchStepBytes == position/prefetchStepBytes || sizeBytes < cachedRunBytes || !l.dir.prefetches.TryAcquire(1) {
 		return
 	}
 	path := l.pathOf(s.name())
+	behind := cachedRun{baseOffset: s.baseOffset, number: s.number, endPosition: readFrom.position, endOffset: readFrom.offset}
 	go func() {
 		defer l.dir.prefetches.Release(1)
-		l.fs.Prefetch(path, position, sizeBytes)
+		if wasCold := l.fs.Prefetch(path, position, sizeBytes); wasCold {
+			l.noteColdRead(behind)
+			l.evict(&l.cache.read)
+		}
 	}()
 }
 

@@ -17,6 +17,7 @@ type advised struct {
 	mu              sync.Mutex
 	evicted         map[string]int64
 	prefetchedBytes int64
+	cold            bool
 }
 
 func (a *advised) Evict(path string, endPosition int64) {
@@ -25,10 +26,11 @@ func (a *advised) Evict(path string, endPosition int64) {
 	a.evicted[path] = endPosition
 }
 
-func (a *advised) Prefetch(_ string, _, sizeBytes int64) {
+func (a *advised) Prefetch(_ string, _, sizeBytes int64) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.prefetchedBytes += sizeBytes
+	return a.cold
 }
 
 func (a *advised) evictedMebibytes() (total int64) {
@@ -91,4 +93,36 @@ func TestAReaderFarBehindHasTheRestPrefetched(t *testing.T) {
 	require.Len(t, f.batches(), 7)
 	f.dir.awaitPrefetches()
 	require.EqualValues(t, 3, advice.prefetchedBytes>>20)
+}
+
+func TestAFastReaderEvictsOnlyWhatItBroughtIn(t *testing.T) {
+	const nobody = math.MaxInt64
+	for name, c := range map[string]struct {
+		windowBytes, wantedOffset, evictedMebibytes int64
+		cached, slow                                bool
+	}{
+		"cold data":         {windowBytes: 8 << 20, wantedOffset: nobody, evictedMebibytes: 11},
+		"a slower consumer": {windowBytes: 8 << 20, wantedOffset: 8, evictedMebibytes: 7},
+		"cached data":       {windowBytes: 8 << 20, wantedOffset: nobody, cached: true},
+		"within the window": {windowBytes: 20 << 20, wantedOffset: nobody},
+		"a slow reader":     {windowBytes: 8 << 20, wantedOffset: nobody, slow: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			const batches = 22
+			f, advice := newAdvised(t, 1<<30, c.windowBytes)
+			for range batches {
+				f.writeMebibyte()
+			}
+			advice.cold = !c.cached
+			f.ExpectReads(false, c.wantedOffset)
+			for offset := range int64(batches) {
+				_, err := f.Read(offset, batches, 1, func(sizeBytes int) []byte { return make([]byte, sizeBytes) })
+				require.NoError(t, err)
+				if f.dir.awaitPrefetches(); c.slow {
+					f.wait(washTime / 4)
+				}
+			}
+			require.Equal(t, c.evictedMebibytes, advice.evictedMebibytes())
+		})
+	}
 }

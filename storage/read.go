@@ -118,7 +118,7 @@ func (l *Log) readSegment(v *view, request readRequest, alloc func(int) []byte) 
 		return nil, 0, err
 	}
 	if !request.uncached {
-		l.prefetch(&v.segment, first.position, stop)
+		l.prefetch(&v.segment, first, stop)
 	}
 	data, err = pickBatches(data, &entries, slot, v.epochs, request)
 	return data, second.offset, err

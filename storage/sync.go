@@ -158,7 +158,7 @@ func (l *Log) runSettler() {
 		l.settleWanted = false
 		l.mu.Unlock()
 		_ = l.settle() // It is the log's Failure.
-		l.evict()
+		l.evict(&l.cache.written)
 		l.dir.syncSlots.Leave()
 
 		l.mu.Lock()

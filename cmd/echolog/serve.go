@@ -82,7 +82,7 @@ func addServeFlags(flags *pflag.FlagSet) *serveOptions {
 	flags.Var(durationFlag{&c.ReplicaLag}, "replica-lag", "how long a live follower may trail before it leaves the ISR, and a call to the disk may take before it counts as hung")
 	flags.Var(sizeFlag{&c.MemoryBytes}, "memory", "budget for requests, replies and caches")
 	flags.Var(optionalSizeFlag{&c.CacheWindowBytes, "give a size, such as 2GiB, or 0 to leave the page cache to the kernel"},
-		"cache-window", "how much of the latest writes a fast broker leaves in the page cache, besides what consumers have yet to read; 0 leaves all")
+		"cache-window", "how much of its latest writes and disk reads a fast broker leaves in the page cache, besides what consumers have yet to read; 0 leaves all")
 	flags.Var(atLeast(0, &c.MaxConnections), "max-connections", "most client connections; 0 takes it from the limit on open files")
 	flags.Var(optionalSizeFlag{&c.ScrubRate, "give bytes per second, such as 8MiB, or 0 for none"},
 		"scrub-rate", "bytes per second that are read in the background to find damage; 0 turns that off")

@@ -76,14 +76,18 @@ func (osFS) Evict(path string, endPosition int64) {
 	withDescriptor(path, func(descriptor int) { _ = unix.Fadvise(descriptor, 0, max(1, endPosition), unix.FADV_DONTNEED) })
 }
 
-func (osFS) Prefetch(path string, position, sizeBytes int64) {
+func (osFS) Prefetch(path string, position, sizeBytes int64) (wasCold bool) {
 	// The kernel cuts each piece of such advice down to the disk's largest request.
 	const stepBytes = 1 << 20
 	withDescriptor(path, func(descriptor int) {
-		for end := position + sizeBytes; position < end; position += stepBytes {
+		end := position + sizeBytes
+		_, err := unix.Preadv2(descriptor, [][]byte{{0}}, end-1, unix.RWF_NOWAIT)
+		wasCold = errors.Is(err, unix.EAGAIN)
+		for ; position < end; position += stepBytes {
 			_ = unix.Fadvise(descriptor, position, stepBytes, unix.FADV_WILLNEED)
 		}
 	})
+	return wasCold
 }
 
 func withDescriptor(path string, advise func(descriptor int)) {

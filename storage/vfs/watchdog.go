@@ -108,9 +108,9 @@ func (w *Watchdog) Evict(path string, endPosition int64) {
 }
 
 // Prefetch implements FS.
-func (w *Watchdog) Prefetch(path string, position, sizeBytes int64) {
+func (w *Watchdog) Prefetch(path string, position, sizeBytes int64) (wasCold bool) {
 	defer w.end(w.begin(path))
-	w.fs.Prefetch(path, position, sizeBytes)
+	return w.fs.Prefetch(path, position, sizeBytes)
 }
 
 // Rename implements FS.

@@ -49,4 +49,4 @@ func (f *FS) OpenUncached(name string) (vfs.File, error) { return f.Open(name) }
 func (*FS) Evict(string, int64) {}
 
 // Prefetch implements vfs.FS.
-func (*FS) Prefetch(string, int64, int64) {}
+func (*FS) Prefetch(string, int64, int64) bool { return false }
