@@ -15,10 +15,6 @@ import (
 	"github.com/echolog/echolog/server"
 )
 
-// minMemoryHeadroomBytes is for all that --memory does not count: stacks,
-// partitions' state, decoders and garbage.
-const minMemoryHeadroomBytes = 80 << 20
-
 type serveOptions struct {
 	server              server.Config
 	logLevel, logFormat string
@@ -118,11 +114,6 @@ func (o *serveOptions) logger(out io.Writer) *slog.Logger {
 	return slog.New(slog.NewTextHandler(out, options))
 }
 
-// runtimeMemoryLimit keeps the collector from letting a full budget double.
-func runtimeMemoryLimit(budgetBytes int64) int64 {
-	return budgetBytes + max(budgetBytes/3, minMemoryHeadroomBytes)
-}
-
 func serve(ctx context.Context, config server.Config) error {
 	broker, err := server.Start(ctx, config)
 	if err != nil {
@@ -131,6 +122,10 @@ func serve(ctx context.Context, config server.Config) error {
 		}
 		return err
 	}
+	collecting, stopCollecting := context.WithCancel(ctx)
+	defer stopCollecting()
+	go collectRegularly(collecting)
+
 	var failure error
 	select {
 	case <-ctx.Done():

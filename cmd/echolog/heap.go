@@ -1,0 +1,57 @@
+package main
+
+import (
+	"context"
+	"runtime"
+	"time"
+)
+
+// minMemoryHeadroomBytes is for all that --memory does not count: stacks,
+// partitions' state, decoders and garbage.
+const minMemoryHeadroomBytes = 80 << 20
+
+const (
+	collectInterval = 3 * time.Second
+	// collectAfterBytes spares an idle broker the collections.
+	collectAfterBytes = 4 << 20
+)
+
+// runtimeMemoryLimit keeps the collector from letting a full budget double.
+func runtimeMemoryLimit(budgetBytes int64) int64 {
+	return budgetBytes + max(budgetBytes/3, minMemoryHeadroomBytes)
+}
+
+// collectRegularly runs until ctx ends. Only a collection frees the pooled buffers that go
+// unused, and a broker makes so little garbage that each size would keep its peak for minutes.
+func collectRegularly(ctx context.Context) {
+	ticker := time.NewTicker(collectInterval)
+	defer ticker.Stop()
+	var heap heapWatch
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			var now runtime.MemStats
+			if runtime.ReadMemStats(&now); heap.needsCollection(now.TotalAlloc, now.NumGC-now.NumForcedGC) {
+				runtime.GC()
+			}
+		}
+	}
+}
+
+// heapWatch has the runtime's counters as of the last collection that it knows of.
+type heapWatch struct {
+	allocatedBytes uint64
+	ownCollections uint32
+}
+
+// needsCollection takes all bytes ever allocated, and the collections that the runtime began by itself.
+func (w *heapWatch) needsCollection(allocatedBytes uint64, ownCollections uint32) bool {
+	collected := ownCollections != w.ownCollections
+	if !collected && allocatedBytes-w.allocatedBytes < collectAfterBytes {
+		return false
+	}
+	*w = heapWatch{allocatedBytes, ownCollections}
+	return !collected
+}
