@@ -168,6 +168,9 @@ func (p *Partition) publishGroup(group []pendingAppend, leader *rules.Leader, wr
 			a.refuse(cmp.Or(writeErr, a.err))
 		case p.leader != leader:
 			a.refuse(p.checkLeader(leader.Epoch()))
+		case p.failure != nil:
+			// A sync failed beside this write, and nothing would answer a queued ack.
+			a.refuse(p.failure)
 		case nextOffset > p.log.EndOffset():
 			a.refuse(writeErr)
 		default:

@@ -54,6 +54,22 @@ func TestFailedSyncAlsoFailsWhatWasWrittenBesideIt(t *testing.T) {
 	}
 }
 
+func TestSyncThatFailsInTheMiddleOfAWriteFailsThatWriteAtOnce(t *testing.T) {
+	for _, acks := range []codec.Acks{codec.AcksLeader, codec.AcksAll} {
+		n := newNodeAt(t, feature.Level1, 1, true)
+		elect(0, n)
+		first := n.produce(acks, "a")
+		finishSync := n.writeUnsynced()
+		n.disk.FailNextSync()
+		second := n.produce(acks, "b")
+		n.calls.Once(faultfs.WriteCall, ".log", finishSync)
+		n.write()
+		require.ErrorIs(t, first.err, errcode.StorageFailure)
+		require.ErrorIs(t, second.err, errcode.StorageFailure)
+		require.Zero(t, n.Status().WaitingAcks)
+	}
+}
+
 func TestFailedSyncOfTheJournalFailsNoWrite(t *testing.T) {
 	n := single(t)
 	ack := n.produce(codec.AcksLeader, "payload")
