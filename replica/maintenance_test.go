@@ -29,7 +29,7 @@ func TestFailedCompactionPausesBeforeItReadsTheLogAgain(t *testing.T) {
 	n.Assign(compacted)
 	n.drain()
 	readsAfter := func(pause time.Duration) (reads int, err error) {
-		n.now = n.now.Add(pause)
+		n.advance(pause)
 		before := n.disk.Counts().Reads
 		err = n.Compact(t.Context(), 1<<20)
 		return n.disk.Counts().Reads - before, err

@@ -28,11 +28,12 @@ type node struct {
 	disk    *faultfs.FS
 	calls   *faultfs.Interceptor
 	member  codec.Member
-	now     time.Time
 	leased  bool
 	mendDue bool
 	// electing makes every leader one that is being replaced.
 	electing bool
+	// passedNanos is atomic, as a log also reads its clock in the background.
+	passedNanos atomic.Int64
 }
 
 func (*node) ReportReady(*Partition)        {}
@@ -49,7 +50,7 @@ func newNode(t *testing.T, id int32, alone bool) *node {
 }
 
 func newNodeAt(t *testing.T, level feature.Level, id int32, alone bool) *node {
-	n := &node{t: t, disk: faultfs.New(1), member: codec.Member{ID: id, Epoch: 1}, now: time.Unix(1e9, 0), leased: true}
+	n := &node{t: t, disk: faultfs.New(1), member: codec.Member{ID: id, Epoch: 1}, leased: true}
 	n.calls = faultfs.Intercept(n.disk)
 	dir, err := storage.OpenDir(n.calls, "/data", id)
 	require.NoError(t, err)
@@ -57,7 +58,7 @@ func newNodeAt(t *testing.T, level feature.Level, id int32, alone bool) *node {
 	dir.LimitJournal(4 << 20)
 	host := NewHost(Config{
 		Dir: dir, Network: n, Logger: slog.New(slog.DiscardHandler), Alone: alone,
-		Now: func() time.Time { return n.now }, Leased: func() bool { return n.leased },
+		Now: n.now, Leased: func() bool { return n.leased },
 		LessFit:   func(int32) bool { return false },
 		Replacing: func(codec.Member) bool { return n.electing },
 		MaxLag:    10 * time.Second, TailBytes: 1 << 20, MaxSyncs: 1, MaxReads: 1,
@@ -129,8 +130,12 @@ func onEachPath(t *testing.T, test func(t *testing.T, n *node)) {
 	}
 }
 
+func (n *node) now() time.Time { return time.Unix(1e9, n.passedNanos.Load()) }
+
+func (n *node) advance(d time.Duration) { n.passedNanos.Add(int64(d)) }
+
 func (n *node) pass(d time.Duration) {
-	n.now = n.now.Add(d)
+	n.advance(d)
 	n.Tick()
 	n.drain()
 }

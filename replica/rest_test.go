@@ -17,7 +17,7 @@ func TestAnIdlePartitionSeldomWakesItsWriter(t *testing.T) {
 	wakes, answers := 0, 0
 	for range 2 * time.Minute / TickInterval {
 		for _, n := range []*node{leader, follower} {
-			n.now = n.now.Add(TickInterval)
+			n.advance(TickInterval)
 			n.host.Tick()
 			n.Tick()
 		}

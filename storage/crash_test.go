@@ -45,7 +45,7 @@ type crashRun struct {
 
 func runCrashes(t testing.TB, seed uint64, wrap func(vfs.FS) vfs.FS) error {
 	r := &crashRun{random: rand.New(rand.NewPCG(seed, 1)), background: seed%4 >= 2}
-	r.fixture = fixture{t: t, disk: faultfs.New(seed), id: testIdentity([]int64{300, 2000, 20_000}[seed%3]), clock: testTime}
+	r.fixture = fixture{t: t, disk: faultfs.New(seed), id: testIdentity([]int64{300, 2000, 20_000}[seed%3])}
 	r.id.Settings.Compact = seed%2 == 0
 	r.fileSystem = wrap(r.disk)
 	for round := range uint64(8) {
@@ -142,7 +142,7 @@ func (r *crashRun) step() error {
 		}
 		return err
 	case choice < 90:
-		r.clock = r.clock.Add(40 * time.Minute)
+		r.advance(40 * time.Minute)
 		return r.Maintain()
 	}
 	r.committed = max(r.committed, r.durableEnd)

@@ -121,7 +121,7 @@ func TestACrashInAnyCommitOfAnEditLogLosesNothing(t *testing.T) {
 			for try, crashed := 0, true; crashed; try++ {
 				// Each point is tried with several draws of what a power loss keeps.
 				const draws = 4
-				f := &fixture{t: t, disk: faultfs.New(uint64(try)), id: testIdentity(1), clock: testTime}
+				f := &fixture{t: t, disk: faultfs.New(uint64(try)), id: testIdentity(1)}
 				f.reopen()
 				require.NoError(t, f.dir.RaiseFeatureLevel(feature.Level2))
 				values, before := f.fill(step.segments, 4), f.manifest.edits
@@ -223,7 +223,7 @@ func TestACrashLeavesNoManifestThatNamesAMissingFile(t *testing.T) {
 	require.NoError(t, err)
 	for seed := range uint64(30) {
 		for changes, crashed := 0, true; crashed; changes++ {
-			f := &fixture{t: t, disk: faultfs.New(seed), id: testIdentity(1), clock: testTime}
+			f := &fixture{t: t, disk: faultfs.New(seed), id: testIdentity(1)}
 			f.reopen()
 			f.put(batchOf("old"))
 			f.disk.CrashAfter(changes)

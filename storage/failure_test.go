@@ -64,7 +64,7 @@ func shortageJobs() map[string]shortageJob {
 			want: unchanged,
 		},
 		"idle roll": {
-			run:  func(f *fixture) error { f.clock = f.clock.Add(time.Minute); return f.Maintain() },
+			run:  func(f *fixture) error { f.advance(time.Minute); return f.Maintain() },
 			want: unchanged,
 		},
 		"alter": {

@@ -53,7 +53,7 @@ func TestAFileIsNotReleasedBeforeItsWritesAreSettled(t *testing.T) {
 	f := newFixture(t, 1<<20)
 	_, _, err := f.Stage(batchOf("v"), 0)
 	require.NoError(t, errors.Join(err, f.Write()))
-	f.clock = f.clock.Add(time.Hour)
+	f.advance(time.Hour)
 	f.ReleaseFiles()
 	require.Equal(t, filesPerLog, f.disk.Counts().OpenFiles)
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -20,11 +21,12 @@ const dataPath = "/data"
 // fixture is one log on a faulty disk, with a clock that the test moves.
 type fixture struct {
 	*Log
-	t     testing.TB
-	disk  *faultfs.FS
-	id    Identity
-	clock time.Time
-	epoch int32
+	t    testing.TB
+	disk *faultfs.FS
+	id   Identity
+	// passedNanos is atomic, as a log also reads its clock in the background.
+	passedNanos atomic.Int64
+	epoch       int32
 }
 
 func testIdentity(segmentBytes int64) Identity {
@@ -40,7 +42,7 @@ func testIdentity(segmentBytes int64) Identity {
 var testTime = time.UnixMilli(1_700_000_000_000)
 
 func newFixture(t testing.TB, segmentBytes int64) *fixture {
-	f := &fixture{t: t, disk: faultfs.New(1), id: testIdentity(segmentBytes), clock: testTime}
+	f := &fixture{t: t, disk: faultfs.New(1), id: testIdentity(segmentBytes)}
 	f.reopen()
 	return f
 }
@@ -48,7 +50,7 @@ func newFixture(t testing.TB, segmentBytes int64) *fixture {
 func (f *fixture) open(fileSystem vfs.FS) error {
 	dir, err := OpenDir(fileSystem, dataPath, 1)
 	if err == nil {
-		f.Log, err = dir.OpenLog(f.id, func() time.Time { return f.clock })
+		f.Log, err = dir.OpenLog(f.id, f.clock)
 	}
 	return err
 }
@@ -69,9 +71,13 @@ func (f *fixture) configure(change func(*settings.Values)) {
 }
 
 func (f *fixture) wait(period time.Duration) {
-	f.clock = f.clock.Add(period)
+	f.advance(period)
 	require.NoError(f.t, f.Maintain())
 }
+
+func (f *fixture) clock() time.Time { return testTime.Add(time.Duration(f.passedNanos.Load())) }
+
+func (f *fixture) advance(period time.Duration) { f.passedNanos.Add(int64(period)) }
 
 // batchFrom takes records as "value", "key=value", or "key=" for a tombstone.
 func batchFrom(producerID int64, sequence int32, timeMillis int64, records ...string) codec.Batch {

@@ -53,9 +53,9 @@ func (s *shelf) start(fileSystem vfs.FS) {
 }
 
 func (s *shelf) openLog(i int) (err error) {
-	f := &fixture{t: s.t, disk: s.disk, id: testIdentity(1 << 30), clock: testTime}
+	f := &fixture{t: s.t, disk: s.disk, id: testIdentity(1 << 30)}
 	f.id.Partition.Index = int32(i)
-	if f.Log, err = s.dir.OpenLog(f.id, func() time.Time { return f.clock }); err == nil {
+	if f.Log, err = s.dir.OpenLog(f.id, f.clock); err == nil {
 		f.SyncInBackground(func() {})
 		s.logs[i] = f
 	}

@@ -130,7 +130,7 @@ func TestRetentionGoesByTheBrokersClockAndKeepsTheLogsPlace(t *testing.T) {
 	}
 	require.Zero(t, f.RetentionStart(5))
 	f.reopen()
-	f.clock = f.clock.Add(time.Hour)
+	f.advance(time.Hour)
 	require.EqualValues(t, 2, f.RetentionStart(3))
 	require.NoError(t, f.Trim(f.RetentionStart(5)))
 	require.Zero(t, f.Bytes())

@@ -44,7 +44,7 @@ func newMendRun(t *testing.T, seed uint64) *mendRun {
 		r.written, offset = append(r.written, b), b.NextOffset()
 	}
 	for i := range uint64(3) {
-		f := &fixture{t: t, disk: faultfs.New(seed + i), id: testIdentity([]int64{1500, 6000, 1 << 20}[r.random.IntN(3)]), clock: testTime, epoch: epoch}
+		f := &fixture{t: t, disk: faultfs.New(seed + i), id: testIdentity([]int64{1500, 6000, 1 << 20}[r.random.IntN(3)]), epoch: epoch}
 		f.id.Settings.Compact = r.compact
 		f.reopen()
 		if seed%2 == 0 {

@@ -14,7 +14,7 @@ import (
 )
 
 // OpenLog creates a log or recovers it. Damage is not an error here: see Holes.
-// Of closed segments it reads only the names.
+// Of closed segments it reads only the names. Several goroutines call now.
 func (d *Dir) OpenLog(id Identity, now func() time.Time) (*Log, error) {
 	l := d.newLog(id.Partition, now)
 	if err := l.open(id); err != nil {

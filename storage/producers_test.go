@@ -66,7 +66,7 @@ func TestASequenceWraps(t *testing.T) {
 
 // sentNow is a batch of one record that a producer makes at this moment.
 func (f *fixture) sentNow(id int64, epoch int16, sequence int32, value string) codec.Batch {
-	b := batchFrom(id, sequence, f.clock.UnixMilli(), value)
+	b := batchFrom(id, sequence, f.clock().UnixMilli(), value)
 	b.SetProducer(id, epoch, sequence)
 	return b
 }
