@@ -35,7 +35,7 @@ func (p *Partition) Tick() {
 	p.tickHang()
 	if p.log != nil {
 		p.noteDamage()
-		p.log.ExpectReads(p.follower != nil, p.slowestReader.wantedOffset(now))
+		p.log.ExpectReads(p.follower != nil, p.slowestReaders.wantedOffset(now))
 	}
 	p.releaseEarlyAppends()
 	if p.pullWithheld && p.follower != nil {

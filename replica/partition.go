@@ -51,7 +51,7 @@ type Partition struct {
 	watchers       map[chan<- struct{}]struct{}
 	tail           tail
 	lastReadAt     time.Time
-	slowestReader  slowestReader
+	slowestReaders slowestReaders
 
 	// failure is why the log cannot be used. It ends if the log is opened, or reopened.
 	failure error

@@ -177,7 +177,7 @@ func (p *Partition) CountServed(pieces [][]byte) {
 	p.traffic.RecordsOut += records
 	p.traffic.BytesOut += bytes
 	if bytes > 0 {
-		p.slowestReader.noteServed(codec.Batch(pieces[0]).BaseOffset(), nextOffset, p.host.config.Now())
+		p.slowestReaders.noteServed(codec.Batch(pieces[0]).BaseOffset(), nextOffset, p.host.config.Now())
 	}
 }
 

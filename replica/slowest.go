@@ -5,22 +5,44 @@ import "time"
 // readerTime is how long a consumer that pauses is still expected back.
 const readerTime = 30 * time.Second
 
-// slowestReader follows the consumer that is furthest behind, with no need to tell consumers apart.
-type slowestReader struct {
+// slowestReaders follows the consumers that are furthest behind. It needs no
+// identities: a read that begins where another ended is taken for the same consumer's.
+type slowestReaders [4]readerPosition
+
+type readerPosition struct {
 	nextOffset int64
 	servedAt   time.Time
 }
 
-func (r *slowestReader) noteServed(baseOffset, nextOffset int64, now time.Time) {
-	if baseOffset <= r.wantedOffset(now) {
-		r.nextOffset, r.servedAt = nextOffset, now
+// wantedOffset is maxOffset once the consumer has left.
+func (p readerPosition) wantedOffset(now time.Time) int64 {
+	if now.Sub(p.servedAt) > readerTime {
+		return maxOffset
+	}
+	return p.nextOffset
+}
+
+func (r *slowestReaders) noteServed(baseOffset, nextOffset int64, now time.Time) {
+	furthest := &r[0]
+	for i := range r {
+		switch position := &r[i]; {
+		case position.nextOffset == baseOffset:
+			*position = readerPosition{nextOffset, now}
+			return
+		case position.wantedOffset(now) > furthest.wantedOffset(now):
+			furthest = position
+		}
+	}
+	if nextOffset < furthest.wantedOffset(now) {
+		*furthest = readerPosition{nextOffset, now}
 	}
 }
 
 // wantedOffset is maxOffset if there is no consumer.
-func (r *slowestReader) wantedOffset(now time.Time) int64 {
-	if now.Sub(r.servedAt) > readerTime {
-		return maxOffset
+func (r *slowestReaders) wantedOffset(now time.Time) int64 {
+	lowest := int64(maxOffset)
+	for _, position := range r {
+		lowest = min(lowest, position.wantedOffset(now))
 	}
-	return r.nextOffset
+	return lowest
 }

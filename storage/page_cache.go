@@ -29,7 +29,8 @@ type cachedRun struct {
 	clockBytes, cachedMillis int64
 }
 
-// cachedRuns is oldest first. To forget one is safe, since evicting a later one includes it.
+// cachedRuns is oldest first, so a run that is not due holds up those behind it.
+// To forget one is safe: its pages are then left to the kernel.
 type cachedRuns []cachedRun
 
 func (r *cachedRuns) add(run cachedRun) {
@@ -86,7 +87,8 @@ func (l *Log) noteColdRead(run cachedRun) {
 	}
 }
 
-// evict gives back the pages of the runs that are due.
+// evict gives back the pages of the runs that are due. It begins at their segment's
+// start, since the kernel would keep each large page that crosses the edge of a run.
 func (l *Log) evict(runs *cachedRuns) {
 	for run, due := l.takeDueRun(runs); due; run, due = l.takeDueRun(runs) {
 		s := segment{baseOffset: run.baseOffset, number: run.number}
@@ -123,7 +125,7 @@ func (l *Log) forgetOldRuns(nowMillis int64) {
 }
 
 // prefetch has the disk fetch what follows a read, while the reader is busy with that.
-// Only where the disk is needed does the reader evict: what was cached has other users.
+// Only a reader that needs the disk evicts: a segment that is all cached has other users.
 func (l *Log) prefetch(s *segment, readFrom indexEntry, position int64) {
 	sizeBytes := min(2*prefetchStepBytes, s.sizeBytes-position)
 	if readFrom.position/prefetchStepBytes == position/prefetchStepBytes || sizeBytes < cachedRunBytes || !l.dir.prefetches.TryAcquire(1) {

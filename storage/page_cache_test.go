@@ -95,7 +95,7 @@ func TestAReaderFarBehindHasTheRestPrefetched(t *testing.T) {
 	require.EqualValues(t, 3, advice.prefetchedBytes>>20)
 }
 
-func TestAFastReaderEvictsOnlyWhatItBroughtIn(t *testing.T) {
+func TestOnlyAFastReaderOfColdDataEvicts(t *testing.T) {
 	const nobody = math.MaxInt64
 	for name, c := range map[string]struct {
 		windowBytes, wantedOffset, evictedMebibytes int64
