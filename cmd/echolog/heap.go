@@ -44,14 +44,17 @@ func collectRegularly(ctx context.Context) {
 type heapWatch struct {
 	allocatedBytes uint64
 	ownCollections uint32
+	// grew asks for one more collection, since a pool keeps its buffers through the first.
+	grew bool
 }
 
 // needsCollection takes all bytes ever allocated, and the collections that the runtime began by itself.
 func (w *heapWatch) needsCollection(allocatedBytes uint64, ownCollections uint32) bool {
-	collected := ownCollections != w.ownCollections
-	if !collected && allocatedBytes-w.allocatedBytes < collectAfterBytes {
-		return false
+	collected, grew := ownCollections != w.ownCollections, allocatedBytes-w.allocatedBytes >= collectAfterBytes
+	needed := !collected && (grew || w.grew)
+	w.ownCollections, w.grew = ownCollections, grew
+	if collected || grew {
+		w.allocatedBytes = allocatedBytes
 	}
-	*w = heapWatch{allocatedBytes, ownCollections}
-	return !collected
+	return needed
 }
