@@ -50,16 +50,18 @@ func (r *Results) markdown() string {
 func (r *Results) TargetTable() string {
 	lines := [][]string{{"measure", "figure", "target", "result"}}
 	for _, target := range r.Targets() {
-		bound, result := "at most ", "**missed**"
+		figure, bound, result, nearMiss := number(target.Figure), "at most ", "**missed**", "just over "
 		if target.AtLeast {
-			bound = "at least "
+			bound, nearMiss = "at least ", "just under "
 		}
 		if target.Met() {
 			result = "met"
 		} else if !target.Measured() {
 			result = "**not measured**"
+		} else if figure == number(target.Bound) {
+			figure = nearMiss + figure
 		}
-		lines = append(lines, []string{target.Name, number(target.Figure), bound + number(target.Bound), result})
+		lines = append(lines, []string{target.Name, figure, bound + number(target.Bound), result})
 	}
 	return table(lines)
 }

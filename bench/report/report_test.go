@@ -114,3 +114,10 @@ func TestPiecesOfDifferentRunsDoNotMix(t *testing.T) {
 	require.ErrorContains(t, results.Continue(Settings{Quick: true}), "--quick")
 	require.ErrorContains(t, results.SetMachine(Machine{Cores: 64}), "another machine")
 }
+
+func TestRoundingDoesNotHideAMiss(t *testing.T) {
+	results := &Results{}
+	results.addRates("keyed-100", "echolog", Traits{}, 119_800)
+	results.addRates("keyed-100", "kafka", Traits{Peer: true}, 100_000)
+	require.Contains(t, results.TargetTable(), "| just under 1.2 | at least 1.2 | **missed** |")
+}
