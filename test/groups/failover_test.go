@@ -109,6 +109,10 @@ func TestFrozenCoordinatorUndoesNothing(t *testing.T) {
 func TestOffsetsTopicWaitsForAllItsReplicas(t *testing.T) {
 	s := newStory(t)
 	require.NoError(t, s.cluster.Broker(3).Terminate(s.ctx))
+	require.Eventually(t, func() bool {
+		jobs, err := s.client.Topic(s.ctx, topic)
+		return err == nil && !slices.ContainsFunc(jobs.Partitions, func(p client.Partition) bool { return slices.Contains(p.ISR, 3) })
+	}, testTimeout, 10*time.Millisecond, "the controller learns that the broker has left")
 	result, err := harness.Run(s.ctx, "", "consume", topic, "--group", group, "--timeout", "2s", "--brokers", s.cluster.BrokerList())
 	require.NoError(t, err)
 	require.Equal(t, 1, result.ExitCode)

@@ -131,6 +131,7 @@ func TestTopicIsDeletedAndCreatedAgainWhileABrokerIsDown(t *testing.T) {
 	absent := cluster.Broker(3)
 	await(t, "broker 3 has the old records", func() bool { return stores(t, absent.DataDir(), old[19].Value) })
 	require.NoError(t, absent.Terminate(t.Context()))
+	await(t, "the controller knows that broker 3 has left", func() bool { return len(o.describe("orders").Partitions[0].ISR) == 2 })
 
 	o.run("topic delete orders")
 	o.run("topic create orders --replicas 2")

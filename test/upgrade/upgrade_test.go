@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -131,6 +132,9 @@ func TestAClusterIsUpgradedRolledBackAndRaisedUnderLoad(t *testing.T) {
 	l.restart(two, current, true)
 	l.damage(two)
 	require.NoError(t, three.Terminate(t.Context()))
+	await(t, "the controller knows that broker 3 has left", func() bool {
+		return strings.Contains(current.try(t, "", "cluster upgrade --dry-run --brokers %s", one.Addr()).Stderr, "is down")
+	})
 	requireBlocked(t, one.Addr(), "broker 3 holds replicas and is down")
 
 	// A new disk must not take the cluster, or itself, past level 1.
