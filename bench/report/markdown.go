@@ -54,11 +54,12 @@ func (r *Results) TargetTable() string {
 		if target.AtLeast {
 			bound, nearMiss = "at least ", "just under "
 		}
-		if target.Met() {
+		switch {
+		case target.Met():
 			result = "met"
-		} else if !target.Measured() {
+		case !target.Measured():
 			result = "**not measured**"
-		} else if figure == number(target.Bound) {
+		case figure == number(target.Bound):
 			figure = nearMiss + figure
 		}
 		lines = append(lines, []string{target.Name, figure, bound + number(target.Bound), result})
