@@ -11,6 +11,7 @@ import (
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/feature"
 	"github.com/echolog/echolog/test/faultfs"
 )
 
@@ -162,4 +163,33 @@ func TestRecoveryGivesUpNothingWhileTheLogHangs(t *testing.T) {
 	a.beside(func() { result, _ = a.Recover(t.Context(), codec.Probe{Salvage: codec.GiveUpApply}, asking(b)) })
 	require.Empty(t, result.Lost, "the other replica has it")
 	require.True(t, result.Unsure)
+}
+
+func TestSyncThatHangsBehindAnIdleWriterAnswersThoseWhoWaitForIt(t *testing.T) {
+	n := newNodeAt(t, feature.Level1, 1, true)
+	elect(0, n)
+	ack := n.produce(codec.AcksLeader, "a")
+	defer n.writeUnsynced()()
+	for range n.host.hangTicks() + 2 {
+		n.host.Tick()
+		n.Tick()
+		n.write()
+	}
+	require.Error(t, n.host.DiskHang())
+	require.ErrorIs(t, ack.err, errcode.StorageFailure)
+}
+
+func TestBrokerThatIsElectedWhileItsWriterHangsAsksForAnotherElection(t *testing.T) {
+	leader, follower := pair(t)
+	leader.commitUnknownTo(follower)
+	leader.produce(codec.AcksAll, "a")
+	leader.drain()
+	require.NoError(t, follower.Pulled(follower.answerFrom(leader), func() {}))
+	defer follower.hang(faultfs.WriteCall, follower.drain)()
+	next := follower.assignment
+	next.State.Leader, next.State.LeaderEpoch = follower.member, 1
+	follower.Assign(next)
+	require.False(t, follower.asksForElection())
+	follower.tickUntilHung()
+	require.True(t, follower.asksForElection())
 }

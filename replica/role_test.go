@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/test/faultfs"
 )
 
 func TestElectedBrokerAsksForNoElectionWhileItTakesTheRole(t *testing.T) {
@@ -40,4 +41,19 @@ func TestProbeTellsOnlyOfASyncedLog(t *testing.T) {
 	follower.write()
 	require.EqualValues(t, 1, toldOffset)
 	require.EqualValues(t, 1, syncedOffset)
+}
+
+func TestHandOverWaitsForABatchThatIsBeingWritten(t *testing.T) {
+	leader, follower := pair(t)
+	leader.commitUnknownTo(follower)
+	ack, handingOver := leader.produce(codec.AcksLeader, "a"), false
+	leader.calls.Once(faultfs.WriteCall, ".log", func() { handingOver = leader.HandOver() })
+	leader.drain()
+	require.True(t, handingOver)
+	require.Equal(t, outcome{true, 1, nil}, *ack)
+	require.False(t, leader.asksForElection(), "it would lose what it acknowledged")
+
+	follower.pullFrom(leader)
+	leader.checkpoint()
+	require.True(t, leader.asksForElection())
 }

@@ -83,3 +83,23 @@ func TestScrubReadsEachByteOnceAndAtItsPace(t *testing.T) {
 	require.ErrorIs(t, f.Scrub(func(int) error { return stop }), stop)
 	require.Empty(t, f.Holes())
 }
+
+func TestComparisonCoversEveryFieldOfARecord(t *testing.T) {
+	type record struct {
+		timeMillis                         int64
+		key, value, headerKey, headerValue string
+	}
+	holding := func(r record) *fixture {
+		var builder codec.BatchBuilder
+		builder.Reset(nil)
+		builder.Add(r.timeMillis, []byte(r.key), []byte(r.value), []codec.RecordHeader{{Key: []byte(r.headerKey), Value: []byte(r.headerValue)}})
+		f := newFixture(t, 1<<20)
+		f.put(builder.Finish(codec.CompressionNone, codec.NoProducer, 0, -1))
+		return f
+	}
+	ours := record{1, "a", "a", "a", "a"}
+	require.EqualValues(t, codec.NoOffset, holding(ours).differenceFrom(holding(ours)))
+	for _, theirs := range []record{{2, "a", "a", "a", "a"}, {1, "b", "a", "a", "a"}, {1, "a", "b", "a", "a"}, {1, "a", "a", "b", "a"}, {1, "a", "a", "a", "b"}} {
+		require.Zero(t, holding(ours).differenceFrom(holding(theirs)), theirs)
+	}
+}

@@ -223,3 +223,15 @@ func FuzzJournal(f *testing.F) {
 		require.True(t, isNewer(err) || last.key == key && last.position == 5)
 	})
 }
+
+func TestRemovingATopicFreesTheJournalOfWhatItsFailedLogsLeft(t *testing.T) {
+	s := newShelf(t, 1)
+	s.put(0, 10)
+	s.dir.background.Wait()
+	s.disk.FailCall(0, syscall.EIO)
+	require.ErrorIs(t, s.logs[0].Sync(), syscall.EIO)
+	require.NoError(t, s.logs[0].Close())
+	require.NoError(t, s.dir.RemoveTopic(s.logs[0].partition.Topic))
+	require.NoError(t, s.dir.Close())
+	require.Empty(t, s.journalFiles())
+}

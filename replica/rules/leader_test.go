@@ -255,3 +255,17 @@ func TestFollowerRestartsWhereTheLogOrItsTombstonesAreGone(t *testing.T) {
 	require.False(t, MustRestart(at(20, 50), 10, 50))
 	require.False(t, MustRestart(at(50, 0), 10, 50))
 }
+
+func TestFollowerCountsAsCaughtUpAtItsPullThoughTheLogGrowsBeforeTheTick(t *testing.T) {
+	s := begin(t, []int32{1, 2, 3}, one, two, three)
+	s.write(21)
+	for end := s.now.Add(2 * maxLag); s.now.Before(end); {
+		s.pull(two, s.EndOffset(), epoch)
+		s.pull(three, s.EndOffset(), epoch)
+		caughtUpAt := s.now
+		s.write(s.EndOffset() + 1)
+		s.pass(time.Second)
+		require.Equal(t, caughtUpAt, s.follower(two.ID).caughtUpAt)
+	}
+	require.Nil(t, s.report().ProposedISR)
+}
