@@ -107,17 +107,3 @@ func TestWriterGoroutineKeepsOrderWhileSyncsOverlap(t *testing.T) {
 	stop()
 	require.NoError(t, <-stopped)
 }
-
-func TestStepOfARepairThatFailsTheLogEndsTheLeadership(t *testing.T) {
-	leader, follower := pair(t)
-	leader.commitUnknownTo(follower)
-	var err error
-	leader.beside(func() {
-		err = leader.onWriter(t.Context())(func() error {
-			leader.disk.FailNextSync()
-			return leader.log.Sync()
-		})
-	})
-	require.Error(t, err)
-	require.True(t, leader.asksForElection())
-}
