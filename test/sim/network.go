@@ -18,8 +18,12 @@ type listener struct {
 }
 
 func listen(p *process) *listener {
-	p.host.listener = &listener{process: p, arrivals: make(chan *socket, backlog), closed: make(chan struct{})}
-	return p.host.listener
+	l := &listener{process: p, arrivals: make(chan *socket, backlog), closed: make(chan struct{})}
+	// A process that was killed in a slow start must not take the port from the next.
+	if !p.killed {
+		p.host.listener = l
+	}
+	return l
 }
 
 func (l *listener) Accept() (net.Conn, error) {
