@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"slices"
 
 	"github.com/echolog/echolog/storage/vfs"
 )
@@ -28,14 +27,15 @@ func readSealed(fileSystem vfs.FS, path string) (data []byte, unreadable bool, e
 
 // readSectors fills zeroed memory, and leaves zeros for what cannot be read or lies past the end.
 func readSectors(file vfs.File, data []byte, position int64) (unreadable bool, err error) {
-	for sector := range slices.Chunk(data, sectorBytes) {
+	for len(data) > 0 {
+		sector := data[:min(len(data), int(sectorBytes-position%sectorBytes))]
 		if _, err := file.ReadAt(sector, position); cannotRead(err) {
 			clear(sector)
 			unreadable = true
 		} else if err != nil && !errors.Is(err, io.EOF) {
 			return false, err
 		}
-		position += sectorBytes
+		data, position = data[len(sector):], position+int64(len(sector))
 	}
 	return unreadable, nil
 }

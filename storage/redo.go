@@ -197,7 +197,12 @@ func (l *Log) copyFromFile(segment vfs.File, key segmentKey, batches []plannedBa
 	var data []byte
 	for _, b := range batches {
 		data = slices.Grow(data[:0], int(b.sizeBytes))[:b.sizeBytes]
-		if _, err := source.ReadAt(data, int64(b.at)); err != nil && !errors.Is(err, io.EOF) {
+		_, err := source.ReadAt(data, int64(b.at))
+		if cannotRead(err) {
+			// As in the plan, such a sector counts as zeros, which the entry may well have had there.
+			_, err = readSectors(source, data, int64(b.at))
+		}
+		if err != nil && !errors.Is(err, io.EOF) {
 			return err
 		}
 		if entry, err := parseEntry(data); err == nil && entry.key == key && entry.position == b.position {

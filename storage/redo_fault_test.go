@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"strings"
@@ -141,4 +142,18 @@ func TestCloseGivesUpOnAJournalThatHangs(t *testing.T) {
 		_, err := OpenDir(s.disk, dataPath, 1)
 		require.ErrorContains(t, err, "in use")
 	})
+}
+
+// A sector that cannot be read counts as zeros, in which an entry may well end.
+func TestRedoTakesAnEntryWhoseUnreadableEndWasZeros(t *testing.T) {
+	s := newShelf(t, 1)
+	value := "<marker>" + string(make([]byte, 4*sectorBytes))
+	_, _, err := s.logs[0].Stage(batchOf(value), 0)
+	require.NoError(t, errors.Join(err, s.logs[0].Write(), s.logs[0].AwaitSynced()))
+	s.synced[0] = append(s.synced[0], value)
+	path, position := s.findInJournal(value)
+	s.losePower()
+	require.NoError(t, s.disk.SpoilSector(path, position+2*sectorBytes))
+	s.start(s.calls)
+	s.requireAll()
 }
