@@ -220,7 +220,8 @@ func (r *indexReader) lastWhere(passes func(indexEntry) bool) int64 {
 	return low
 }
 
-// writeIndex stores entries from a slot on. An index is a cache, so it is not synced.
+// writeIndex stores entries from a slot on. An index is a cache, and is synced only for
+// a segment with gaps: once that has a hole, nothing else vouches for its base offsets.
 func (l *Log) writeIndex(s *segment, firstSlot int64, entries []indexEntry) error {
 	if len(entries) == 0 {
 		return nil
@@ -229,7 +230,13 @@ func (l *Log) writeIndex(s *segment, firstSlot int64, entries []indexEntry) erro
 	for i, e := range entries {
 		data = appendFields(data, e.offset, e.position, e.earlierMaxMillis, e.checksum(s, firstSlot+int64(i), 1))
 	}
-	return writeCached(l.fs, l.pathOf(s.indexName()), data, firstSlot*indexEntryBytes)
+	if !s.gaps {
+		return writeCached(l.fs, l.pathOf(s.indexName()), data, firstSlot*indexEntryBytes)
+	}
+	return l.changeSynced(s.indexName(), func(file vfs.File) error {
+		_, err := file.WriteAt(data, firstSlot*indexEntryBytes)
+		return err
+	})
 }
 
 // flushIndex moves the recent entries of s to its file. If they do not fit, they stay.

@@ -136,7 +136,9 @@ func (p *patch) fill(out *rewrite, sc *scanner, hole *stretch, source *segment) 
 		if err := p.take(out, source, &c); err != nil {
 			return err
 		}
-		from = c.Until
+		if from = c.Until; p.hasOnlyBatch(&c, hole) {
+			from, p.filled = hole.endOffset, withRange(p.filled, from, hole.endOffset)
+		}
 	}
 	if p.keptHoles == keptBefore {
 		p.closedHoles++
@@ -145,6 +147,12 @@ func (p *patch) fill(out *rewrite, sc *scanner, hole *stretch, source *segment) 
 		return out.addInPlace(codec.EmptyBatch(hole.endOffset-1, hole.endOffset, hole.lastEpoch, source.lastWriteMillis), source) // The log keeps its end.
 	}
 	return nil
+}
+
+// hasOnlyBatch reports whether c begins with the one batch that a hole held. The rest was a
+// gap, which no replica may be left to vouch for. Below the start, c may be stand-ins.
+func (p *patch) hasOnlyBatch(c *codec.RangeCopy, hole *stretch) bool {
+	return hole.oneBatch && hole.offset >= p.manifest.startOffset && len(c.Batches) > 0 && codec.Batch(c.Batches).BaseOffset() == hole.offset
 }
 
 // fetch returns the copy that begins soonest, of those that may go into a hole from an offset on.

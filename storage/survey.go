@@ -21,7 +21,7 @@ const (
 // written. Surveys are never stored, since the damage is its own record.
 type survey struct {
 	segment segment
-	// stretches cover the segment's bytes and offsets, in order.
+	// stretches cover the segment's bytes, and its offsets from the first batch on, in order.
 	stretches []stretch
 	holes     []*DamageError
 	// epochs is the history up to the segment's end. It gives a doubtful hole the
@@ -42,6 +42,8 @@ type stretch struct {
 	// damage is set for a hole, and so is the highest epoch that it may have had.
 	damage    *DamageError
 	lastEpoch int32
+	// oneBatch says that the hole is one batch, which begins at offset, and then perhaps a gap.
+	oneBatch bool
 }
 
 // covers reports whether sv can say where an offset of its segment is.

@@ -49,11 +49,12 @@ func (w *surveyor) survey() (*survey, error) {
 		switch {
 		case len(w.suspects)+len(suspects) > maxSuspects:
 			w.begin()
-			w.addHole(w.segment.sizeBytes, nil, errSuspect)
+			w.addHole(w.fromOffset, w.segment.sizeBytes, nil, errSuspect)
 			return w.found, nil
 		case len(suspects) == 0 && altered:
 			// Every batch has a witness, so it is the stamps that must be renewed.
-			w.addHole(w.segment.sizeBytes, nil, errSuspect)
+			_, endOffset := w.end()
+			w.addHole(endOffset, w.segment.sizeBytes, nil, errSuspect)
 			return w.found, nil
 		case len(suspects) == 0:
 			return w.found, nil
@@ -95,11 +96,7 @@ func (w *surveyor) walk() (suspects []int64, err error) {
 			if w.contradicts(last, position, found) {
 				return []int64{last.position, position}, nil
 			}
-			var vouched bool
-			if b, next.position, vouched, err = w.resume(position, offset); err == nil {
-				w.addHole(next.position, b, found)
-				next.offsetJumped = !vouched
-			}
+			b, err = w.passHole(&next, found)
 		} else if err == nil {
 			next.offsetJumped = b.BaseOffset() != offset && position != w.anchor.position
 		}
@@ -114,6 +111,24 @@ func (w *surveyor) walk() (suspects []int64, err error) {
 		last = next
 	}
 	return nil, nil
+}
+
+// passHole adds the hole that begins at a step, and moves that on to the next sound batch, which it returns.
+func (w *surveyor) passHole(at *step, reason flaw) (next codec.Batch, err error) {
+	start, baseOffset, indexed := at.position, at.offsetBefore, w.indexed
+	// A gap before the hole is no part of it. Another replica may need this one's word for that gap.
+	if start == w.anchor.position {
+		baseOffset = max(baseOffset, w.anchor.offset)
+	}
+	claimedBytes, _ := w.scanner.sizeAt(start) // It is 0 if the header is lost.
+	var vouched bool
+	if next, at.position, vouched, err = w.resume(start, baseOffset); err != nil {
+		return nil, err
+	}
+	at.offsetJumped = !vouched
+	hole := w.addHole(baseOffset, at.position, next, reason)
+	hole.oneBatch = w.segment.gaps && indexed && vouched && start+int64(claimedBytes) == at.position
+	return next, nil
 }
 
 // contradicts reports whether the batch at a position would be in order, had the last one not jumped.
@@ -137,13 +152,15 @@ func (w *surveyor) addBatch(b codec.Batch) {
 }
 
 // addHole ends a hole at the next sound batch, which is nil at the segment's end.
-func (w *surveyor) addHole(endPosition int64, next codec.Batch, reason flaw) {
+func (w *surveyor) addHole(offset, endPosition int64, next codec.Batch, reason flaw) *stretch {
 	sv := w.found
-	hole := stretch{endPosition: endPosition, endOffset: w.segment.endOffset, lastEpoch: w.segment.lastEpoch}
+	hole := stretch{offset: offset, endPosition: endPosition, endOffset: w.segment.endOffset, lastEpoch: w.segment.lastEpoch}
 	if next != nil {
 		hole.endOffset, hole.lastEpoch = next.BaseOffset(), next.LeaderEpoch()
 	}
-	hole.position, hole.offset = w.end()
+	if last := len(sv.stretches) - 1; last >= 0 {
+		hole.position, sv.stretches[last].endOffset = sv.stretches[last].endPosition, offset
+	}
 	hole.damage = &DamageError{File: w.scanner.path, Position: hole.position, Offset: hole.offset, Until: hole.endOffset, Reason: reason.Error()}
 	sv.stretches, sv.holes = append(sv.stretches, hole), append(sv.holes, hole.damage)
 
@@ -157,6 +174,7 @@ func (w *surveyor) addHole(endPosition int64, next codec.Batch, reason flaw) {
 			sv.epochs = sv.epochs.withStart(codec.EpochStart{Epoch: hole.lastEpoch, Offset: hole.endOffset - 1})
 		}
 	}
+	return &sv.stretches[len(sv.stretches)-1]
 }
 
 // advanceAnchor finds the first anchor at or after a position. It gives the index up at its first bad entry.

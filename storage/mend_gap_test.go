@@ -1,0 +1,69 @@
+package storage
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/echolog/echolog/codec"
+)
+
+// withBatchesAt returns a log whose first segment is closed, and has a record at each of those offsets.
+func withBatchesAt(t *testing.T, baseOffsets ...int64) *fixture {
+	f := newFixture(t, 1<<20)
+	for _, offset := range baseOffsets {
+		b := batchOf("v")
+		b.Stamp(offset, 0)
+		require.NoError(t, f.StageCopy(b))
+	}
+	f.put()
+	require.NoError(t, f.roll())
+	return f
+}
+
+func TestAHoleDoesNotHideAChangedOffsetAfterAPowerLoss(t *testing.T) {
+	f, sound := withBatchesAt(t, 0, 7, 10, 20, 30), withBatchesAt(t, 0, 7, 10, 20, 30)
+	moved := f.placeOf(7)
+	f.disk.LoseAllUnsynced()
+	require.NoError(t, f.open(f.disk))
+	f.spoil(20)
+	moved.batch.Stamp(3, 0)
+	require.NoError(t, writeCached(f.disk, moved.path, moved.batch, moved.position))
+
+	require.Subset(t, sound.batches(), f.readable())
+	f.mend(sound)
+	require.Equal(t, sound.batches(), f.batches())
+}
+
+func TestHolesOnBothSidesOfAGapMendEachOther(t *testing.T) {
+	before, after := withBatchesAt(t, 0, 1, 5, 6), withBatchesAt(t, 0, 1, 5, 6)
+	want := before.batches()
+	before.spoil(1)
+	after.spoil(5)
+	before.scrub()
+	after.scrub()
+	before.mend(after)
+	after.mend(before)
+	require.Equal(t, want, before.batches())
+	require.Equal(t, want, after.batches())
+}
+
+func TestAHoleOfOneBatchNeedsNoWitnessForTheGapAfterIt(t *testing.T) {
+	f, shorter := withBatchesAt(t, 0, 1, 5, 6), withBatchesAt(t, 0, 1)
+	want := f.batches()
+	f.spoil(1)
+	f.scrub()
+	f.mend(shorter)
+	require.Equal(t, want, f.batches())
+}
+
+func TestAHoleOfTwoBatchesStaysUntilBothAreFound(t *testing.T) {
+	f, shorter := withBatchesAt(t, 0, 1, 2, 5, 6), withBatchesAt(t, 0, 1)
+	first, second := f.placeOf(1), f.placeOf(2)
+	for _, at := range []place{first, second} {
+		require.NoError(t, f.disk.Flip(at.path, at.position+codec.BatchHeaderBytes))
+	}
+	f.scrub()
+	f.mend(shorter)
+	require.Equal(t, offsets(2, 5), f.holeRanges())
+}
