@@ -28,6 +28,15 @@ func (f *FS) HealSectors() {
 	f.root.walk("", func(_ string, n *node) { n.badSectors = nil })
 }
 
+// HealSectorsOf makes those of one file readable again.
+func (f *FS) HealSectorsOf(name string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if found := f.find(name); found != nil {
+		found.badSectors = nil
+	}
+}
+
 // readable returns how many of count bytes come before the first bad sector, and its error.
 func (f *file) readable(position int64, count int) (int, error) {
 	var err error

@@ -135,7 +135,13 @@ func (m *mount) SyncDir(dir string) error {
 }
 
 func (m *mount) Rename(from, to string) error {
-	return m.do(false, func() error { return m.disk.Rename(from, to) })
+	return m.do(false, func() error {
+		// Such a file is a spare, to be written over, and a disk then replaces its bad sectors.
+		if isSegment(to) {
+			m.disk.HealSectorsOf(from)
+		}
+		return m.disk.Rename(from, to)
+	})
 }
 
 func (m *mount) RemoveAll(path string) error {

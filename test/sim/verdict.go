@@ -25,8 +25,6 @@ func (c *cluster) awaitRecovery() error {
 		return err
 	}
 	c.producing = false
-	// A bad sector that nobody met may have come back, in a spare that is a segment again.
-	c.damaged = slices.Clone(c.harmed)
 	if !c.await(healTime, c.atRest) {
 		return c.stuck("the replicas did not catch up")
 	}
