@@ -67,3 +67,29 @@ func TestAHoleOfTwoBatchesStaysUntilBothAreFound(t *testing.T) {
 	f.mend(shorter)
 	require.Equal(t, offsets(2, 5), f.holeRanges())
 }
+
+func TestAHoleThatNobodyCanFillIsNotPatchedAgainForTheGapBeforeIt(t *testing.T) {
+	f, other := withBatchesAt(t, 0, 1, 5, 6), withBatchesAt(t, 0, 1, 5, 6)
+	for _, at := range []place{f.placeOf(1), f.placeOf(5)} {
+		require.NoError(t, f.disk.Flip(at.path, at.position+codec.BatchHeaderBytes))
+	}
+	other.spoil(5)
+	f.scrub()
+	other.scrub()
+	require.NotEmpty(t, f.mend(other))
+	require.Equal(t, offsets(5, 6), f.holeRanges())
+
+	writes := f.disk.Counts().Writes
+	require.Empty(t, f.mend(other))
+	require.Equal(t, writes, f.disk.Counts().Writes)
+}
+
+func TestSalvageEndsAtTheLastSoundBatchThoughAGapFollows(t *testing.T) {
+	f := withBatchesAt(t, 0, 1, 5)
+	f.spoil(5)
+	f.scrub()
+	salvaged, err := f.Salvage(true)
+	require.NoError(t, err)
+	require.Equal(t, []int64{2, 2}, []int64{f.EndOffset(), salvaged.EndOffset})
+	require.Equal(t, offsets(2, 6), salvaged.Lost, "these offsets will be used again")
+}

@@ -54,8 +54,9 @@ func (l *Log) newPatch(ctx context.Context, offset int64) (*patch, error) {
 	return p, nil
 }
 
+// improves goes by what is left, since a gap that is learnt inside a hole leaves no trace.
 func (p *patch) improves() bool {
-	return len(p.rewrites) > 0 && (p.keptHoles == 0 || p.closedHoles > 0 || len(p.filled) > 0)
+	return len(p.rewrites) > 0 && (p.keptHoles == 0 || p.closedHoles > 0 || p.remaining.offsetsInHoles() < p.survey.offsetsInHoles())
 }
 
 // close removes the new files, unless they were committed.
@@ -236,6 +237,10 @@ func (p *patch) pass(out *rewrite, sc *scanner, hole *stretch, source *segment, 
 	// The hole stays, as a header of zeros. Its old bytes might pass for a batch in a new file.
 	p.keptHoles++
 	s := &out.segment
+	if from != s.endOffset {
+		s.gaps = true
+		s.indexEnd(from) // Else the hole would take the gap in again.
+	}
 	s.sizeBytes, s.endOffset, s.lastEpoch = s.sizeBytes+codec.BatchHeaderBytes, until, lastEpoch
 	// A search by time must not pass over it.
 	s.maxTimestampMillis = max(s.maxTimestampMillis, source.maxTimestampMillis)

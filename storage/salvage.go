@@ -96,12 +96,15 @@ func (s *salvage) sift(source *segment) error {
 	for _, start := range sv.batchEpochs {
 		s.Epochs = s.Epochs.withStart(start)
 	}
+	// A gap before a hole counts as lost too, since the log may end there now.
+	lostFrom := w.fromOffset
 	for _, found := range sv.stretches {
 		if found.damage == nil {
 			s.EndOffset = found.endOffset
 		} else if found.endOffset != maxOffset {
-			s.Lost = withRange(s.Lost, found.offset, found.endOffset)
+			s.Lost = withRange(s.Lost, lostFrom, found.endOffset)
 		}
+		lostFrom = found.endOffset
 	}
 	switch {
 	case !s.apply:

@@ -63,9 +63,7 @@ func (s *segment) emptied() segment {
 // add accounts for a batch at the end of the file.
 func (s *segment) add(b codec.Batch, nowMillis int64) {
 	if b.BaseOffset() != s.endOffset || s.sizeBytes-s.indexedPosition >= indexIntervalBytes {
-		s.index.recent = append(s.index.recent, indexEntry{b.BaseOffset(), s.sizeBytes, s.maxTimestampMillis})
-		s.indexEntries++
-		s.indexedPosition = s.sizeBytes
+		s.indexEnd(b.BaseOffset())
 	}
 	if s.sizeBytes == 0 {
 		s.firstWriteMillis = nowMillis
@@ -74,6 +72,13 @@ func (s *segment) add(b codec.Batch, nowMillis int64) {
 	s.endOffset, s.lastEpoch, s.lastWriteMillis = b.NextOffset(), b.LeaderEpoch(), nowMillis
 	s.maxTimestampMillis = max(s.maxTimestampMillis, b.MaxTimestamp())
 	s.stamps = withStamps(s.stamps, b)
+}
+
+// indexEnd adds an entry for what is written next.
+func (s *segment) indexEnd(baseOffset int64) {
+	s.index.recent = append(s.index.recent, indexEntry{baseOffset, s.sizeBytes, s.maxTimestampMillis})
+	s.indexEntries++
+	s.indexedPosition = s.sizeBytes
 }
 
 func withStamps(sum uint64, b codec.Batch) uint64 {

@@ -21,7 +21,7 @@ const (
 // written. Surveys are never stored, since the damage is its own record.
 type survey struct {
 	segment segment
-	// stretches cover the segment's bytes, and its offsets from the first batch on, in order.
+	// stretches cover the segment's bytes in order, and its offsets but for a gap before a hole.
 	stretches []stretch
 	holes     []*DamageError
 	// epochs is the history up to the segment's end. It gives a doubtful hole the
@@ -49,6 +49,13 @@ type stretch struct {
 // covers reports whether sv can say where an offset of its segment is.
 func (sv *survey) covers(offset int64) bool {
 	return sv != nil && len(sv.stretches) > 0 && offset < sv.segment.endOffset
+}
+
+func (sv *survey) offsetsInHoles() (count int64) {
+	for _, hole := range sv.holes {
+		count += hole.Until - hole.Offset
+	}
+	return count
 }
 
 func (sv *survey) holding(offset int64) *stretch {

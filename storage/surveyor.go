@@ -158,9 +158,7 @@ func (w *surveyor) addHole(offset, endPosition int64, next codec.Batch, reason f
 	if next != nil {
 		hole.endOffset, hole.lastEpoch = next.BaseOffset(), next.LeaderEpoch()
 	}
-	if last := len(sv.stretches) - 1; last >= 0 {
-		hole.position, sv.stretches[last].endOffset = sv.stretches[last].endPosition, offset
-	}
+	hole.position, _ = w.end()
 	hole.damage = &DamageError{File: w.scanner.path, Position: hole.position, Offset: hole.offset, Until: hole.endOffset, Reason: reason.Error()}
 	sv.stretches, sv.holes = append(sv.stretches, hole), append(sv.holes, hole.damage)
 
