@@ -47,7 +47,8 @@ func Get(sizeBytes int) *Buffer {
 	}
 	class, classBytes := classOf(sizeBytes)
 	b.pooled = pools[class].Get()
-	if cap(b.pooled.B) < classBytes {
+	// A new one from the pool has a power of two, whose excess no budget would count.
+	if cap(b.pooled.B) != classBytes {
 		b.pooled.B = make([]byte, classBytes)
 	}
 	// The pool calibrates on the length at Put, so that is always the class's.
