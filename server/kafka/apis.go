@@ -1,7 +1,9 @@
 package kafka
 
 import (
+	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -42,27 +44,17 @@ func init() { // The table refers to apiVersions, which reads the table.
 		{kmsg.Fetch, 4, 12, func(c *call, request kmsg.Request) { c.fetch(request.(*kmsg.FetchRequest)) }},
 		{kmsg.ListOffsets, 1, 6, answer((*call).listOffsets)},
 		{kmsg.Metadata, 0, 9, answer((*call).metadata)},
-		{kmsg.OffsetCommit, 2, 8, answer((*call).offsetCommit)},
-		{kmsg.OffsetFetch, 1, 8, answer((*call).offsetFetch)},
-		{kmsg.FindCoordinator, 0, 4, answer((*call).findCoordinator)},
-		{kmsg.JoinGroup, 0, 9, answer((*call).joinGroup)},
-		{kmsg.Heartbeat, 0, 4, answer((*call).heartbeat)},
-		{kmsg.LeaveGroup, 0, 5, answer((*call).leaveGroup)},
-		{kmsg.SyncGroup, 0, 5, answer((*call).syncGroup)},
-		{kmsg.DescribeGroups, 0, 5, answer((*call).describeGroups)},
-		{kmsg.ListGroups, 0, 4, answer((*call).listGroups)},
 		{kmsg.ApiVersions, 0, 4, answer((*call).apiVersions)},
 		{kmsg.CreateTopics, 0, 6, answer((*call).createTopics)},
 		{kmsg.DeleteTopics, 0, 5, answer((*call).deleteTopics)},
 		{kmsg.DeleteRecords, 0, 2, answer((*call).deleteRecords)},
 		{kmsg.InitProducerID, 0, 4, answer((*call).initProducer)},
 		{kmsg.OffsetForLeaderEpoch, 2, 4, answer((*call).epochEnd)},
-		{kmsg.DescribeConfigs, 1, 4, answer((*call).describeConfigs)},
 		{kmsg.CreatePartitions, 0, 3, answer((*call).createPartitions)},
-		{kmsg.DeleteGroups, 0, 2, answer((*call).deleteGroups)},
-		{kmsg.IncrementalAlterConfigs, 0, 1, answer((*call).alterConfigs)},
 		{kmsg.DescribeCluster, 0, 1, answer((*call).describeCluster)},
 	}
+	apis = slices.Concat(apis, groupAPIs, configAPIs)
+	slices.SortFunc(apis, func(a, b api) int { return cmp.Compare(a.key, b.key) })
 	wordBoundary := regexp.MustCompile(`([a-z])([A-Z])`)
 	for _, a := range apis {
 		labels[a.key] = strings.ToLower(wordBoundary.ReplaceAllString(a.key.Name(), "${1}_$2"))

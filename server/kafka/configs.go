@@ -11,6 +11,11 @@ import (
 	"github.com/echolog/echolog/internal/settings"
 )
 
+var configAPIs = []api{
+	{kmsg.DescribeConfigs, 1, 4, answer((*call).describeConfigs)},
+	{kmsg.IncrementalAlterConfigs, 0, 1, answer((*call).alterConfigs)},
+}
+
 type config = kmsg.DescribeConfigsResponseResourceConfig
 
 func (c *call) describeConfigs(request *kmsg.DescribeConfigsRequest) *kmsg.DescribeConfigsResponse {

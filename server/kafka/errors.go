@@ -6,7 +6,6 @@ import (
 
 // Kafka's codes that the native protocol does not use.
 const (
-	errInvalidCommitOffsetSize  errcode.Code = 28
 	errUnsupportedSASLMechanism errcode.Code = 33
 	errInvalidReplicaAssignment errcode.Code = 39
 	// errTransactionsDenied is one of the two codes at which librdkafka stops asking.
@@ -71,35 +70,6 @@ func forMetadata(code errcode.Code) errcode.Code {
 		return errcode.LeaderNotAvailable
 	}
 	return forAdmin(code)
-}
-
-// forGroup turns the troubles of the offsets topic into those of a coordinator.
-func forGroup(code errcode.Code) errcode.Code {
-	switch {
-	case code == errcode.CoordinatorLoading || code == errcode.NotCoordinator:
-		return code
-	case code == errcode.NotLeader:
-		return errcode.NotCoordinator
-	case code.Retriable():
-		return errcode.CoordinatorNotAvailable
-	default:
-		return forAdmin(code)
-	}
-}
-
-// forFindCoordinator uses the one code at which every client asks again.
-func forFindCoordinator(code errcode.Code) errcode.Code {
-	if code.Retriable() {
-		return errcode.CoordinatorNotAvailable
-	}
-	return forAdmin(code)
-}
-
-func forCommit(code errcode.Code) errcode.Code {
-	if code == errcode.TooLarge {
-		return errInvalidCommitOffsetSize
-	}
-	return forGroup(code)
 }
 
 func forInitProducer(code errcode.Code) errcode.Code {

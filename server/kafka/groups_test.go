@@ -13,6 +13,12 @@ import (
 	"github.com/echolog/echolog/server"
 )
 
+var groupScenarios = map[kmsg.Key]scenario{
+	kmsg.FindCoordinator: findCoordinatorScenario, kmsg.JoinGroup: joinScenario, kmsg.SyncGroup: syncScenario,
+	kmsg.Heartbeat: heartbeatScenario, kmsg.LeaveGroup: leaveScenario, kmsg.OffsetCommit: commitScenario, kmsg.OffsetFetch: offsetFetchScenario,
+	kmsg.DescribeGroups: describeGroupsScenario, kmsg.ListGroups: listGroupsScenario, kmsg.DeleteGroups: deleteGroupsScenario,
+}
+
 func (s *session) awaitCoordinator(group string) {
 	s.t.Helper()
 	s.until(func() bool {

@@ -2,6 +2,7 @@ package kafka_test
 
 import (
 	"fmt"
+	"maps"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -16,18 +17,17 @@ import (
 // own, for topics and groups.
 type scenario func(s *session, version int16, name string)
 
-var scenarios = map[kmsg.Key]scenario{
+var logScenarios = map[kmsg.Key]scenario{
 	kmsg.Produce: produceScenario, kmsg.Fetch: fetchScenario, kmsg.InitProducerID: initProducerScenario,
 	kmsg.ListOffsets: listOffsetsScenario, kmsg.OffsetForLeaderEpoch: epochScenario, kmsg.DeleteRecords: deleteRecordsScenario,
 	kmsg.ApiVersions: apiVersionsScenario, kmsg.Metadata: metadataScenario, kmsg.DescribeCluster: describeClusterScenario,
 	kmsg.CreateTopics: createTopicsScenario, kmsg.DeleteTopics: deleteTopicsScenario, kmsg.CreatePartitions: createPartitionsScenario,
-	kmsg.DescribeConfigs: describeConfigsScenario, kmsg.IncrementalAlterConfigs: alterConfigsScenario,
-	kmsg.FindCoordinator: findCoordinatorScenario, kmsg.JoinGroup: joinScenario, kmsg.SyncGroup: syncScenario,
-	kmsg.Heartbeat: heartbeatScenario, kmsg.LeaveGroup: leaveScenario, kmsg.OffsetCommit: commitScenario, kmsg.OffsetFetch: offsetFetchScenario,
-	kmsg.DescribeGroups: describeGroupsScenario, kmsg.ListGroups: listGroupsScenario, kmsg.DeleteGroups: deleteGroupsScenario,
 }
 
 func TestEveryAdvertisedVersionWorks(t *testing.T) {
+	scenarios := maps.Clone(logScenarios)
+	maps.Copy(scenarios, groupScenarios)
+	maps.Copy(scenarios, configScenarios)
 	b := startBroker(t, server.Config{})
 	advertised := ask[*kmsg.ApiVersionsResponse](b.dial(t), &kmsg.ApiVersionsRequest{}).ApiKeys
 	require.Len(t, advertised, len(scenarios))
@@ -177,35 +177,4 @@ func createPartitionsScenario(s *session, version int16, name string) {
 	s.expectCode(errcode.OK, ask[*kmsg.CreatePartitionsResponse](s, request).Topics[0].ErrorCode)
 	s.expectCode(errcode.InvalidPartitions, ask[*kmsg.CreatePartitionsResponse](s, request).Topics[0].ErrorCode)
 	require.Len(s.t, s.metadata(9, name, false).Partitions, 3)
-}
-
-func (s *session) expectConfig(version int16, topic, name, value string, source kmsg.ConfigSource) {
-	s.t.Helper()
-	configs := ask[*kmsg.DescribeConfigsResponse](s, &kmsg.DescribeConfigsRequest{Version: version, Resources: []kmsg.DescribeConfigsRequestResource{
-		{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic, ConfigNames: []string{name}},
-	}}).Resources[0].Configs
-	require.Len(s.t, configs, 1)
-	require.Equal(s.t, value, *configs[0].Value)
-	require.Equal(s.t, source, configs[0].Source)
-}
-
-func describeConfigsScenario(s *session, version int16, name string) {
-	s.createTopic(name, 1, "retention.ms", "1234567")
-	s.expectConfig(version, name, "retention.ms", "1234567", kmsg.ConfigSourceDynamicTopicConfig)
-	s.expectConfig(version, name, "cleanup.policy", "delete", kmsg.ConfigSourceDefaultConfig)
-}
-
-func alterConfigsScenario(s *session, version int16, name string) {
-	s.createTopic(name, 1, "retention.bytes", "5000000")
-	alter := func(changes ...kmsg.IncrementalAlterConfigsRequestResourceConfig) int16 {
-		return ask[*kmsg.IncrementalAlterConfigsResponse](s, &kmsg.IncrementalAlterConfigsRequest{
-			Version:   version,
-			Resources: []kmsg.IncrementalAlterConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: name, Configs: changes}},
-		}).Resources[0].ErrorCode
-	}
-	type change = kmsg.IncrementalAlterConfigsRequestResourceConfig
-	s.expectCode(errcode.OK, alter(change{Name: "segment.ms", Value: new("5000")}, change{Name: "retention.bytes", Op: kmsg.IncrementalAlterConfigOpDelete}))
-	s.expectCode(errcode.InvalidSetting, alter(change{Name: "segment.ms", Value: new("1")}, change{Name: "flush.ms", Value: new("1")}))
-	s.expectConfig(4, name, "segment.ms", "5000", kmsg.ConfigSourceDynamicTopicConfig)
-	s.expectConfig(4, name, "retention.bytes", "-1", kmsg.ConfigSourceDefaultConfig)
 }
