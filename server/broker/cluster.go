@@ -47,3 +47,6 @@ func (b *Broker) SyncView(ctx context.Context) error {
 	}
 	return nil
 }
+
+// Topic returns nil if no topic has the id.
+func (c *Cluster) Topic(id codec.TopicID) *zkmeta.Topic { return c.topicsByID[id] }

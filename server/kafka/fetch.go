@@ -7,9 +7,6 @@ import (
 	"github.com/echolog/echolog/internal/errcode"
 )
 
-// kafkaPythonFetchVersion is the one that kafka-python 2.0 always sends.
-const kafkaPythonFetchVersion = 4
-
 // fetch serves both isolation levels alike: there are no transactions, and only
 // committed records can be read. It declines fetch sessions.
 func (c *call) fetch(request *kmsg.FetchRequest) {
@@ -46,40 +43,6 @@ func (c *call) fetch(request *kmsg.FetchRequest) {
 		}
 	}
 	c.replyFetched(request, results)
-}
-
-// fetchBatches keeps from kafka-python the emptied batches in which a compacted
-// log may end: it crashes on a partition that has batches and no record. The
-// other clients need them, to learn that they are at the end.
-func (c *call) fetchBatches(query codec.FetchRequest) ([]codec.Fetched, error) {
-	for {
-		fetched, err := c.Fetch(query)
-		if err != nil || c.header.version != kafkaPythonFetchVersion {
-			return fetched, err
-		}
-		again := false
-		for i := range fetched {
-			if next, emptied := onlyEmptiedBatches(fetched[i].Batches); emptied {
-				query.Partitions[i].Offset, again = next, true
-			}
-		}
-		if !again {
-			return fetched, nil
-		}
-	}
-}
-
-func onlyEmptiedBatches(pieces [][]byte) (nextOffset int64, emptied bool) {
-	for _, piece := range pieces {
-		for len(piece) > 0 {
-			batch, rest, err := codec.NextBatch(piece)
-			if err != nil || batch.RecordCount() > 0 {
-				return 0, false
-			}
-			nextOffset, emptied, piece = batch.NextOffset(), true, rest
-		}
-	}
-	return nextOffset, emptied
 }
 
 // replyFetched encodes all but the batches, and sends those from where they lie,

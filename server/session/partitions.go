@@ -15,6 +15,18 @@ func (s *Session) TopicName(name []byte) string {
 	return string(name)
 }
 
+// FindTopic returns the name of the topic that has an id. It catches up with the cluster before it says no.
+func (c *Call) FindTopic(id codec.TopicID) (name string, found bool) {
+	topic := c.core.config.Broker.Cluster().Topic(id)
+	if topic == nil && c.refreshView() {
+		topic = c.core.config.Broker.Cluster().Topic(id)
+	}
+	if topic == nil {
+		return "", false
+	}
+	return topic.Name, true
+}
+
 // ListOffsets finds, in each partition, the first committed offset at or after a time.
 func (c *Call) ListOffsets(request codec.ListOffsetsRequest) (codec.ListOffsetsReply, error) {
 	found, err := eachPartition(request.Partitions, c.core.config.Broker.ListOffset)
