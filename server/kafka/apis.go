@@ -45,12 +45,9 @@ func init() { // The table refers to apiVersions, which reads the table.
 		{kmsg.ListOffsets, 1, 6, answer((*call).listOffsets)},
 		{kmsg.Metadata, 0, 9, answer((*call).metadata)},
 		{kmsg.ApiVersions, 0, 4, answer((*call).apiVersions)},
-		{kmsg.CreateTopics, 0, 6, answer((*call).createTopics)},
-		{kmsg.DeleteTopics, 0, 5, answer((*call).deleteTopics)},
 		{kmsg.DeleteRecords, 0, 2, answer((*call).deleteRecords)},
 		{kmsg.InitProducerID, 0, 4, answer((*call).initProducer)},
 		{kmsg.OffsetForLeaderEpoch, 2, 4, answer((*call).epochEnd)},
-		{kmsg.CreatePartitions, 0, 3, answer((*call).createPartitions)},
 		{kmsg.DescribeCluster, 0, 1, answer((*call).describeCluster)},
 	}
 	apis = slices.Concat(apis, groupAPIs, configAPIs)

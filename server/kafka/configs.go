@@ -12,6 +12,9 @@ import (
 )
 
 var configAPIs = []api{
+	{kmsg.CreateTopics, 0, 6, answer((*call).createTopics)},
+	{kmsg.DeleteTopics, 0, 5, answer((*call).deleteTopics)},
+	{kmsg.CreatePartitions, 0, 3, answer((*call).createPartitions)},
 	{kmsg.DescribeConfigs, 1, 4, answer((*call).describeConfigs)},
 	{kmsg.IncrementalAlterConfigs, 0, 1, answer((*call).alterConfigs)},
 }
