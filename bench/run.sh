@@ -8,7 +8,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 bin=$PWD/.cache/bench/bin
 
 scripts/zookeeper.sh install
-scripts/kafka.sh >/dev/null
+scripts/jars.sh kafka >/dev/null
 scripts/apt-install.sh redis-server rabbitmq-server
 go build -o "$bin/" ./cmd/echolog
 go -C bench build -o "$bin/" . ./cmd/ceiling github.com/nats-io/nats-server/v2

@@ -142,22 +142,11 @@ func (k *Kafka) Close() {
 	k.ports.release()
 }
 
-// KafkaJava returns the start of a command that runs one of Kafka's classes, and fetches
-// the jars if they are missing. As Kafka's own scripts do, it prefers the Java at JAVA_HOME.
+// KafkaJava returns the start of a command that runs one of Kafka's classes.
 func KafkaJava(ctx context.Context) ([]string, error) {
-	root, err := Root()
+	jars, err := Jars(ctx, "kafka")
 	if err != nil {
 		return nil, err
 	}
-	fetch := exec.CommandContext(ctx, filepath.Join(root, "scripts", "kafka.sh"))
-	fetch.Stderr = os.Stderr
-	libs, err := fetch.Output()
-	if err != nil {
-		return nil, fmt.Errorf("fetch Kafka with scripts/kafka.sh: %w", err)
-	}
-	java := "java"
-	if home := os.Getenv("JAVA_HOME"); home != "" {
-		java = filepath.Join(home, "bin", "java")
-	}
-	return []string{java, "-cp", filepath.Join(strings.TrimSpace(string(libs)), "*"), "-XX:-UsePerfData", "-Dlog4j2.level=WARN"}, nil
+	return []string{JDKProgram("java"), "-cp", jars, "-XX:-UsePerfData", "-Dlog4j2.level=WARN"}, nil
 }

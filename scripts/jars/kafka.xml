@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- The jars of an Apache Kafka broker and of its tools. scripts/kafka.sh fetches them. -->
+<!-- The jars of an Apache Kafka broker and of its tools. scripts/jars.sh fetches them. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>echolog</groupId>
