@@ -40,7 +40,7 @@ func TestCommittedBatchIsCachedOnlyWhileSomebodyWatches(t *testing.T) {
 		require.True(t, ack.answered)
 		return *back
 	}
-	changed := make(chan struct{}, 1)
+	changed := make(Signal, 1)
 	leader.Watch(changed)
 	require.False(t, commit())
 	leader.Unwatch(changed)

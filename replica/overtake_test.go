@@ -122,7 +122,7 @@ func TestReadThatSucceedsAcrossATruncationIsDoneAgain(t *testing.T) {
 
 func TestReaderKeepsItsBatchesWhenTheTailCacheDropsThem(t *testing.T) {
 	n := single(t)
-	n.Watch(make(chan struct{}))
+	n.Watch(make(Signal))
 	n.produce(codec.AcksAll, "payload")
 	n.drain()
 	var batches Batches

@@ -48,7 +48,7 @@ type Partition struct {
 	awaitingSync   ackQueue
 	awaitingCommit ackQueue
 	awaitingTrim   []trimWaiter
-	watchers       map[chan<- struct{}]struct{}
+	watchers       map[Watcher]struct{}
 	tail           tail
 	lastReadAt     time.Time
 	slowestReaders slowestReaders

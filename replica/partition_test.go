@@ -414,7 +414,7 @@ func TestTailCacheServesReadersWithinItsBound(t *testing.T) {
 	n.drain()
 	require.Zero(t, n.host.TailBytes(), "nobody reads")
 
-	n.Watch(make(chan struct{}))
+	n.Watch(make(Signal))
 	for range 100 {
 		n.produce(codec.AcksAll, strings.Repeat("x", 20_000))
 		n.drain()

@@ -6,7 +6,6 @@ import (
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/buffer"
 	"github.com/echolog/echolog/internal/errcode"
-	"github.com/echolog/echolog/replica/rules"
 )
 
 // Batches is what was read, and keeps it alive until Release.
@@ -179,81 +178,4 @@ func (p *Partition) CountServed(pieces [][]byte) {
 	if bytes > 0 {
 		p.slowestReaders.noteServed(codec.Batch(pieces[0]).BaseOffset(), nextOffset, p.host.config.Now())
 	}
-}
-
-// Watch has changed signalled, without blocking, at each commit and change of role.
-func (p *Partition) Watch(changed chan<- struct{}) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.watchers == nil {
-		p.watchers = make(map[chan<- struct{}]struct{})
-	}
-	p.watchers[changed] = struct{}{}
-}
-
-// Unwatch undoes Watch.
-func (p *Partition) Unwatch(changed chan<- struct{}) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	delete(p.watchers, changed)
-}
-
-func (p *Partition) notifyWatchers() {
-	for changed := range p.watchers {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
-	}
-}
-
-func (p *Partition) hasReaders() bool { return len(p.watchers) > 0 || !p.lastReadAt.IsZero() }
-
-// ListOffset finds the first committed offset at or after a time, or at
-// codec.TimeStart or codec.TimeEnd. It may block on the disk.
-func (p *Partition) ListOffset(leaderEpoch int32, timeMillis int64) (codec.FoundOffset, error) {
-	leader, committed, err := p.leaderOf(leaderEpoch)
-	if err != nil {
-		return codec.FoundOffset{}, err
-	}
-	found := codec.FoundOffset{Offset: committed.Offset, TimeMillis: -1}
-	switch timeMillis {
-	case codec.TimeEnd:
-	case codec.TimeStart:
-		found.Offset = committed.StartOffset
-	default:
-		var offset, foundMillis int64
-		if err := p.askDisk(func() (err error) {
-			offset, foundMillis, err = p.log.OffsetForTime(timeMillis, committed.Offset)
-			return err
-		}); err != nil {
-			return codec.FoundOffset{}, err
-		}
-		if offset != codec.NoOffset {
-			found.Offset, found.TimeMillis = max(offset, committed.StartOffset), foundMillis
-		}
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	found.LeaderEpoch = leader.EpochAt(found.Offset)
-	return found, nil
-}
-
-func (p *Partition) leaderOf(leaderEpoch int32) (*rules.Leader, codec.Checkpoint, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if err := p.checkLeader(leaderEpoch); err != nil {
-		return nil, codec.Checkpoint{}, err
-	}
-	return p.leader, p.leader.Committed(), nil
-}
-
-// EpochEnd finds the latest epoch of the log that is not above epoch, and its end.
-func (p *Partition) EpochEnd(leaderEpoch, epoch int32) (codec.LogEnd, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if err := p.checkLeader(leaderEpoch); err != nil {
-		return codec.LogEnd{Offset: codec.NoOffset, Epoch: codec.NoEpoch}, err
-	}
-	return p.leader.EpochEnd(epoch), nil
 }

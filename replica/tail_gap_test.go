@@ -10,7 +10,7 @@ import (
 
 func TestReadSkipsNoBatchThatArrivedWhileNobodyRead(t *testing.T) {
 	n := single(t)
-	reader := make(chan struct{})
+	reader := make(Signal)
 	n.Watch(reader)
 	n.produce(codec.AcksAll, "first")
 	n.drain()

@@ -142,6 +142,9 @@ func (d *Dir) format(brokerID int32) error {
 	return d.writeLabel(label{BrokerID: brokerID})
 }
 
+// Path is as it was given.
+func (d *Dir) Path() string { return d.path }
+
 // DiskSpace describes the volume that holds the directory.
 func (d *Dir) DiskSpace() (freeBytes, totalBytes int64, err error) { return d.fs.Space(d.path) }
 

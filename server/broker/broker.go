@@ -71,6 +71,8 @@ type Broker struct {
 	fetchBudget, replicationBudget *buffer.Budget
 	producerIDs                    producerIDs
 	failover                       failover
+	// askingSpace has a token while the disk is asked for its space.
+	askingSpace chan struct{}
 
 	// assigned is for applyView alone.
 	assigned map[codec.PartitionID]*writer
@@ -93,6 +95,7 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 		fetchBudget:       buffer.NewBudget(config.Memory.FetchBytes),
 		replicationBudget: buffer.NewBudget(config.Memory.ReplicationBytes),
 		producerIDs:       producerIDs{turn: make(chan struct{}, 1)},
+		askingSpace:       make(chan struct{}, 1),
 		assigned:          make(map[codec.PartitionID]*writer),
 		writers:           writers{open: make(map[codec.PartitionID]*writer)},
 	}

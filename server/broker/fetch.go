@@ -26,6 +26,8 @@ type fetch struct {
 	broker  *Broker
 	share   ReplyShare
 	request codec.FetchRequest
+	// session, unless nil, adds partitions to the request as they change.
+	session *FetchSession
 	// sources and results are by the request's partitions. A source is nil if not here.
 	sources []*replica.Partition
 	results []codec.Fetched
@@ -44,8 +46,6 @@ func (b *Broker) Fetch(ctx context.Context, request codec.FetchRequest) (partiti
 
 // FetchWithin is Fetch for a connection that may have several replies under way.
 func (b *Broker) FetchWithin(ctx context.Context, share ReplyShare, request codec.FetchRequest) (partitions []codec.Fetched, release func()) {
-	request.MaxBytes = min(max(request.MaxBytes, 1), maxFetchBytes)
-	request.MinBytes = min(request.MinBytes, request.MaxBytes)
 	f := &fetch{
 		broker: b, share: share, request: request,
 		sources: make([]*replica.Partition, len(request.Partitions)),
@@ -55,6 +55,13 @@ func (b *Broker) FetchWithin(ctx context.Context, share ReplyShare, request code
 		f.results[i] = codec.Fetched{Partition: wanted.Partition, StartOffset: codec.NoOffset, HighWatermark: codec.NoOffset}
 		f.sources[i], f.results[i].Err = b.readyPartition(ctx, wanted.Partition)
 	}
+	return f.serve(ctx)
+}
+
+func (f *fetch) serve(ctx context.Context) (partitions []codec.Fetched, release func()) {
+	request := &f.request
+	request.MaxBytes = min(max(request.MaxBytes, 1), maxFetchBytes)
+	request.MinBytes = min(request.MinBytes, request.MaxBytes)
 	defer func() {
 		if release == nil { // A panic is on its way to the session.
 			f.release()
@@ -69,7 +76,7 @@ func (b *Broker) FetchWithin(ctx context.Context, share ReplyShare, request code
 			f.sources[i].CountServed(result.Batches)
 		}
 	}
-	share.pace.add(int64(f.batches.Bytes))
+	f.share.pace.add(int64(f.batches.Bytes))
 	return f.results, f.release
 }
 
@@ -77,16 +84,8 @@ func (f *fetch) enough() bool { return f.final || f.batches.Bytes >= int(f.reque
 
 // poll holds no memory while it waits.
 func (f *fetch) poll(ctx context.Context, wait time.Duration) {
-	changed := make(chan struct{}, 1)
-	changed <- struct{}{} // A commit may have come since the first read.
-	for _, p := range f.sources {
-		p.Watch(changed)
-	}
-	defer func() {
-		for _, p := range f.sources {
-			p.Unwatch(changed)
-		}
-	}()
+	changed, unwatch := f.watch()
+	defer unwatch()
 	waiting, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	for !f.enough() && waiting.Err() == nil {
@@ -106,8 +105,27 @@ func (f *fetch) poll(ctx context.Context, wait time.Duration) {
 	}
 }
 
+func (f *fetch) watch() (changed replica.Signal, unwatch func()) {
+	if f.session != nil {
+		return f.session.changed, func() {}
+	}
+	changed = make(replica.Signal, 1)
+	changed.Changed() // A commit may have come since the first read.
+	for _, p := range f.sources {
+		p.Watch(changed)
+	}
+	return changed, func() {
+		for _, p := range f.sources {
+			p.Unwatch(changed)
+		}
+	}
+}
+
 // read fills the results with what is committed now.
 func (f *fetch) read(ctx context.Context) {
+	if f.session != nil {
+		f.session.addDue(ctx, f)
+	}
 	if !f.look() {
 		return
 	}

@@ -65,3 +65,33 @@ func TestFetchReadsAtMostOneBatchInVain(t *testing.T) {
 	require.Equal(t, 2, served)
 	require.Less(t, disk.Counts().ReadBytes-before, int64(4*valueBytes))
 }
+
+func TestAnIdleFetchSessionLooksAtNoPartition(t *testing.T) {
+	const partitions = 200
+	b := startOn(t, faultfs.New(1))
+	topic, err := b.CreateTopic(t.Context(), codec.CreateTopicRequest{Name: "orders", Partitions: partitions})
+	require.NoError(t, err)
+	session := b.NewFetchSession()
+	defer session.Close()
+	for index := range int32(partitions) {
+		session.Seek(PartitionRef{PartitionID: codec.PartitionID{Topic: topic.ID, Index: index}}, Position{LeaderEpoch: codec.NoEpoch, MaxBytes: 1})
+	}
+	lookedAt := func() int {
+		results, release := (&fetch{broker: b, share: b.NewReplyShare(nil), session: session}).serve(t.Context())
+		defer release()
+		session.finish(results)
+		return len(results)
+	}
+	require.Equal(t, partitions, lookedAt())
+	require.Eventually(t, func() bool { return lookedAt() == 0 }, time.Minute, time.Millisecond)
+
+	owner, acks := buffer.Get(1024), make(outcomes, 1)
+	defer owner.Release()
+	var builder codec.BatchBuilder
+	builder.Reset(owner.B[:0])
+	builder.Add(1, nil, nil, nil)
+	batch := builder.Finish(codec.CompressionNone, codec.NoProducer, -1, -1)
+	b.Produce(codec.ProduceRequest{Partition: codec.PartitionID{Topic: topic.ID}, LeaderEpoch: codec.NoEpoch, Acks: codec.AcksAll, Batch: batch}, owner, acks)
+	require.NoError(t, <-acks)
+	require.Eventually(t, func() bool { return lookedAt() == 1 }, time.Minute, time.Millisecond)
+}

@@ -5,14 +5,26 @@ import (
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/replica"
 )
 
 // ListOffset finds the first committed offset at or after a time. It may block.
 func (b *Broker) ListOffset(query codec.OffsetQuery) codec.FoundOffset {
+	return b.findOffset(query.PartitionID, func(p *replica.Partition) (codec.FoundOffset, error) {
+		return p.ListOffset(query.LeaderEpoch, query.TimeMillis)
+	})
+}
+
+// LatestRecord finds the first committed record that has the highest timestamp. It may block.
+func (b *Broker) LatestRecord(id codec.PartitionID, leaderEpoch int32) codec.FoundOffset {
+	return b.findOffset(id, func(p *replica.Partition) (codec.FoundOffset, error) { return p.LatestRecord(leaderEpoch) })
+}
+
+func (b *Broker) findOffset(id codec.PartitionID, find func(*replica.Partition) (codec.FoundOffset, error)) codec.FoundOffset {
 	var found codec.FoundOffset
-	p, err := b.readyPartition(context.Background(), query.PartitionID)
+	p, err := b.readyPartition(context.Background(), id)
 	if err == nil {
-		found, err = p.ListOffset(query.LeaderEpoch, query.TimeMillis)
+		found, err = find(p)
 	}
 	if err != nil {
 		return codec.FoundOffset{Err: errcode.AsError(err), Offset: codec.NoOffset, TimeMillis: -1, LeaderEpoch: codec.NoEpoch}

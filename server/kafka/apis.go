@@ -41,14 +41,18 @@ func init() { // The table refers to apiVersions, which reads the table.
 		// Served on the loop. Versions 0 to 2 are refused, but librdkafka stops
 		// compressing unless they are advertised.
 		{kmsg.Produce, 0, maxProduceVersion, nil},
-		{kmsg.Fetch, 4, 12, func(c *call, request kmsg.Request) { c.fetch(request.(*kmsg.FetchRequest)) }},
-		{kmsg.ListOffsets, 1, 6, answer((*call).listOffsets)},
-		{kmsg.Metadata, 0, 9, answer((*call).metadata)},
-		{kmsg.ApiVersions, 0, 4, answer((*call).apiVersions)},
+		{kmsg.Fetch, 4, 18, func(c *call, request kmsg.Request) { c.fetch(request.(*kmsg.FetchRequest)) }},
+		{kmsg.ListOffsets, 1, 11, answer((*call).listOffsets)},
+		{kmsg.Metadata, 0, 13, answer((*call).metadata)},
+		{kmsg.ApiVersions, 0, 5, answer((*call).apiVersions)},
 		{kmsg.DeleteRecords, 0, 2, answer((*call).deleteRecords)},
 		{kmsg.InitProducerID, 0, 4, answer((*call).initProducer)},
 		{kmsg.OffsetForLeaderEpoch, 2, 4, answer((*call).epochEnd)},
-		{kmsg.DescribeCluster, 0, 1, answer((*call).describeCluster)},
+		{kmsg.DescribeCluster, 0, 2, answer((*call).describeCluster)},
+		{kmsg.DescribeLogDirs, 0, 5, answer((*call).describeLogDirs)},
+		{kmsg.ElectLeaders, 0, 2, answer((*call).electLeaders)},
+		{kmsg.ListPartitionReassignments, 0, 0, answer((*call).listReassignments)},
+		{kmsg.DescribeTopicPartitions, 0, 0, answer((*call).describeTopicPartitions)},
 	}
 	apis = slices.Concat(apis, groupAPIs, configAPIs)
 	slices.SortFunc(apis, func(a, b api) int { return cmp.Compare(a.key, b.key) })
@@ -98,14 +102,6 @@ func (a *api) newRequest(version int16) kmsg.Request {
 	request := a.key.Request()
 	request.SetVersion(version)
 	return request
-}
-
-func (c *call) apiVersions(*kmsg.ApiVersionsRequest) *kmsg.ApiVersionsResponse {
-	response := kmsg.NewPtrApiVersionsResponse()
-	for _, a := range apis {
-		response.ApiKeys = append(response.ApiKeys, kmsg.ApiVersionsResponseApiKey{ApiKey: int16(a.key), MinVersion: a.minVersion, MaxVersion: a.maxVersion})
-	}
-	return response
 }
 
 // distinct drops repeats, with which a short request could ask for a long reply many times.

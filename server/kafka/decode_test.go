@@ -98,6 +98,11 @@ func TestLongListsAreRefusedBeforeTheyAreAllocated(t *testing.T) {
 	for tag := range uint32(10_000) {
 		tagged.UnknownTags.Set(tag, nil)
 	}
+	nested := kmsg.NewPtrFetchRequest()
+	nested.Version, nested.ReplicaState.ID = 15, 1
+	for tag := range uint32(100_000) {
+		nested.ReplicaState.UnknownTags.Set(tag, nil)
+	}
 	lying := encode(&kmsg.DeleteGroupsRequest{})
 	binary.BigEndian.PutUint32(lying[len(lying)-4:], 1<<31-1)
 	for name, test := range map[string]struct {
@@ -106,6 +111,7 @@ func TestLongListsAreRefusedBeforeTheyAreAllocated(t *testing.T) {
 	}{
 		"many topics":   {encode(metadata), errItems},
 		"many tags":     {encode(tagged), errItems},
+		"tags in a tag": {encode(nested), errItems},
 		"a lying count": {lying, errShort},
 		"many bytes":    {encode(&kmsg.JoinGroupRequest{Protocols: []kmsg.JoinGroupRequestProtocol{{Metadata: make([]byte, maxRequestBytes)}}}), errcode.TooLarge},
 		"partitions without batches": {
@@ -120,7 +126,7 @@ func TestLongListsAreRefusedBeforeTheyAreAllocated(t *testing.T) {
 }
 
 func TestOurOwnCodesNeverReachAKafkaClient(t *testing.T) {
-	for _, translate := range []translation{forAdmin, forProduce, forRead, forMetadata, forGroup, forFindCoordinator, forCommit, forInitProducer} {
+	for _, translate := range []translation{forAdmin, forProduce, forRead, forReadByID, forElection, forMetadata, forGroup, forFindCoordinator, forCommit, forInitProducer} {
 		require.Equal(t, errcode.OK, translate(errcode.OK))
 		for code := errcode.Code(1000); code < 1100; code++ {
 			if known := code.Error() != fmt.Sprintf("error code %d", code); known {

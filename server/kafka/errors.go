@@ -9,9 +9,7 @@ const (
 	errUnsupportedSASLMechanism errcode.Code = 33
 	errInvalidReplicaAssignment errcode.Code = 39
 	// errTransactionsDenied is one of the two codes at which librdkafka stops asking.
-	errTransactionsDenied      errcode.Code = 53
-	errFetchSessionNotFound    errcode.Code = 70
-	errUnsupportedEndpointType errcode.Code = 115
+	errTransactionsDenied errcode.Code = 53
 )
 
 // firstOwnCode is where the codes that Kafka lacks begin.
@@ -62,7 +60,18 @@ func forRead(code errcode.Code) errcode.Code {
 	if code.Retriable() && code != errcode.StaleLeaderEpoch && code != errcode.UnknownLeaderEpoch {
 		return errcode.NotLeader
 	}
+	if code == errcode.InvalidTopic { // Kafka only looks the name up.
+		return errcode.UnknownTopic
+	}
 	return forAdmin(code)
+}
+
+// forReadByID tells an unknown topic from an unknown partition.
+func forReadByID(code errcode.Code) errcode.Code {
+	if code == errcode.UnknownTopic || code == errcode.InvalidTopic {
+		return errUnknownTopicID
+	}
+	return forRead(code)
 }
 
 func forMetadata(code errcode.Code) errcode.Code {

@@ -67,7 +67,12 @@ type session struct {
 
 func (b *testBroker) dial(t testing.TB) *session {
 	t.Helper()
-	socket, err := new(net.Dialer).DialContext(t.Context(), "tcp", b.Addr())
+	return dialAddress(t, b.Addr())
+}
+
+func dialAddress(t testing.TB, address string) *session {
+	t.Helper()
+	socket, err := new(net.Dialer).DialContext(t.Context(), "tcp", address)
 	require.NoError(t, err)
 	require.NoError(t, socket.SetDeadline(time.Now().Add(4*patience)))
 	t.Cleanup(func() { _ = socket.Close() })

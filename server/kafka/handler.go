@@ -21,6 +21,8 @@ type handler struct {
 	session *session.Session
 	// sent has a token when the reply that the goroutine waits for has left.
 	sent chan struct{}
+	// fetchSessions is for that goroutine.
+	fetchSessions fetchSessions
 
 	mutex sync.Mutex
 	// queue is bounded by the connection's share of the reactor's budget.
@@ -53,7 +55,7 @@ func (h *handler) Handle(r *reactor.Request) {
 // requests cannot pile up large replies.
 func (h *handler) serveQueue() {
 	for r := h.dequeue(); r != nil; r = h.dequeue() {
-		c := &call{Call: h.session.NewCall(unknownAPI, r.Received), request: r}
+		c := &call{Call: h.session.NewCall(unknownAPI, r.Received), request: r, fetchSessions: &h.fetchSessions}
 		var err error
 		served := c.Serve(func() (replyBytes int) {
 			err = c.serve()
@@ -91,8 +93,9 @@ func (h *handler) dequeue() *reactor.Request {
 type call struct {
 	*session.Call
 
-	request *reactor.Request
-	header  header
+	request       *reactor.Request
+	header        header
+	fetchSessions *fetchSessions
 }
 
 // serve fills in the reply. An error ends the connection, which is all that

@@ -41,12 +41,8 @@ func TestFetchLimits(t *testing.T) {
 	require.Equal(t, []string{large}, valuesOf(t, ask[*kmsg.FetchResponse](s, first).Topics[0].Partitions[0].RecordBatches))
 
 	idle := fetchRequest(12, "t", 1)
-	idle.MaxWaitMillis, idle.SessionEpoch = 10, 0
-	declined := ask[*kmsg.FetchResponse](s, idle)
-	require.Zero(t, declined.SessionID)
-	require.Empty(t, declined.Topics[0].Partitions[0].RecordBatches)
-	idle.SessionID, idle.SessionEpoch = 5, 1
-	s.expectCode(70, ask[*kmsg.FetchResponse](s, idle).ErrorCode)
+	idle.MaxWaitMillis = 10
+	require.Empty(t, ask[*kmsg.FetchResponse](s, idle).Topics[0].Partitions[0].RecordBatches)
 }
 
 func TestAFetchReadsPastBatchesThatCompactionEmptied(t *testing.T) {
@@ -134,7 +130,7 @@ func TestATooNewApiVersionsIsAnsweredInVersionZero(t *testing.T) {
 	s.send(&kmsg.ApiVersionsRequest{Version: 99})
 	response := receive[*kmsg.ApiVersionsResponse](s, &kmsg.ApiVersionsRequest{})
 	s.expectCode(errcode.UnsupportedVersion, response.ErrorCode)
-	require.Contains(t, response.ApiKeys, kmsg.ApiVersionsResponseApiKey{ApiKey: kmsg.ApiVersions.Int16(), MaxVersion: 4})
+	require.Contains(t, response.ApiKeys, kmsg.ApiVersionsResponseApiKey{ApiKey: kmsg.ApiVersions.Int16(), MaxVersion: 5})
 	s.expectCode(errcode.OK, ask[*kmsg.ApiVersionsResponse](s, &kmsg.ApiVersionsRequest{Version: 4}).ErrorCode)
 }
 
@@ -180,7 +176,7 @@ func TestBadRequestsCloseOnlyTheirConnectionAndStoreNothing(t *testing.T) {
 		framed([]byte("\x7f\xff\x00\x00\x00\x00\x00\x01\xff\xff")),
 		framed([]byte("\x00\x03\x00\x01\x00\x00\x00\x01\xff\xff\x7f\xff\xff\xff")),
 		encode(fetchRequest(3, "t", 0)),
-		encode(produceRequest(10, "t", batchOf("a"))),
+		encode(produceRequest(14, "t", batchOf("a"))),
 		encode(&kmsg.EndTxnRequest{}),
 		[]byte("GET / HTTP/1.1\r\n\r\n"),
 	} {

@@ -39,6 +39,15 @@ func list(element layout) layout {
 // rows is a list of structures.
 func rows(parts ...layout) layout { return list(fields(parts...)) }
 
+// optional is a structure that may be null.
+func optional(parts ...layout) layout {
+	return func(in *reader) {
+		if in.Int8() != -1 {
+			fields(parts...)(in)
+		}
+	}
+}
+
 func since(version int16, part layout) layout {
 	return func(in *reader) {
 		if in.version >= version {

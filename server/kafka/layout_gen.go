@@ -7,15 +7,16 @@ import "github.com/twmb/franz-go/pkg/kmsg"
 // layouts holds the advertised versions of each request.
 var layouts = map[kmsg.Key]layout{
 	kmsg.Fetch: fields(
-		i32,           // ReplicaID
-		i32,           // MaxWaitMillis
-		i32,           // MinBytes
-		i32,           // MaxBytes
-		i8,            // IsolationLevel
-		since(7, i32), // SessionID
-		since(7, i32), // SessionEpoch
+		through(14, i32), // ReplicaID
+		i32,              // MaxWaitMillis
+		i32,              // MinBytes
+		i32,              // MaxBytes
+		i8,               // IsolationLevel
+		since(7, i32),    // SessionID
+		since(7, i32),    // SessionEpoch
 		rows( // Topics
-			text, // Topic
+			through(12, text),    // Topic
+			since(13, fixed(16)), // TopicID
 			rows( // Partitions
 				i32,            // Partition
 				since(9, i32),  // CurrentLeaderEpoch
@@ -26,8 +27,9 @@ var layouts = map[kmsg.Key]layout{
 			),
 		),
 		since(7, rows( // ForgottenTopics
-			text,      // Topic
-			list(i32), // Partitions
+			through(12, text),    // Topic
+			since(13, fixed(16)), // TopicID
+			list(i32),            // Partitions
 		)),
 		since(11, text), // Rack
 	),
@@ -42,14 +44,16 @@ var layouts = map[kmsg.Key]layout{
 				i64,           // Timestamp
 			),
 		),
+		since(10, i32), // TimeoutMillis
 	),
 	kmsg.Metadata: fields(
 		rows( // Topics
-			text, // Topic
+			since(10, fixed(16)), // TopicID
+			text,                 // Topic
 		),
-		since(4, i8), // AllowAutoTopicCreation
-		since(8, i8), // IncludeClusterAuthorizedOperations
-		since(8, i8), // IncludeTopicAuthorizedOperations
+		since(4, i8),              // AllowAutoTopicCreation
+		since(8, through(10, i8)), // IncludeClusterAuthorizedOperations
+		since(8, i8),              // IncludeTopicAuthorizedOperations
 	),
 	kmsg.OffsetCommit: fields(
 		text,            // Group
@@ -137,6 +141,8 @@ var layouts = map[kmsg.Key]layout{
 	kmsg.ApiVersions: fields(
 		since(3, text), // ClientSoftwareName
 		since(3, text), // ClientSoftwareVersion
+		since(5, text), // ClusterID
+		since(5, i32),  // NodeID
 	),
 	kmsg.CreateTopics: fields(
 		rows( // Topics
@@ -195,6 +201,12 @@ var layouts = map[kmsg.Key]layout{
 		i8,           // IncludeSynonyms
 		since(3, i8), // IncludeDocumentation
 	),
+	kmsg.DescribeLogDirs: fields(
+		rows( // Topics
+			text,      // Topic
+			list(i32), // Partitions
+		),
+	),
 	kmsg.CreatePartitions: fields(
 		rows( // Topics
 			text, // Topic
@@ -209,6 +221,14 @@ var layouts = map[kmsg.Key]layout{
 	kmsg.DeleteGroups: fields(
 		list(text), // Groups
 	),
+	kmsg.ElectLeaders: fields(
+		since(1, i8), // ElectionType
+		rows( // Topics
+			text,      // Topic
+			list(i32), // Partitions
+		),
+		i32, // TimeoutMillis
+	),
 	kmsg.IncrementalAlterConfigs: fields(
 		rows( // Resources
 			i8,   // ResourceType
@@ -221,8 +241,26 @@ var layouts = map[kmsg.Key]layout{
 		),
 		i8, // ValidateOnly
 	),
+	kmsg.ListPartitionReassignments: fields(
+		i32, // TimeoutMillis
+		rows( // Topics
+			text,      // Topic
+			list(i32), // Partitions
+		),
+	),
 	kmsg.DescribeCluster: fields(
 		i8,           // IncludeClusterAuthorizedOperations
 		since(1, i8), // EndpointType
+		since(2, i8), // IncludeFencedBrokers
+	),
+	kmsg.DescribeTopicPartitions: fields(
+		rows( // Topics
+			text, // Topic
+		),
+		i32, // ResponsePartitionLimit
+		optional( // Cursor
+			text, // Topic
+			i32,  // Partition
+		),
 	),
 }

@@ -43,6 +43,8 @@ func TestLayoutsAreGenerated(t *testing.T) {
 	require.Equal(t, string(generated), string(stored), "%s is stale; run go generate ./server/kafka", path)
 }
 
+var nesting = map[reflect.Kind]string{reflect.Slice: "rows", reflect.Pointer: "optional"}
+
 type layoutGenerator struct {
 	t   *testing.T
 	api api
@@ -58,7 +60,12 @@ func (g *layoutGenerator) sample(lists []string, version int16) (kmsg.Request, r
 	for _, name := range lists {
 		list := row.FieldByName(name)
 		vary(list, 1)
-		row = list.Index(0)
+		if list.Kind() == reflect.Pointer {
+			row = list.Elem()
+			row.SetZero()
+		} else {
+			row = list.Index(0)
+		}
 		row.Addr().MethodByName("Default").Call(nil)
 	}
 	return request, row
@@ -90,8 +97,8 @@ func (g *layoutGenerator) fields(lists []string, oldest, newest int16) {
 			g.print("through(%d, ", last)
 			closing += ")"
 		}
-		if field.Type.Kind() == reflect.Slice && field.Type.Elem().Kind() == reflect.Struct {
-			g.print("rows( // %s\n", field.Name)
+		if word, nests := nesting[field.Type.Kind()]; nests && field.Type.Elem().Kind() == reflect.Struct {
+			g.print("%s( // %s\n", word, field.Name)
 			g.fields(append(lists, field.Name), first, last)
 			g.print(")%s,\n", closing)
 		} else {
@@ -111,7 +118,8 @@ func (g *layoutGenerator) isPositional(lists []string, field reflect.StructField
 		}
 		encoded[step] = request.AppendTo(nil)
 	}
-	tagged := len(encoded[1])-len(encoded[0]) != len(encoded[2])-len(encoded[1])
+	// An optional structure grows in the same way, but from a byte that says null.
+	tagged := !isOptional(field.Type) && len(encoded[1])-len(encoded[0]) != len(encoded[2])-len(encoded[1])
 	require.False(g.t, tagged && holdsList(field.Type), "%s is tagged, and skipTags would not count its list", field.Name)
 	return !tagged && !bytes.Equal(encoded[0], encoded[1])
 }
@@ -158,6 +166,10 @@ func (g *layoutGenerator) word(kind reflect.Type) string {
 		g.t.Fatalf("layout.go has no word for a %v", kind)
 		return ""
 	}
+}
+
+func isOptional(kind reflect.Type) bool {
+	return kind.Kind() == reflect.Pointer && kind.Elem().Kind() == reflect.Struct
 }
 
 func holdsList(kind reflect.Type) bool {

@@ -11,13 +11,26 @@ import (
 	"github.com/echolog/echolog/internal/errcode"
 )
 
-// brokersEndpoint is the only kind that DescribeCluster can list here.
-const brokersEndpoint = 1
+// metadataByIDVersion is the first that may name topics by their ids.
+const metadataByIDVersion = 12
 
 func (c *call) metadata(request *kmsg.MetadataRequest) *kmsg.MetadataResponse {
+	response := kmsg.NewPtrMetadataResponse()
+	byID := func(topic kmsg.MetadataRequestTopic) bool { return topic.TopicID != noTopicID }
+	unnamed := func(topic kmsg.MetadataRequestTopic) bool { return topic.Topic == nil }
 	query := codec.MetadataRequest{AllTopics: request.Topics == nil || request.Version == 0 && len(request.Topics) == 0}
-	for _, topic := range request.Topics {
-		query.Topics = append(query.Topics, orEmpty(topic.Topic))
+	switch {
+	case !slices.ContainsFunc(request.Topics, byID) && !slices.ContainsFunc(request.Topics, unnamed):
+		for _, topic := range request.Topics {
+			query.Topics = append(query.Topics, *topic.Topic)
+		}
+	case request.Version < metadataByIDVersion:
+		for _, topic := range request.Topics {
+			response.Topics = append(response.Topics, c.refusedTopic(new(orEmpty(topic.Topic)), topic.TopicID, errcode.InvalidRequest))
+		}
+		return response
+	default: // Beside an id, Kafka ignores all names.
+		query.Topics, response.Topics = c.namesOf(request.Topics)
 	}
 	describe := c.Metadata
 	if request.Version < 4 || request.AllowAutoTopicCreation {
@@ -32,16 +45,35 @@ func (c *call) metadata(request *kmsg.MetadataRequest) *kmsg.MetadataResponse {
 		}
 	}
 
-	response := kmsg.NewPtrMetadataResponse()
 	response.ClusterID, response.ControllerID = &reply.ClusterID, c.controller(&reply)
+	response.AuthorizedOperations = operations(request.IncludeClusterAuthorizedOperations, clusterOperations)
 	for _, broker := range reply.Brokers {
 		host, port := splitAddress(broker.Address)
 		response.Brokers = append(response.Brokers, kmsg.MetadataResponseBroker{NodeID: broker.ID, Host: host, Port: port})
 	}
 	for _, topic := range reply.Topics {
-		response.Topics = append(response.Topics, c.topicMetadata(&topic, reply.Brokers))
+		described := c.topicMetadata(&topic, reply.Brokers)
+		described.AuthorizedOperations = operations(request.IncludeTopicAuthorizedOperations, topicOperations)
+		response.Topics = append(response.Topics, described)
 	}
 	return response
+}
+
+func (c *call) namesOf(topics []kmsg.MetadataRequestTopic) (names []string, unknown []kmsg.MetadataResponseTopic) {
+	for _, topic := range distinct(topics, func(t kmsg.MetadataRequestTopic) [16]byte { return t.TopicID }) {
+		if name, err := c.TopicByID(topic.TopicID); err == nil {
+			names = append(names, name)
+		} else if topic.TopicID != noTopicID {
+			unknown = append(unknown, c.refusedTopic(nil, topic.TopicID, err))
+		}
+	}
+	return names, unknown
+}
+
+func (c *call) refusedTopic(name *string, id [16]byte, err error) kmsg.MetadataResponseTopic {
+	topic := kmsg.NewMetadataResponseTopic()
+	topic.Topic, topic.TopicID, topic.ErrorCode = name, id, c.code(forMetadata, err)
+	return topic
 }
 
 // controller is where clients send admin requests. Any broker takes those, so
@@ -62,40 +94,30 @@ func (c *call) brokers() codec.MetadataReply {
 
 func (c *call) topicMetadata(topic *codec.TopicMetadata, live []codec.BrokerAddress) kmsg.MetadataResponseTopic {
 	result := kmsg.NewMetadataResponseTopic()
-	result.Topic, result.IsInternal, result.ErrorCode = new(topic.Name), topic.Internal, c.code(forMetadata, topic.Err.Err())
-	for index, p := range topic.Partitions {
-		// kmsg writes a nil list as null, which sarama cannot read.
-		partition := kmsg.MetadataResponseTopicPartition{
-			Partition: int32(index), Leader: p.Leader, LeaderEpoch: p.LeaderEpoch,
-			Replicas: p.Replicas, ISR: append([]int32{}, p.ISR...), OfflineReplicas: []int32{},
-		}
-		if !isLive(live, p.Leader) {
-			partition.Leader, partition.ErrorCode = codec.NoBroker, int16(errcode.LeaderNotAvailable)
-		}
-		for _, replica := range p.Replicas {
-			if !isLive(live, replica) {
-				partition.OfflineReplicas = append(partition.OfflineReplicas, replica)
-			}
-		}
-		result.Partitions = append(result.Partitions, partition)
+	result.Topic, result.TopicID, result.IsInternal = new(topic.Name), topicUUID(topic.ID), topic.Internal
+	result.ErrorCode = c.code(forMetadata, topic.Err.Err())
+	for index := range topic.Partitions {
+		result.Partitions = append(result.Partitions, partitionMetadata(topic, index, live))
 	}
 	return result
 }
 
-func (c *call) describeCluster(request *kmsg.DescribeClusterRequest) *kmsg.DescribeClusterResponse {
-	response := kmsg.NewPtrDescribeClusterResponse()
-	if request.EndpointType != brokersEndpoint {
-		err := errcode.Errorf(errUnsupportedEndpointType, "controllers have no endpoints of their own; ask for the brokers")
-		response.ErrorCode, response.ErrorMessage = c.code(forAdmin, err), message(err)
-		return response
+func partitionMetadata(topic *codec.TopicMetadata, index int, live []codec.BrokerAddress) kmsg.MetadataResponseTopicPartition {
+	p := &topic.Partitions[index]
+	// kmsg writes a nil list as null, which sarama cannot read.
+	partition := kmsg.MetadataResponseTopicPartition{
+		Partition: int32(index), Leader: p.Leader, LeaderEpoch: p.LeaderEpoch,
+		Replicas: p.Replicas, ISR: append([]int32{}, p.ISR...), OfflineReplicas: []int32{},
 	}
-	reply := c.brokers()
-	response.ClusterID, response.ControllerID = reply.ClusterID, c.controller(&reply)
-	for _, broker := range reply.Brokers {
-		host, port := splitAddress(broker.Address)
-		response.Brokers = append(response.Brokers, kmsg.DescribeClusterResponseBroker{NodeID: broker.ID, Host: host, Port: port})
+	if !isLive(live, p.Leader) {
+		partition.Leader, partition.ErrorCode = codec.NoBroker, int16(errcode.LeaderNotAvailable)
 	}
-	return response
+	for _, replica := range p.Replicas {
+		if !isLive(live, replica) {
+			partition.OfflineReplicas = append(partition.OfflineReplicas, replica)
+		}
+	}
+	return partition
 }
 
 func isLive(brokers []codec.BrokerAddress, id int32) bool {

@@ -1,55 +1,75 @@
 package kafka
 
 import (
-	"cmp"
-
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/server/session"
 )
 
+// The times that ListOffsets takes beside real ones, codec.TimeEnd and codec.TimeStart.
+// Each came with a version of its own. The last three are about tiered storage.
+const (
+	timeOfLatestRecord = -3
+	timeOfLocalStart   = -4
+	timeOfLastTiered   = -5
+	timeOfFirstPending = -6
+)
+
+var versionOfTime = map[int64]int16{codec.TimeEnd: 0, codec.TimeStart: 0, timeOfLatestRecord: 7, timeOfLocalStart: 8, timeOfLastTiered: 9, timeOfFirstPending: 11}
+
 func (c *call) listOffsets(request *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsResponse {
-	var query codec.ListOffsetsRequest
-	// refusals has a place for each partition. The core is asked for those with none.
-	var refusals []error
+	mentions := make(map[session.PartitionRef]int)
 	for _, topic := range request.Topics {
 		for _, p := range topic.Partitions {
-			id, err := c.Resolve(topic.Topic, p.Partition)
-			if p.Timestamp < codec.TimeStart { // Later versions give these a meaning.
-				err = errcode.UnsupportedVersion
-			}
-			if refusals = append(refusals, err); err == nil {
-				query.Partitions = append(query.Partitions, codec.OffsetQuery{PartitionID: id, LeaderEpoch: p.CurrentLeaderEpoch, TimeMillis: p.Timestamp})
-			}
+			mentions[refOf(topic.Topic, noTopicID, p.Partition)]++
 		}
 	}
-	reply, refusedWhole := c.ListOffsets(query)
-
 	response := kmsg.NewPtrListOffsetsResponse()
 	for _, topic := range request.Topics {
 		listed := kmsg.ListOffsetsResponseTopic{Topic: topic.Topic}
-		for i, p := range topic.Partitions {
-			found := codec.FoundOffset{Err: errcode.AsError(cmp.Or(refusedWhole, refusals[i]))}
-			if found.Err == nil {
-				found, reply.Partitions = reply.Partitions[0], reply.Partitions[1:]
+		for _, p := range topic.Partitions {
+			result := kmsg.NewListOffsetsResponseTopicPartition()
+			var err error = errcode.InvalidRequest
+			if mentions[refOf(topic.Topic, noTopicID, p.Partition)] == 1 {
+				err = c.listOffset(topic.Topic, p, &result)
 			}
-			listed.Partitions = append(listed.Partitions, c.listedOffset(p, found))
+			result.Partition, result.ErrorCode = p.Partition, c.code(forRead, err)
+			listed.Partitions = append(listed.Partitions, result)
 		}
-		refusals = refusals[len(topic.Partitions):]
 		response.Topics = append(response.Topics, listed)
 	}
 	return response
 }
 
-func (c *call) listedOffset(p kmsg.ListOffsetsRequestTopicPartition, found codec.FoundOffset) kmsg.ListOffsetsResponseTopicPartition {
-	result := kmsg.NewListOffsetsResponseTopicPartition()
-	result.Partition, result.ErrorCode = p.Partition, c.code(forRead, found.Err.Err())
-	// Where no record is so late, Kafka gives no offset.
-	if found.Err == nil && (p.Timestamp < 0 || found.TimeMillis >= 0) {
+// listOffset leaves the result without an offset where no record answers the question.
+func (c *call) listOffset(topic string, p kmsg.ListOffsetsRequestTopicPartition, result *kmsg.ListOffsetsResponseTopicPartition) error {
+	if since, known := versionOfTime[p.Timestamp]; p.Timestamp < 0 && (!known || c.header.version < since) {
+		return errcode.UnsupportedVersion
+	}
+	id, err := c.Resolve(topic, p.Partition)
+	if err != nil {
+		return err
+	}
+	query := codec.OffsetQuery{PartitionID: id, LeaderEpoch: p.CurrentLeaderEpoch, TimeMillis: p.Timestamp}
+	var found codec.FoundOffset
+	var exists bool
+	switch p.Timestamp {
+	case codec.TimeEnd:
+		found, exists = c.ListOffset(query), true
+	case codec.TimeStart, timeOfLocalStart, timeOfLastTiered, timeOfFirstPending:
+		query.TimeMillis = codec.TimeStart
+		found, exists = c.ListOffset(query), p.Timestamp >= timeOfLocalStart // No record is tiered.
+	case timeOfLatestRecord:
+		found = c.LatestRecord(id, query.LeaderEpoch)
+	default:
+		found = c.ListOffset(query)
+	}
+	if found.Err == nil && (exists || found.TimeMillis >= 0) {
 		result.Offset, result.Timestamp, result.LeaderEpoch = found.Offset, found.TimeMillis, found.LeaderEpoch
 	}
-	return result
+	return found.Err.Err()
 }
 
 func (c *call) epochEnd(request *kmsg.OffsetForLeaderEpochRequest) *kmsg.OffsetForLeaderEpochResponse {

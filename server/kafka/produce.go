@@ -18,7 +18,11 @@ const (
 	// Record batches began with version 3.
 	minProduceVersion      = 3
 	flexibleProduceVersion = 9
-	maxProduceVersion      = 9
+	// produceNamesLeaderVersion is the first whose errors name the leader.
+	produceNamesLeaderVersion = 10
+	produceByIDVersion        = 13
+	maxProduceVersion         = 13
+	produceLeaderTag          = 0
 
 	// spareProduceParts may lack a batch, and still get an error each. More of
 	// them would take far more memory than the request is charged for.
@@ -48,13 +52,15 @@ type production struct {
 }
 
 type producedTopic struct {
+	// A topic has a name or an id, by the request's version.
 	name  []byte
+	id    codec.TopicID
 	parts int
 }
 
 type producedPart struct {
 	production *production
-	index      int32
+	id         codec.PartitionID
 	batch      []byte
 	baseOffset int64
 	err        error
@@ -77,7 +83,7 @@ func (h *handler) produce(r *reactor.Request, header header, in reader) {
 	for _, topic := range p.topics {
 		name := p.session.TopicName(topic.name)
 		for i := range topic.parts {
-			p.submit(name, &parts[i])
+			p.submit(refOf(name, topic.id, parts[i].id.Index), &parts[i])
 		}
 		parts = parts[topic.parts:]
 	}
@@ -101,13 +107,19 @@ func (p *production) parse(header header, in reader) error {
 	in.Int32()                                             // The timeout. The broker's own bounds the wait.
 
 	for range in.count() {
-		topic := producedTopic{name: in.string(), parts: in.count()}
+		var topic producedTopic
+		if header.version >= produceByIDVersion {
+			copy(topic.id[:], in.Take(len(topic.id)))
+		} else {
+			topic.name = in.string()
+		}
+		topic.parts = in.count()
 		if max(len(p.topics)+1, len(p.parts)+topic.parts) > maxParts {
 			return cmp.Or(in.err(), errNoBatches)
 		}
 		p.topics = append(p.topics, topic)
 		for range topic.parts {
-			p.parts = append(p.parts, producedPart{production: p, index: in.Int32(), batch: in.bytes()})
+			p.parts = append(p.parts, producedPart{production: p, id: codec.PartitionID{Index: in.Int32()}, batch: in.bytes()})
 			in.skipTags()
 		}
 		in.skipTags()
@@ -116,8 +128,12 @@ func (p *production) parse(header header, in reader) error {
 	return in.err()
 }
 
-func (p *production) submit(topic string, part *producedPart) {
-	id, err := p.session.Resolve(topic, part.index)
+func (p *production) submit(ref session.PartitionRef, part *producedPart) {
+	id, err := p.session.ResolveRef(ref)
+	if errors.Is(err, errcode.InvalidTopic) { // Kafka only looks the name up.
+		err = errcode.Errorf(errcode.UnknownTopic, "%s", errcode.AsError(err).Message)
+	}
+	part.id.Topic = id.Topic
 	if err = cmp.Or(p.refusal, err); err != nil {
 		part.Acknowledge(codec.NoOffset, err)
 		return
@@ -165,12 +181,17 @@ func (p *production) countDown() {
 func (p *production) appendReply(dst []byte) []byte {
 	version, parts := p.header.version, p.parts
 	out := beginReply(dst, p.header.correlationID, version >= flexibleProduceVersion)
+	var leaders leaders
 	out.length(len(p.topics))
 	for _, topic := range p.topics {
-		out.string(topic.name)
+		if version >= produceByIDVersion {
+			out.topicID(topic.id)
+		} else {
+			out.string(topic.name)
+		}
 		out.length(topic.parts)
 		for i := range topic.parts {
-			parts[i].appendResult(&out, version)
+			parts[i].appendResult(&out, version, &leaders)
 		}
 		out.noTags()
 		parts = parts[topic.parts:]
@@ -178,13 +199,18 @@ func (p *production) appendReply(dst []byte) []byte {
 	if version >= 1 {
 		out.int32(0) // Throttle time.
 	}
-	out.noTags()
+	leaders.appendEndpoints(&out)
 	return out.finish(0)
 }
 
-func (part *producedPart) appendResult(out *writer, version int16) {
-	out.int32(part.index)
-	out.int16(int16(forProduce(errcode.Of(part.err))))
+func (part *producedPart) appendResult(out *writer, version int16, leaders *leaders) {
+	code := errcode.Of(part.err)
+	if version >= produceByIDVersion {
+		code = byTopicID(code)
+	}
+	code = forProduce(code)
+	out.int32(part.id.Index)
+	out.int16(int16(code))
 	out.int64(part.baseOffset)
 	if version >= 2 {
 		out.int64(-1) // Append time: records keep their own.
@@ -196,7 +222,11 @@ func (part *producedPart) appendResult(out *writer, version int16) {
 		out.length(0) // Errors by record.
 		out.nullableString(message(part.err))
 	}
-	out.noTags()
+	if version >= produceNamesLeaderVersion {
+		leaders.appendLeader(out, produceLeaderTag, part.production.session, part.id, code)
+	} else {
+		out.noTags()
+	}
 }
 
 // startOffsetIn gives the start offset with the one error at which clients look at it.

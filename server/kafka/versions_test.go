@@ -20,6 +20,8 @@ type scenario func(s *session, version int16, name string)
 var logScenarios = map[kmsg.Key]scenario{
 	kmsg.Produce: produceScenario, kmsg.Fetch: fetchScenario, kmsg.InitProducerID: initProducerScenario,
 	kmsg.ListOffsets: listOffsetsScenario, kmsg.OffsetForLeaderEpoch: epochScenario, kmsg.DeleteRecords: deleteRecordsScenario,
+	kmsg.DescribeLogDirs: logDirsScenario, kmsg.ElectLeaders: electScenario,
+	kmsg.ListPartitionReassignments: reassignmentsScenario, kmsg.DescribeTopicPartitions: topicPartitionsScenario,
 	kmsg.ApiVersions: apiVersionsScenario, kmsg.Metadata: metadataScenario, kmsg.DescribeCluster: describeClusterScenario,
 	kmsg.CreateTopics: createTopicsScenario, kmsg.DeleteTopics: deleteTopicsScenario, kmsg.CreatePartitions: createPartitionsScenario,
 }
@@ -39,12 +41,21 @@ func TestEveryAdvertisedVersionWorks(t *testing.T) {
 	}
 }
 
+// unknownTopicAt is for Produce and Fetch, which name topics by id from version 13 on.
+func unknownTopicAt(version int16) errcode.Code {
+	if version >= 13 {
+		return unknownTopicID
+	}
+	return errcode.UnknownTopic
+}
+
 func produceScenario(s *session, version int16, name string) {
 	s.produce(s.createTopic(name, 2), batchOf("earlier"))
 	corrupt := batchOf("c")
 	corrupt[len(corrupt)-2]++
 	request := produceRequest(version, name, batchOf("a", "b"), corrupt, batchOf("no such partition"))
 	request.Topics = append(request.Topics, produceRequest(version, "missing", batchOf("d")).Topics...)
+	request.Topics[0].TopicID, request.Topics[1].TopicID = s.topicID(name), [16]byte{1}
 	topics := ask[*kmsg.ProduceResponse](s, request).Topics
 	results := topics[0].Partitions
 	if version < 3 {
@@ -54,7 +65,7 @@ func produceScenario(s *session, version int16, name string) {
 	s.expectCode(errcode.OK, results[0].ErrorCode)
 	s.expectCode(errcode.CorruptBatch, results[1].ErrorCode)
 	s.expectCode(errcode.UnknownTopic, results[2].ErrorCode)
-	s.expectCode(errcode.UnknownTopic, topics[1].Partitions[0].ErrorCode)
+	s.expectCode(unknownTopicAt(version), topics[1].Partitions[0].ErrorCode)
 	require.Equal(s.t, []int64{1, -1}, []int64{results[0].BaseOffset, results[1].BaseOffset})
 	require.Equal(s.t, version >= 8, results[1].ErrorMessage != nil)
 }
@@ -64,8 +75,9 @@ func fetchScenario(s *session, version int16, name string) {
 	s.produce(name, batchOf("e"))
 	request := fetchRequest(version, name, 1, 5, 0, 0, 0)
 	request.IsolationLevel, request.Topics = 1, append(fetchRequest(version, "missing", 0).Topics, request.Topics...)
+	request.Topics[0].TopicID, request.Topics[1].TopicID = [16]byte{1}, s.topicID(name)
 	topics := ask[*kmsg.FetchResponse](s, request).Topics
-	s.expectCode(errcode.UnknownTopic, topics[0].Partitions[0].ErrorCode)
+	s.expectCode(unknownTopicAt(version), topics[0].Partitions[0].ErrorCode)
 	results := topics[1].Partitions
 	for i, want := range []errcode.Code{errcode.OK, errcode.OffsetOutOfRange, errcode.OK, errcode.OK, errcode.UnknownTopic} {
 		s.expectCode(want, results[i].ErrorCode)
@@ -121,9 +133,16 @@ func deleteRecordsScenario(s *session, version int16, name string) {
 }
 
 func apiVersionsScenario(s *session, version int16, _ string) {
-	response := ask[*kmsg.ApiVersionsResponse](s, &kmsg.ApiVersionsRequest{Version: version})
+	response := ask[*kmsg.ApiVersionsResponse](s, &kmsg.ApiVersionsRequest{Version: version, NodeID: -1})
 	s.expectCode(errcode.OK, response.ErrorCode)
-	require.Contains(s.t, response.ApiKeys, kmsg.ApiVersionsResponseApiKey{ApiKey: kmsg.Fetch.Int16(), MinVersion: 4, MaxVersion: 12})
+	require.Contains(s.t, response.ApiKeys, kmsg.ApiVersionsResponseApiKey{ApiKey: kmsg.Fetch.Int16(), MinVersion: 4, MaxVersion: 18})
+	if version >= 5 {
+		cluster := ask[*kmsg.MetadataResponse](s, &kmsg.MetadataRequest{Version: 2})
+		meaning := func(broker int32) int16 {
+			return ask[*kmsg.ApiVersionsResponse](s, &kmsg.ApiVersionsRequest{Version: version, ClusterID: cluster.ClusterID, NodeID: broker}).ErrorCode
+		}
+		require.Equal(s.t, []int16{0, 129, 42}, []int16{meaning(cluster.ControllerID), meaning(cluster.ControllerID + 1), meaning(-1)})
+	}
 }
 
 func metadataScenario(s *session, version int16, name string) {
@@ -139,6 +158,11 @@ func metadataScenario(s *session, version int16, name string) {
 	require.Equal(s.t, [][]int32{{partition.Leader}, {self.NodeID}}, [][]int32{partition.Replicas, partition.ISR})
 	s.expectCode(errcode.UnknownTopic, s.metadata(version, "missing", true).ErrorCode)
 	s.expectCode(errcode.InvalidTopic, s.metadata(version, "a/b", true).ErrorCode)
+	if version >= 12 {
+		byID := ask[*kmsg.MetadataResponse](s, &kmsg.MetadataRequest{Version: version, Topics: []kmsg.MetadataRequestTopic{{TopicID: [16]byte{1}}, {TopicID: s.topicID(name)}}})
+		s.expectCode(unknownTopicID, byID.Topics[0].ErrorCode)
+		require.Equal(s.t, name, *byID.Topics[1].Topic)
+	}
 }
 
 func describeClusterScenario(s *session, version int16, _ string) {

@@ -101,7 +101,8 @@ func (r *reader) skipTags() {
 	}
 	for range r.spend(int(r.Uvarint32()), itemsPerTag) {
 		r.Uvarint32()
-		r.Take(int(r.Uvarint32()))
+		// A tagged structure may hold a tag in every two bytes, and kmsg reads those too.
+		r.items += len(r.Take(int(r.Uvarint32()))) / 2
 	}
 }
 
@@ -164,3 +165,10 @@ func (w *writer) noTags() {
 		w.bytes = append(w.bytes, 0)
 	}
 }
+
+func (w *writer) onlyTag(tag uint64, field []byte) {
+	w.bytes = binary.AppendUvarint(append(w.bytes, 1), tag)
+	w.bytes = append(binary.AppendUvarint(w.bytes, uint64(len(field))), field...)
+}
+
+func (w *writer) topicID(id codec.TopicID) { w.bytes = append(w.bytes, id[:]...) }

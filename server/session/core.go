@@ -40,8 +40,9 @@ type Core struct {
 	warnings warnings
 
 	decoded *buffer.Budget
-	// waitingBytes is the part of decoded that is held by fetches which may wait.
-	waitingBytes atomic.Int64
+	// waitingBytes is the part of decoded that is held by fetch sessions, and by fetches which may wait.
+	waitingBytes      atomic.Int64
+	fetchSessionBytes atomic.Int64
 
 	// These are semaphores, whose waiters are served in order. See inflation.go.
 	inflationSlots, debtorsTurn chan struct{}

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"slices"
 	"time"
 
 	"github.com/echolog/echolog/codec"
@@ -16,32 +17,33 @@ func (c *Call) Fetch(request codec.FetchRequest) (partitions []codec.Fetched, er
 	if err := checkCount(len(request.Partitions), "partitions"); err != nil {
 		return nil, err
 	}
+	c.fetch(request.MaxWaitMillis, func(waitMillis int32) (news bool) {
+		request.MaxWaitMillis = waitMillis
+		partitions, c.releaseFetched = c.core.config.Broker.FetchWithin(c.ctx, c.replies, request)
+		return slices.ContainsFunc(partitions, hasNews)
+	})
+	return partitions, nil
+}
+
+func hasNews(partition codec.Fetched) bool { return partition.Err != nil || len(partition.Batches) > 0 }
+
+// fetch tells serve how much of waitMillis it may wait.
+func (c *Call) fetch(waitMillis int32, serve func(waitMillis int32) (news bool)) {
 	c.Release()
 	// Fetches that may wait take at most three quarters of the memory for decoded
 	// requests. Past that the wait moves to the socket, where it holds nothing.
 	var pause time.Duration
-	if request.MaxWaitMillis > 0 && c.decodedBytes > 0 {
+	if waitMillis > 0 && c.decodedBytes > 0 {
 		if c.core.waitingBytes.Add(c.decodedBytes) <= c.core.config.DecodedBytes*3/4 {
 			defer c.core.waitingBytes.Add(-c.decodedBytes)
 		} else {
 			c.core.waitingBytes.Add(-c.decodedBytes)
-			pause, request.MaxWaitMillis = min(time.Duration(request.MaxWaitMillis)*time.Millisecond, maxPollPause), 0
+			pause, waitMillis = min(time.Duration(waitMillis)*time.Millisecond, maxPollPause), 0
 		}
 	}
-	partitions, c.releaseFetched = c.core.config.Broker.FetchWithin(c.ctx, c.replies, request)
-	if pause > 0 && nothingNew(partitions) {
+	if news := serve(waitMillis); pause > 0 && !news {
 		c.core.polledFetches.Add(1)
 		c.conn.PauseReading()
 		time.AfterFunc(pause, c.conn.ResumeReading)
 	}
-	return partitions, nil
-}
-
-func nothingNew(partitions []codec.Fetched) bool {
-	for i := range partitions {
-		if partitions[i].Err != nil || len(partitions[i].Batches) > 0 {
-			return false
-		}
-	}
-	return true
 }

@@ -1,6 +1,9 @@
 package session
 
-import "github.com/echolog/echolog/codec"
+import (
+	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/server/broker"
+)
 
 // Resolve turns a topic's name and a partition's index into its id. It does not block.
 func (s *Session) Resolve(topic string, index int32) (codec.PartitionID, error) {
@@ -31,6 +34,34 @@ func (c *Call) FindTopic(id codec.TopicID) (name string, found bool) {
 func (c *Call) ListOffsets(request codec.ListOffsetsRequest) (codec.ListOffsetsReply, error) {
 	found, err := eachPartition(request.Partitions, c.core.config.Broker.ListOffset)
 	return codec.ListOffsetsReply{Partitions: found}, err
+}
+
+// ListOffset is ListOffsets for one partition.
+func (c *Call) ListOffset(query codec.OffsetQuery) codec.FoundOffset {
+	return c.core.config.Broker.ListOffset(query)
+}
+
+// LatestRecord finds a partition's first committed record that has the highest timestamp.
+func (c *Call) LatestRecord(id codec.PartitionID, leaderEpoch int32) codec.FoundOffset {
+	return c.core.config.Broker.LatestRecord(id, leaderEpoch)
+}
+
+// Leader returns a partition's live leader, as the caller reaches it, if this broker knows one. It does not block.
+func (s *Session) Leader(id codec.PartitionID) (leader codec.BrokerAddress, leaderEpoch int32, known bool) {
+	return s.core.config.Broker.Leader(id, s.Caller().Listener)
+}
+
+// AwaitPreferredLeader returns once a partition's first replica leads it.
+func (c *Call) AwaitPreferredLeader(id codec.PartitionID) error {
+	return c.core.config.Broker.AwaitPreferredLeader(c.ctx, id)
+}
+
+// DescribeDir lists the logs in this broker's data directory.
+func (c *Call) DescribeDir() (broker.DirDescription, error) {
+	if err := c.reserveListing(); err != nil {
+		return broker.DirDescription{}, err
+	}
+	return c.core.config.Broker.DescribeDir(c.ctx)
 }
 
 // PartitionStatus says how partitions that this broker leads stand.
