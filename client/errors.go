@@ -34,6 +34,7 @@ var (
 	ErrInvalidRecord      error = errcode.InvalidRecord
 	ErrInvalidReplicas    error = errcode.InvalidReplicas
 	ErrInvalidSetting     error = errcode.InvalidSetting
+	ErrInvalidTimestamp   error = errcode.InvalidTimestamp
 	ErrInvalidTopic       error = errcode.InvalidTopic
 	ErrNotEnoughReplicas  error = errcode.NotEnoughReplicas
 	ErrNotLeader          error = errcode.NotLeader

@@ -38,6 +38,8 @@ const (
 	batchPrefixBytes = leaderEpochAt
 	batchMagic       = 2
 	compressionMask  = 0b111
+	// appendTimeAttribute says that the max timestamp is the leader's, and holds for every record.
+	appendTimeAttribute = 1 << 3
 )
 
 // MaxBatchBytes bounds any batch, and so the max-batch-bytes setting.
@@ -92,6 +94,9 @@ func (b Batch) NextOffset() int64 { return b.LastOffset() + 1 }
 // MaxTimestamp is the latest timestamp in the batch, in Unix milliseconds.
 func (b Batch) MaxTimestamp() int64 { return b.int64At(maxTimestampAt) }
 
+// HasAppendTime reports whether a leader's time stands in for the timestamps of the records.
+func (b Batch) HasAppendTime() bool { return b.int16At(attributesAt)&appendTimeAttribute != 0 }
+
 // LeaderEpoch is the epoch of the leader that stamped the batch.
 func (b Batch) LeaderEpoch() int32 { return b.int32At(leaderEpochAt) }
 
@@ -136,6 +141,13 @@ func (b Batch) Envelope() []byte { return b[:attributesAt] }
 func (b Batch) Stamp(baseOffset int64, leaderEpoch int32) {
 	b.putInt64(baseOffsetAt, baseOffset)
 	b.putInt32(leaderEpochAt, leaderEpoch)
+}
+
+// SetAppendTime gives all records the leader's time, and the batch a new CRC.
+func (b Batch) SetAppendTime(nowMillis int64) {
+	b.putInt16(attributesAt, b.int16At(attributesAt)|appendTimeAttribute)
+	b.putInt64(maxTimestampAt, nowMillis)
+	b.seal()
 }
 
 // SetProducer sets the producer's fields, and a new CRC.

@@ -67,6 +67,8 @@ func requireRecords(t require.TestingT, want []Record, b Batch) {
 }
 
 // withRecords gives b other bytes after its header, as a foreign client would.
+func upTo(inflatedBytes int) Admission { return Admission{MaxInflatedBytes: inflatedBytes} }
+
 func withRecords(b Batch, c Compression, records []byte) Batch {
 	b = slices.Concat(b[:BatchHeaderBytes], records)
 	b.putInt16(attributesAt, int16(c))
@@ -93,7 +95,7 @@ func TestBatchRoundTrip(t *testing.T) {
 		require.NoError(t, err)
 		require.Empty(t, rest)
 		sent := slices.Clone(b)
-		require.NoError(t, b.Admit(limit, false), "compression never takes a batch past a limit")
+		require.NoError(t, b.Admit(upTo(limit)), "compression never takes a batch past a limit")
 		require.Equal(t, sent, b)
 
 		b.Stamp(1000, 5)
@@ -184,7 +186,7 @@ func TestAdmitRefusesHeadersThatLie(t *testing.T) {
 		for _, c := range allCompressions {
 			b := buildBatch(c, Record{Value: make([]byte, 500)}, Record{})
 			lie(b)
-			require.ErrorIs(t, b.Admit(1<<20, false), errcode.InvalidRecord, "%s, %v", name, c)
+			require.ErrorIs(t, b.Admit(upTo(1<<20)), errcode.InvalidRecord, "%s, %v", name, c)
 		}
 	}
 }
@@ -198,7 +200,7 @@ func TestMalformedRecordsAreRefused(t *testing.T) {
 		return append(binary.AppendVarint(nil, int64(len(body))), body...)
 	}
 	header := buildBatch(CompressionNone, Record{})
-	require.NoError(t, withRecords(header, CompressionNone, record(0, 0, -1, -1, 0)).Admit(1<<20, false))
+	require.NoError(t, withRecords(header, CompressionNone, record(0, 0, -1, -1, 0)).Admit(upTo(1<<20)))
 
 	for name, records := range map[string][]byte{
 		"empty record":           {0},
@@ -215,15 +217,15 @@ func TestMalformedRecordsAreRefused(t *testing.T) {
 		"six-byte varint":        {22, 0, 0, 0x80, 0x80, 0x80, 0x80, 0x80, 0, 1, 1, 0},
 	} {
 		b := withRecords(header, CompressionNone, records)
-		require.ErrorIs(t, b.Admit(1<<20, false), errcode.InvalidRecord, name)
+		require.ErrorIs(t, b.Admit(upTo(1<<20)), errcode.InvalidRecord, name)
 		_, err := readRecords(b)
 		require.ErrorIs(t, err, errcode.CorruptBatch, name)
 	}
 }
 
 func TestAdmitRequiresKeysOnlyWhenAsked(t *testing.T) {
-	require.NoError(t, buildBatch(CompressionNone, Record{Key: []byte{}}).Admit(1<<20, true))
-	err := buildBatch(CompressionNone, Record{Key: []byte("k")}, Record{}).Admit(1<<20, true)
+	require.NoError(t, buildBatch(CompressionNone, Record{Key: []byte{}}).Admit(Admission{RequireKeys: true}))
+	err := buildBatch(CompressionNone, Record{Key: []byte("k")}, Record{}).Admit(Admission{RequireKeys: true})
 	require.ErrorIs(t, err, errcode.InvalidRecord)
 	require.ErrorContains(t, err, "record 2 of a batch has no key")
 }
@@ -233,7 +235,7 @@ func TestAdmitCorrectsTheMaxTimestamp(t *testing.T) {
 		b := buildBatch(CompressionNone, Record{TimestampMillis: 10}, Record{TimestampMillis: 30}, Record{TimestampMillis: 20})
 		b.putInt64(maxTimestampAt, claimed)
 		b.seal()
-		require.NoError(t, b.Admit(1<<20, false))
+		require.NoError(t, b.Admit(upTo(1<<20)))
 		require.EqualValues(t, 30, b.MaxTimestamp())
 		require.NoError(t, b.CheckCRC())
 	}
@@ -279,7 +281,7 @@ func TestRecordPathsDoNotAllocate(t *testing.T) {
 			builder.Add(1, nil, value, headers)
 		}
 		out = builder.Finish(CompressionNone, NoProducer, -1, -1)
-		if Batch(out).Admit(1<<20, false) == nil && reader.Reset(out, 1<<20) == nil {
+		if Batch(out).Admit(upTo(1<<20)) == nil && reader.Reset(out, 1<<20) == nil {
 			for reader.Next(&record) {
 				read++
 			}
@@ -300,7 +302,7 @@ func FuzzBatch(f *testing.F) {
 		}
 		b.seal()
 		filtered, filterErr := b.Filter(nil, 1<<20, func(*Record) bool { return true })
-		if b.Admit(1<<20, false) != nil {
+		if b.Admit(upTo(1<<20)) != nil {
 			return
 		}
 		require.NoError(t, filterErr)
@@ -338,7 +340,7 @@ func BenchmarkRecords(b *testing.B) {
 	require.NoError(b, build())
 	for name, step := range map[string]func() error{
 		"build": build,
-		"admit": func() error { return Batch(out).Admit(MaxBatchBytes, false) },
+		"admit": func() error { return Batch(out).Admit(upTo(MaxBatchBytes)) },
 		"read":  read,
 	} {
 		b.Run(name, func(b *testing.B) {
@@ -348,5 +350,19 @@ func BenchmarkRecords(b *testing.B) {
 			}
 			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*count), "ns/record")
 		})
+	}
+}
+
+func TestAnAppendTimeHoldsForEveryRecordAlsoAfterCompaction(t *testing.T) {
+	for _, c := range allCompressions {
+		value := make([]byte, 300)
+		b := buildBatch(c, Record{TimestampMillis: 900, Value: value}, Record{TimestampMillis: 3, Value: value})
+		b.SetAppendTime(50)
+		require.NoError(t, b.CheckCRC())
+		want := []Record{{TimestampMillis: 50, Value: value}, {Offset: 1, TimestampMillis: 50, Value: value}}
+		requireRecords(t, want, b)
+		left, err := b.Filter(nil, 1<<20, func(r *Record) bool { return r.Offset == 1 })
+		require.NoError(t, err)
+		requireRecords(t, want[1:], left)
 	}
 }

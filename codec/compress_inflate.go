@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/snappy/xerial"
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 
@@ -26,6 +25,14 @@ const (
 	inflationSlackBytes = 129 << 10
 )
 
+// strictness says what inflate accepts.
+type strictness bool
+
+const (
+	anyReadable  strictness = false
+	onlyPortable strictness = true
+)
+
 var errNoRoom = errors.New("no room to inflate")
 
 // inflater holds the decoders, each made on first use. None keeps a window of
@@ -42,7 +49,7 @@ var inflaters = sync.Pool{New: func() any { return new(inflater) }}
 // inflate decompresses records into a buffer that the caller releases. Sizes
 // that the input claims are never believed: every decoder writes into a buffer
 // of fixed size, and no such buffer is larger than maxBytes and the slack.
-func inflate(c Compression, compressed []byte, maxBytes int) (*scratchBuffer, error) {
+func inflate(c Compression, compressed []byte, maxBytes int, accept strictness) (*scratchBuffer, error) {
 	if c > CompressionZstd {
 		return nil, errcode.Errorf(errcode.UnsupportedCompression, "a batch uses %v; use none, gzip, snappy, lz4 or zstd", c)
 	}
@@ -53,26 +60,35 @@ func inflate(c Compression, compressed []byte, maxBytes int) (*scratchBuffer, er
 	for room := max(len(compressed)*likelyInflation, minInflatedBytes); ; room *= inflationGrowth {
 		room = min(room, maxBytes)
 		out := getScratch(room + inflationSlackBytes)
-		size, err := in.inflateInto(out.bytes[:len(out.bytes):len(out.bytes)], c, compressed)
+		size, err := in.inflateInto(out.bytes[:len(out.bytes):len(out.bytes)], c, compressed, accept)
+		if err == nil && accept == onlyPortable && size <= room {
+			err = checkFraming(c, compressed)
+		}
 		if err == nil && size <= room {
 			out.bytes = out.bytes[:size]
 			return out, nil
 		}
 		out.release()
+		if isNotPortable(err) {
+			return nil, err
+		}
 		if size <= room && !errors.Is(err, errNoRoom) {
 			return nil, errcode.Errorf(errcode.CorruptBatch, "a batch's records are not valid %v: %v", c, err)
 		}
 		if room == maxBytes {
-			return nil, errcode.Errorf(errcode.TooLarge, "a batch inflates to more than the limit of %d bytes; send less at once, or raise the topic's max-batch-bytes", maxBytes)
+			return nil, errcode.Errorf(errcode.TooLarge, "a batch inflates to more than the limit of %d bytes; send less at once", maxBytes)
 		}
 	}
 }
 
-func (in *inflater) inflateInto(dst []byte, c Compression, compressed []byte) (size int, err error) {
+func (in *inflater) inflateInto(dst []byte, c Compression, compressed []byte, accept strictness) (size int, err error) {
 	switch c {
 	case CompressionGzip:
-		return in.inflateGzip(dst, compressed)
+		return in.inflateGzip(dst, compressed, accept)
 	case CompressionSnappy:
+		if accept == onlyPortable {
+			return inflatePortableSnappy(dst, compressed)
+		}
 		return inflateSnappy(dst, compressed)
 	case CompressionLZ4:
 		return in.inflateLZ4(dst, compressed)
@@ -81,7 +97,7 @@ func (in *inflater) inflateInto(dst []byte, c Compression, compressed []byte) (s
 	}
 }
 
-func (in *inflater) inflateGzip(dst, compressed []byte) (int, error) {
+func (in *inflater) inflateGzip(dst, compressed []byte, accept strictness) (int, error) {
 	if in.gzip == nil {
 		in.gzip = new(gzip.Reader)
 	}
@@ -89,16 +105,12 @@ func (in *inflater) inflateGzip(dst, compressed []byte) (int, error) {
 	if err := in.gzip.Reset(&in.source); err != nil {
 		return 0, err
 	}
-	return readToEnd(dst, in.gzip)
-}
-
-// inflateSnappy reads both a raw block and Java's xerial framing.
-func inflateSnappy(dst, compressed []byte) (int, error) {
-	out, err := xerial.DecodeCapped(dst, compressed)
-	if errors.Is(err, xerial.ErrDstTooSmall) {
-		return 0, errNoRoom
+	in.gzip.Multistream(accept == anyReadable)
+	size, err := readToEnd(dst, in.gzip)
+	if err == nil && in.source.Len() > 0 {
+		return 0, notPortable(CompressionGzip, "is not exactly one member")
 	}
-	return len(out), err
+	return size, err
 }
 
 func (in *inflater) inflateLZ4(dst, compressed []byte) (int, error) {

@@ -53,10 +53,10 @@ func TestInflationStopsExactlyAtTheCap(t *testing.T) {
 		plain := buildBatch(CompressionNone, records...)
 		size := len(plain) - BatchHeaderBytes
 		for name, b := range foreignBatches(t, plain) {
-			require.NoError(t, b.Admit(size, false), name)
+			require.NoError(t, b.Admit(upTo(size)), name)
 			requireRecords(t, records, b)
 			for _, limit := range []int{size - 1, size / 2, size / 5} {
-				require.ErrorIs(t, b.Admit(limit, false), errcode.TooLarge, "%s under %d", name, limit)
+				require.ErrorIs(t, b.Admit(upTo(limit)), errcode.TooLarge, "%s under %d", name, limit)
 			}
 		}
 	}
@@ -68,7 +68,7 @@ func TestInflationBombsCostLittleMemory(t *testing.T) {
 		require.Less(t, len(b), limit, name)
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		err := b.Admit(limit, false)
+		err := b.Admit(upTo(limit))
 		runtime.ReadMemStats(&after)
 		require.ErrorIs(t, err, errcode.TooLarge, name)
 		// An lz4 frame may ask for two blocks of 4 MiB, whatever the limit.
@@ -80,9 +80,9 @@ func TestStreamsCutShortAreCorrupt(t *testing.T) {
 	for name, b := range foreignBatches(t, buildBatch(CompressionNone, compressibleRecords(3)...)) {
 		for size := BatchHeaderBytes; size < len(b); size++ {
 			cut := withRecords(b, b.Compression(), b[BatchHeaderBytes:size])
-			require.Contains(t, []errcode.Code{errcode.CorruptBatch, errcode.InvalidRecord}, errcode.Of(cut.Admit(1<<20, false)), "%s cut to %d of %d", name, size, len(b))
+			require.Contains(t, []errcode.Code{errcode.CorruptBatch, errcode.InvalidRecord}, errcode.Of(cut.Admit(upTo(1<<20))), "%s cut to %d of %d", name, size, len(b))
 		}
-		require.NoError(t, b.Admit(1<<20, false), "a failure must not spoil the pooled %s decoder", name)
+		require.NoError(t, b.Admit(upTo(1<<20)), "a failure must not spoil the pooled %s decoder", name)
 	}
 }
 
@@ -108,5 +108,5 @@ func TestCompressionNames(t *testing.T) {
 	}
 	_, err := ParseCompression("brotli")
 	require.ErrorContains(t, err, "none, gzip, snappy, lz4, zstd")
-	require.ErrorIs(t, withRecords(buildBatch(CompressionNone, Record{}), 5, nil).Admit(1<<20, false), errcode.UnsupportedCompression)
+	require.ErrorIs(t, withRecords(buildBatch(CompressionNone, Record{}), 5, nil).Admit(upTo(1<<20)), errcode.UnsupportedCompression)
 }

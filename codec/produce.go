@@ -40,6 +40,9 @@ type ProduceRequest struct {
 	Acks        Acks
 	// Batch is the rest of the frame. It is unchecked.
 	Batch []byte
+	// OldestInFlight says that the producer has had its answer to all earlier batches. A partition
+	// that never stored one of them then takes any sequence. It is not sent.
+	OldestInFlight bool
 }
 
 // AppendHead appends all but the batch, which the caller sends from where it lies.

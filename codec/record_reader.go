@@ -15,6 +15,8 @@ type RecordReader struct {
 	left          int32
 	baseOffset    int64
 	baseTimestamp int64
+	// appendTimed makes baseTimestamp the time of every record.
+	appendTimed bool
 	// Offset deltas rise, up to lastDelta. Compaction leaves gaps between them.
 	nextDelta, lastDelta int
 	err                  error
@@ -32,11 +34,14 @@ func (r *RecordReader) Reset(b Batch, maxInflatedBytes int) error {
 func (r *RecordReader) Continue(b Batch, maxInflatedBytes int) error {
 	r.rest, r.left, r.err = b[BatchHeaderBytes:], b.RecordCount(), nil
 	r.baseOffset, r.baseTimestamp = b.BaseOffset(), b.int64At(baseTimestampAt)
+	if r.appendTimed = b.HasAppendTime(); r.appendTimed {
+		r.baseTimestamp = b.MaxTimestamp()
+	}
 	r.nextDelta, r.lastDelta = 0, int(b.int32At(lastOffsetDeltaAt))
 	if b.Compression() == CompressionNone {
 		return nil
 	}
-	scratch, err := inflate(b.Compression(), r.rest, maxInflatedBytes)
+	scratch, err := inflate(b.Compression(), r.rest, maxInflatedBytes, anyReadable)
 	if err != nil {
 		r.fail(err)
 		return err
@@ -66,7 +71,9 @@ func (r *RecordReader) Next(record *Record) bool {
 	r.rest, r.left, r.nextDelta = data[layout.end:], r.left-1, layout.offsetDelta+1
 
 	record.Offset = r.baseOffset + int64(layout.offsetDelta)
-	record.TimestampMillis = r.baseTimestamp + layout.timestampDelta
+	if record.TimestampMillis = r.baseTimestamp; !r.appendTimed {
+		record.TimestampMillis += layout.timestampDelta
+	}
 	record.Key, record.Value = layout.key.of(data), layout.value.of(data)
 	record.Headers = record.Headers[:0]
 	at := layout.headersAt

@@ -2,12 +2,12 @@ package replica
 
 import (
 	"cmp"
+	"errors"
 	"time"
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/buffer"
 	"github.com/echolog/echolog/internal/errcode"
-	"github.com/echolog/echolog/internal/settings"
 	"github.com/echolog/echolog/replica/rules"
 )
 
@@ -17,17 +17,29 @@ type Acknowledger interface {
 	Acknowledge(baseOffset int64, err error)
 }
 
+// A DetailedAcknowledger is told more, before the outcome, if this replica leads.
+type DetailedAcknowledger interface {
+	Acknowledger
+	// Detail gives the partition's start offset, and the batch's append time or NoAppendTime.
+	Detail(startOffset, appendMillis int64)
+}
+
+// NoAppendTime is the append time of a batch that keeps its producer's timestamps.
+const NoAppendTime int64 = -1
+
 type pendingAppend struct {
 	batch       codec.Batch
 	owner       *buffer.Buffer
 	leaderEpoch int32
 	acks        codec.Acks
-	done        Acknowledger
+	// appendTimed is the topic's setting when the batch was checked.
+	appendTimed, oldestInFlight bool
+	done                        Acknowledger
 
 	// Set by the writer.
-	baseOffset int64
-	duplicate  bool
-	err        error
+	baseOffset, appendMillis int64
+	duplicate                bool
+	err                      error
 }
 
 func (a *pendingAppend) refuse(err error) {
@@ -43,12 +55,18 @@ func (p *Partition) Produce(request codec.ProduceRequest, owner *buffer.Buffer, 
 	settings := p.assignment.Settings
 	p.mu.Unlock()
 
-	batch, err := checkProduce(&request, &settings)
+	batch, err := checkProduce(&request, &settings, p.host.config.Now)
 	if err != nil {
+		p.mu.Lock()
+		p.detail(done, NoAppendTime)
+		p.mu.Unlock()
 		done.Acknowledge(codec.NoOffset, err)
 		return
 	}
-	pending := pendingAppend{batch: batch, owner: owner.Retain(), leaderEpoch: request.LeaderEpoch, acks: request.Acks, done: done}
+	pending := pendingAppend{
+		batch: batch, owner: owner.Retain(), leaderEpoch: request.LeaderEpoch, acks: request.Acks, done: done,
+		appendTimed: settings.LogAppendTime, oldestInFlight: request.OldestInFlight, appendMillis: NoAppendTime,
+	}
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -68,6 +86,12 @@ func (p *Partition) Produce(request codec.ProduceRequest, owner *buffer.Buffer, 
 	p.post(serveInbox)
 }
 
+func (p *Partition) detail(done Acknowledger, appendMillis int64) {
+	if detailed, ok := done.(DetailedAcknowledger); ok && p.leader != nil {
+		detailed.Detail(p.leader.Committed().StartOffset, appendMillis)
+	}
+}
+
 func (p *Partition) errClosed() error {
 	return errcode.Errorf(errcode.NotLeader, "%s is closed on broker %d; refresh the metadata", p.name, p.assignment.Self.ID)
 }
@@ -83,43 +107,48 @@ func (p *Partition) releaseEarlyAppends() {
 	}
 }
 
-// checkProduce runs on the caller's goroutine, while the bytes are in the
-// processor's cache, so no sender's batches can keep the writer from the others'.
-func checkProduce(request *codec.ProduceRequest, settings *settings.Values) (codec.Batch, error) {
-	if err := codec.CheckAcks(int16(request.Acks)); err != nil {
-		return nil, err
-	}
-	if len(request.Batch) > int(settings.MaxBatchBytes) {
-		return nil, errcode.Errorf(errcode.TooLarge, "a batch of %d bytes is above the topic's max-batch-bytes of %d; send less, or raise that setting",
-			len(request.Batch), settings.MaxBatchBytes)
-	}
-	batch, rest, err := codec.NextBatch(request.Batch)
-	if err != nil {
-		return nil, err
-	}
-	if len(rest) > 0 {
-		return nil, errcode.Errorf(errcode.InvalidRecord, "%d bytes follow the batch; send one batch per partition and request", len(rest))
-	}
-	if err := batch.CheckCRC(); err != nil {
-		return nil, err
-	}
-	return batch, batch.Admit(int(settings.MaxBatchBytes), settings.Compact)
-}
-
 // appendGroup stamps the batches in place and writes them together.
 func (p *Partition) appendGroup(group []pendingAppend) {
 	leader := p.admitGroup(group)
 	for i := range group {
-		a := &group[i]
-		if a.err == nil {
-			a.baseOffset, a.duplicate, a.err = p.log.Stage(a.batch, leader.Epoch())
+		if a := &group[i]; a.err == nil {
+			p.stage(a, leader.Epoch())
 		}
 	}
 	var writeErr error
 	if leader != nil {
 		writeErr = p.log.Write()
 	}
+	for i := range group {
+		if a := &group[i]; a.duplicate && a.appendTimed {
+			a.appendMillis = p.appendTimeAt(a.baseOffset, int64(a.batch.RecordCount()))
+		}
+	}
 	p.publishGroup(group, leader, writeErr)
+}
+
+// stage reads the clock on the writer, so that one leader's append times rise with its offsets.
+func (p *Partition) stage(a *pendingAppend, leaderEpoch int32) {
+	if a.appendTimed {
+		a.appendMillis = p.host.config.Now().UnixMilli()
+		a.batch.SetAppendTime(a.appendMillis)
+	}
+	a.baseOffset, a.duplicate, a.err = p.log.Stage(a.batch, leaderEpoch)
+	if a.err != nil && a.oldestInFlight {
+		if unknown, ok := errors.AsType[*errcode.ProducerError](a.err); ok && unknown.NeverStored {
+			a.baseOffset, a.err = p.log.StageAsFirst(a.batch, leaderEpoch), nil
+		}
+	}
+}
+
+// appendTimeAt reads the time of a repeated batch's original. That is rare, so no memory
+// is kept for it. The batch is stored whether or not its time can still be told.
+func (p *Partition) appendTimeAt(baseOffset, count int64) int64 {
+	data, err := p.log.Read(baseOffset, baseOffset+count, 0, func(sizeBytes int) []byte { return make([]byte, sizeBytes) })
+	if err != nil || len(data) == 0 || !codec.Batch(data).HasAppendTime() {
+		return NoAppendTime
+	}
+	return codec.Batch(data).MaxTimestamp()
 }
 
 // admitGroup marks the batches that this leader must refuse. It returns no
@@ -162,6 +191,7 @@ func (p *Partition) publishGroup(group []pendingAppend, leader *rules.Leader, wr
 	for i := range group {
 		a := &group[i]
 		nextOffset := a.baseOffset + int64(a.batch.RecordCount())
+		p.detail(a.done, a.appendMillis)
 		switch {
 		case a.err != nil:
 			// A batch that follows one which the disk refused is not at fault itself.

@@ -3,6 +3,7 @@ package storage
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -55,6 +56,14 @@ func sent(b codec.Batch) sentBatch {
 	return sentBatch{b.BaseSequence(), b.LastSequence(), b.BaseOffset()}
 }
 
+// sentMillis bounds the timestamps with which b's producer sent it.
+func sentMillis(b codec.Batch) int64 {
+	if b.HasAppendTime() {
+		return math.MaxInt64
+	}
+	return b.MaxTimestamp()
+}
+
 func (s sentBatch) repeatedBy(b codec.Batch) bool {
 	return s.baseSequence == b.BaseSequence() && s.lastSequence == b.LastSequence()
 }
@@ -69,7 +78,7 @@ func (ps *producers) record(b codec.Batch, nowMillis int64) {
 	}
 	p := ps.byID[id]
 	if b.BaseSequence() == forgottenSequence {
-		ps.forgottenID, ps.forgottenMillis = max(ps.forgottenID, id), max(ps.forgottenMillis, b.MaxTimestamp())
+		ps.forgottenID, ps.forgottenMillis = max(ps.forgottenID, id), max(ps.forgottenMillis, sentMillis(b))
 		if p != nil {
 			ps.forget(p)
 		}
@@ -92,7 +101,7 @@ func (ps *producers) record(b codec.Batch, nowMillis int64) {
 		p.window = slices.Delete(p.window, 0, 1)
 	}
 	p.window = append(p.window, sent(b))
-	p.lastWriteMillis, p.maxTimestampMillis = nowMillis, max(p.maxTimestampMillis, b.MaxTimestamp())
+	p.lastWriteMillis, p.maxTimestampMillis = nowMillis, max(p.maxTimestampMillis, sentMillis(b))
 }
 
 func (ps *producers) admit(p *producer) {

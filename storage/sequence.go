@@ -40,7 +40,7 @@ func (l *Log) checkNext(b codec.Batch) error {
 		return checkSuccessor(b, p.epoch, p.latest().lastSequence)
 	}
 	if err := l.producers.checkUnknown(b); err != nil {
-		return &errcode.ProducerError{Err: err, StartOffset: l.StartOffset()}
+		return &errcode.ProducerError{Err: err, StartOffset: l.StartOffset(), NeverStored: b.ProducerID() > l.producers.forgottenID}
 	}
 	return nil
 }
@@ -48,10 +48,11 @@ func (l *Log) checkNext(b codec.Batch) error {
 // checkUnknown takes a batch from a producer that is not remembered only if it is
 // a first one, and cannot be the retry of one that is stored. A retry has the id and
 // the timestamps of its original, so it lies within both bounds of what was forgotten.
+// Timestamps prove nothing if the leader replaces them.
 // A producer that was refused may start again in a higher epoch: it has been told.
 func (ps *producers) checkUnknown(b codec.Batch) error {
 	id, first := b.ProducerID(), b.BaseSequence() == 0
-	mayBeStored := id <= ps.forgottenID && b.MaxTimestamp() <= ps.forgottenMillis
+	mayBeStored := id <= ps.forgottenID && (b.HasAppendTime() || b.MaxTimestamp() <= ps.forgottenMillis)
 	refusedEpoch, refused := ps.refusedEpochs[id]
 	if first && (!mayBeStored || refused && b.ProducerEpoch() > refusedEpoch) {
 		return nil

@@ -71,6 +71,15 @@ func (l *Log) Stage(b codec.Batch, leaderEpoch int32) (baseOffset int64, duplica
 	return endOffset, false, nil
 }
 
+// StageAsFirst is Stage for a batch that Stage has just refused as NeverStored. Its
+// sequence becomes its producer's first. The caller knows that it overtakes no other.
+func (l *Log) StageAsFirst(b codec.Batch, leaderEpoch int32) (baseOffset int64) {
+	baseOffset, _ = l.stagedEnd()
+	b.Stamp(baseOffset, leaderEpoch)
+	l.staged.add(b)
+	return baseOffset
+}
+
 // checkEpoch returns the offset of the next batch, if one of that epoch may be added.
 func (l *Log) checkEpoch(leaderEpoch int32) (endOffset int64, err error) {
 	if err := l.writable(); err != nil {

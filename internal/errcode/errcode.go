@@ -37,6 +37,7 @@ const (
 	UnknownMember                Code = 25
 	InvalidSessionTimeout        Code = 26
 	RebalanceInProgress          Code = 27
+	InvalidTimestamp             Code = 32
 	UnsupportedVersion           Code = 35
 	TopicExists                  Code = 36
 	InvalidPartitions            Code = 37
@@ -95,6 +96,7 @@ var codes = map[Code]codeInfo{
 	UnknownMember:                {"unknown member", false},
 	InvalidSessionTimeout:        {"invalid session timeout", false},
 	RebalanceInProgress:          {"rebalance in progress", false},
+	InvalidTimestamp:             {"invalid timestamp", false},
 	UnsupportedVersion:           {"unsupported version", false},
 	TopicExists:                  {"topic exists", false},
 	InvalidPartitions:            {"invalid partition count", false},
