@@ -62,7 +62,7 @@ func TestAFetchReadsPastBatchesThatCompactionEmptied(t *testing.T) {
 	require.Equal(t, []string{"key"}, valuesOf(t, ask[*kmsg.FetchResponse](s, oneBatch).Topics[0].Partitions[0].RecordBatches))
 }
 
-func TestTheEmptiedEndOfALogIsKeptFromKafkaPythonAlone(t *testing.T) {
+func TestTheEmptiedEndOfALogIsKeptFromOldVersions(t *testing.T) {
 	s := startBroker(t, server.Config{}).dial(t)
 	s.createTopic("t", 1, "cleanup.policy", "compact", "segment.ms", "1", "delete.retention.ms", "1")
 	var tombstone codec.BatchBuilder
@@ -74,7 +74,7 @@ func TestTheEmptiedEndOfALogIsKeptFromKafkaPythonAlone(t *testing.T) {
 	}
 	s.until(func() bool { return codec.Batch(fetch(11).RecordBatches).RecordCount() == 0 })
 
-	withheld := fetch(4)
+	withheld := fetch(10)
 	s.expectCode(errcode.OK, withheld.ErrorCode)
 	require.Empty(t, withheld.RecordBatches)
 	s.produce("t", batchOf("later"))
