@@ -1,9 +1,10 @@
 package client
 
 import (
-	"cmp"
 	"maps"
 	"slices"
+
+	"github.com/echolog/echolog/internal/assign"
 )
 
 // Assignor is a way to share partitions among a group's members. Each has the
@@ -29,11 +30,6 @@ type subscriber struct {
 	generation int32
 }
 
-func (s *subscriber) reads(topic string) bool {
-	_, found := slices.BinarySearch(s.topics, topic)
-	return found
-}
-
 func topicsOf(members []subscriber) []string {
 	topics := map[string]bool{}
 	for _, m := range members {
@@ -54,40 +50,38 @@ type share struct {
 
 // assign returns each member's share in wire format, by member id.
 func (a Assignor) assign(members []subscriber, shapes topicShapes) map[string][]byte {
-	// Static members come first and by instance id, so restarts do not reorder them.
-	slices.SortFunc(members, func(a, b subscriber) int {
-		if (a.instanceID == "") != (b.instanceID == "") {
-			return cmp.Compare(b.instanceID, a.instanceID)
-		}
-		return cmp.Or(cmp.Compare(a.instanceID, b.instanceID), cmp.Compare(a.id, b.id))
-	})
-	divide := assignSticky
-	if a == Range {
-		divide = assignRanges
-	}
+	slices.SortFunc(members, func(a, b subscriber) int { return assign.CompareMembers(a.instanceID, a.id, b.instanceID, b.id) })
 	assignments := make(map[string][]byte, len(members))
-	for i, s := range divide(members, shapes) {
+	for i, s := range a.divide(members, shapes) {
 		assignments[members[i].id] = appendShare(s)
 	}
 	return assignments
 }
 
-func assignRanges(members []subscriber, shapes topicShapes) []share {
-	shares := make([]share, len(members))
-	for _, topic := range topicsOf(members) {
-		var readers []*share
-		for i := range members {
-			if members[i].reads(topic) {
-				readers = append(readers, &shares[i])
-			}
+func (a Assignor) divide(subscribers []subscriber, shapes topicShapes) []share {
+	counts := make(assign.Counts, len(shapes))
+	for topic, shape := range shapes {
+		counts[topic] = shape.partitions
+	}
+	members := make([]assign.Member, len(subscribers))
+	for i, s := range subscribers {
+		members[i] = assign.Member{Topics: s.topics, Generation: s.generation}
+		for _, partition := range s.owned {
+			members[i].Owned = append(members[i].Owned, assign.Partition(partition))
 		}
-		count, next := shapes[topic].partitions, int32(0)
-		for i, reader := range readers {
-			left := int32(len(readers) - i)
-			for range (count - next + left - 1) / left {
-				reader.partitions = append(reader.partitions, TopicPartition{topic, next})
-				next++
-			}
+	}
+	var divided [][]assign.Partition
+	var heldBack bool
+	if a == Range {
+		divided = assign.Ranges(members, counts)
+	} else {
+		divided, heldBack = assign.CooperativeSticky(members, counts)
+	}
+	shares := make([]share, len(members))
+	for i, partitions := range divided {
+		shares[i].provisional = heldBack
+		for _, partition := range partitions {
+			shares[i].partitions = append(shares[i].partitions, TopicPartition(partition))
 		}
 	}
 	return shares

@@ -14,6 +14,11 @@ import (
 	"github.com/echolog/echolog/codec"
 )
 
+func (s *subscriber) reads(topic string) bool {
+	_, found := slices.BinarySearch(s.topics, topic)
+	return found
+}
+
 // round runs an assignor through the wire format, and has each member own its share.
 func round(t *testing.T, a Assignor, members []subscriber, shapes topicShapes) (provisional bool) {
 	var descriptions []codec.MemberDescription
@@ -49,7 +54,7 @@ func TestRangeIsKafkas(t *testing.T) {
 
 func TestStickyBelievesTheLatestClaimAndNoneOfEqualOnes(t *testing.T) {
 	topics, both := []string{"t"}, []TopicPartition{{"t", 0}, {"t", 1}}
-	shares := assignSticky([]subscriber{
+	shares := CooperativeSticky.divide([]subscriber{
 		{topics: topics, owned: both, generation: 1},
 		{topics: topics, owned: both, generation: 2},
 		{topics: topics, owned: both[1:], generation: 2},

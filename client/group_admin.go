@@ -15,7 +15,11 @@ import (
 // Group describes a consumer group.
 type Group struct {
 	Name string
-	// State is Empty, PreparingRebalance, CompletingRebalance or Stable.
+	// Protocol is "classic", or "consumer" if the coordinator assigns, as for the clients of Kafka 4.
+	// Generation is then the group's epoch.
+	Protocol string
+	// State is Empty or Stable, or between those PreparingRebalance or CompletingRebalance
+	// in the classic protocol, and Assigning or Reconciling in the consumer protocol.
 	State      string
 	Generation int32
 	Assignor   string
@@ -48,7 +52,7 @@ type GroupPartition struct {
 }
 
 func newGroup(d codec.GroupDescription) Group {
-	return Group{Name: d.Group, State: d.State, Generation: d.Generation, Assignor: d.Protocol}
+	return Group{Name: d.Group, Protocol: cmp.Or(d.Type, codec.ClassicGroup), State: d.State, Generation: d.Generation, Assignor: d.Protocol}
 }
 
 // Groups lists every group by name. It waits out a failover, since the list would miss some.

@@ -67,6 +67,9 @@ type MemberDescription struct {
 type SyncGroupRequest struct {
 	GroupMember
 	Assignments map[string][]byte `json:"assignments,omitempty"`
+	// ProtocolType and Protocol, if set, must be those that the join returned.
+	ProtocolType *string `json:"-"`
+	Protocol     *string `json:"-"`
 }
 
 // SyncGroupReply is one member's share.
@@ -95,12 +98,30 @@ type CommitOffsetsRequest struct {
 	Sequence int64 `json:"sequence,omitempty"`
 	// Offsets that are negative remove their partition's commit.
 	Offsets []GroupOffset `json:"offsets"`
+	// MemberEpochs says that the sender knows the consumer protocol, in which Generation is a member epoch.
+	MemberEpochs bool `json:"-"`
+	// RetentionMillis, if above 0, replaces the broker's retention for these offsets.
+	RetentionMillis int64 `json:"-"`
+}
+
+// DeleteOffsetsRequest removes a group's offsets in partitions of topics that it does not read.
+type DeleteOffsetsRequest struct {
+	Group string
+	// Partitions are by topic.
+	Partitions map[string][]int32
+}
+
+// DeleteOffsetsReply names the topics whose offsets stay, because a member subscribes to them.
+type DeleteOffsetsReply struct {
+	Subscribed map[string]bool
 }
 
 // FetchOffsetsRequest asks for a group's offsets in Topics, or in all if there are none.
 type FetchOffsetsRequest struct {
 	Group  string   `json:"group"`
 	Topics []string `json:"topics,omitempty"`
+	// Member, if set, must be in its current epoch. Only the consumer protocol checks that.
+	Member *GroupMember `json:"-"`
 }
 
 // FetchOffsetsReply leaves out partitions with no commit.
@@ -111,7 +132,11 @@ type FetchOffsetsReply struct {
 // GroupDescription is the reply of DescribeGroup.
 type GroupDescription struct {
 	Group string `json:"group"`
-	// State is Empty, PreparingRebalance, CompletingRebalance or Stable.
+	// Type is ConsumerGroup, or empty for the classic protocol. A ConsumerGroup is described
+	// in classic terms: Generation is its epoch, and Protocol its assignor.
+	Type string `json:"type,omitempty"`
+	// State is Empty or Stable, or between those PreparingRebalance or CompletingRebalance
+	// in the classic protocol, and Assigning or Reconciling in the consumer protocol.
 	State        string              `json:"state"`
 	Generation   int32               `json:"generation"`
 	ProtocolType string              `json:"protocol_type"`

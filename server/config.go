@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/server/broker"
+	"github.com/echolog/echolog/server/group"
 )
 
 const (
@@ -60,6 +61,14 @@ type Config struct {
 	// in data that nobody reads. The default is 8 MiB; below 0 turns the scrub off.
 	ScrubRate int64
 
+	// OffsetsRetention is how long a group's committed offsets are kept once it has stopped using them;
+	// below 0 keeps them for ever. The default is 7 days, but for ever in a cluster that the first
+	// release created, or whose metadata was rebuilt.
+	OffsetsRetention time.Duration
+	// ConsumerSessionTimeout is how long a silent member of Kafka's consumer group protocol keeps its
+	// partitions, and ConsumerHeartbeatInterval how often it is told to speak. The defaults are 45s and 5s.
+	ConsumerSessionTimeout, ConsumerHeartbeatInterval time.Duration
+
 	// AutoCreateTopics lets Kafka clients create a topic by using it.
 	AutoCreateTopics bool
 	// Pprof serves /debug/pprof on MetricsListen.
@@ -80,6 +89,8 @@ func (c Config) withDefaults() (Config, error) {
 	c.MemoryBytes = cmp.Or(c.MemoryBytes, defaultMemoryBytes)
 	c.CacheWindowBytes = cmp.Or(c.CacheWindowBytes, defaultCacheWindowBytes)
 	c.ScrubRate = cmp.Or(c.ScrubRate, defaultScrubRate)
+	c.ConsumerSessionTimeout = cmp.Or(c.ConsumerSessionTimeout, group.DefaultSessionTimeout)
+	c.ConsumerHeartbeatInterval = cmp.Or(c.ConsumerHeartbeatInterval, group.DefaultHeartbeatInterval)
 	c.Logger = cmp.Or(c.Logger, slog.Default()).With("broker", c.BrokerID)
 	if len(c.Listen) == 0 {
 		c.Listen = []string{"127.0.0.1:9092"}
@@ -99,6 +110,8 @@ func (c Config) check() error {
 		return fmt.Errorf("broker-id is %d; use a number above 0", c.BrokerID)
 	case c.SessionTimeout < 0 || c.ReplicaLag < 0:
 		return fmt.Errorf("session-timeout is %v and replica-lag is %v; both must be above 0", c.SessionTimeout, c.ReplicaLag)
+	case c.ConsumerHeartbeatInterval < time.Millisecond || c.ConsumerHeartbeatInterval >= c.ConsumerSessionTimeout || c.ConsumerHeartbeatInterval > time.Hour:
+		return fmt.Errorf("consumer-heartbeat-interval is %v; it must be from 1ms to 1h, and below consumer-session-timeout, which is %v", c.ConsumerHeartbeatInterval, c.ConsumerSessionTimeout)
 	case c.MemoryBytes < minMemoryBytes:
 		return fmt.Errorf("memory is %d bytes; give at least %dMiB", c.MemoryBytes, minMemoryBytes>>20)
 	case c.MaxConnections < 0:

@@ -39,7 +39,7 @@ func StartParts(t *testing.T, disk vfs.FS, logger *slog.Logger, observe func(str
 		OnSync: func(time.Duration, int) {}, OnCommit: func(time.Duration) {}, OnStoreWrite: func(time.Duration, int) {},
 	})
 	require.NoError(t, err)
-	groups := group.Start(p.Broker, logger)
+	groups := group.Start(p.Broker, group.Config{Logger: logger})
 	p.Core = session.NewCore(session.Config{Broker: p.Broker, Groups: groups, DecodedBytes: config.decodedBytes(), Logger: logger})
 	both := adapters{core: p.Core, native: session.Protocol{Name: "native", Observe: observe}, kafka: session.Protocol{Name: "kafka", Observe: observe}}
 	p.Reactor, err = reactor.Listen(reactor.Config{Listen: []string{"127.0.0.1:0"}, BudgetBytes: config.inboundBytes(), Logger: logger, Accept: both.accept})

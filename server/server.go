@@ -83,7 +83,10 @@ func (s *Server) start(ctx context.Context) error {
 		return err
 	}
 
-	groups := group.Start(s.broker, s.config.Logger)
+	groups := group.Start(s.broker, group.Config{
+		SessionTimeout: s.config.ConsumerSessionTimeout, HeartbeatInterval: s.config.ConsumerHeartbeatInterval,
+		OffsetsRetention: s.config.OffsetsRetention, Logger: s.config.Logger,
+	})
 	core := session.NewCore(session.Config{
 		Broker: s.broker, Groups: groups, DecodedBytes: s.config.decodedBytes(), AutoCreateTopics: s.config.AutoCreateTopics, Logger: s.config.Logger,
 	})

@@ -21,6 +21,7 @@ type membership struct {
 	sessionID, previousID int64
 	topicCache            *topicCache
 	inventoryParts        int
+	expireOffsets         bool
 
 	self        codec.Member // zero until registered
 	view        *View        // the last one published
@@ -172,7 +173,7 @@ func (m *membership) publish(holder codec.Member, began time.Time) error {
 	if last != nil && !m.topicsStale && m.topicCache.level == last.FeatureLevel && holder == last.Controller && maps.EqualFunc(brokers, last.Brokers, sameMember) {
 		return nil
 	}
-	m.view = &View{ClusterID: m.node.config.ClusterID, FeatureLevel: m.topicCache.level, Self: m.self, Controller: holder, Brokers: brokers}
+	m.view = &View{ClusterID: m.node.config.ClusterID, FeatureLevel: m.topicCache.level, ExpireOffsets: m.expireOffsets, Self: m.self, Controller: holder, Brokers: brokers}
 	if last == nil || m.topicsStale {
 		m.view.Topics, m.view.Deleted = m.topicCache.catalog.Topics(), m.topicCache.catalog.Deleted(m.self.ID)
 	} else {

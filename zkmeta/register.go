@@ -54,8 +54,9 @@ func (m *membership) checkCluster() error {
 	config := &m.node.config
 	cluster, _, err := read[tree.Cluster](m.session, tree.ClusterPath)
 	if errors.Is(err, ErrNoNode) {
-		cluster.ID, err = m.foundCluster()
+		cluster, err = m.foundCluster()
 	}
+	m.expireOffsets = cluster.ExpireOffsets
 	switch {
 	case err != nil:
 		return err
@@ -70,20 +71,20 @@ func (m *membership) checkCluster() error {
 	return nil
 }
 
-func (m *membership) foundCluster() (id string, err error) {
-	level := feature.Highest
+func (m *membership) foundCluster() (cluster tree.Cluster, err error) {
 	switch config := &m.node.config; {
 	case config.ClusterID != "" && config.Rebuild == nil:
-		return "", refuse("the data directory belongs to cluster %q, but %s holds no cluster: correct --zookeeper; "+
+		return cluster, refuse("the data directory belongs to cluster %q, but %s holds no cluster: correct --zookeeper; "+
 			"if the metadata is lost, restore it from a backup or start every broker with --rebuild-metadata", config.ClusterID, config.Store)
 	case config.ClusterID == "" && config.Rebuild != nil:
-		return "", refuse("this data directory is new, so %s cannot be rebuilt from it: first start a broker that has data", config.Store)
+		return cluster, refuse("this data directory is new, so %s cannot be rebuilt from it: first start a broker that has data", config.Store)
 	case config.ClusterID == "":
-		id = codec.NewTopicID().String()
+		cluster = tree.Cluster{ID: codec.NewTopicID().String(), FeatureLevel: feature.Highest, ExpireOffsets: true}
 	default:
-		id, level = config.ClusterID, feature.Stated(config.DirLevel)
+		// No directory says whether offsets expired, and keeping them loses nothing.
+		cluster = tree.Cluster{ID: config.ClusterID, FeatureLevel: feature.Stated(config.DirLevel)}
 	}
-	return id, m.session.Commit(tree.Bootstrap(id, level))
+	return cluster, m.session.Commit(tree.Bootstrap(cluster))
 }
 
 // handInInventory comes before the registration, which makes the controller

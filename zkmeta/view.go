@@ -28,6 +28,8 @@ type View struct {
 	// FeatureLevel says what every broker understands. What may be written to disk
 	// is for storage.Dir to say, whose level follows this one.
 	FeatureLevel feature.Level
+	// ExpireOffsets is as in tree.Cluster.
+	ExpireOffsets bool
 	// Self is this broker's registration. Controller is codec.NoMember while there is none.
 	Self, Controller codec.Member
 	Brokers          map[int32]Broker

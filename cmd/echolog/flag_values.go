@@ -39,6 +39,34 @@ func parseDuration(text string) (time.Duration, error) {
 	return time.Duration(duration), nil
 }
 
+// retentionFlag is a duration above 0, or "unlimited". server.Config says that with -1, and "not given" with 0.
+type retentionFlag struct{ value *time.Duration }
+
+func (f retentionFlag) Type() string { return "DURATION" }
+
+func (f retentionFlag) String() string {
+	switch {
+	case *f.value < 0:
+		return "unlimited"
+	case *f.value == 0:
+		return ""
+	}
+	return f.value.String()
+}
+
+func (f retentionFlag) Set(text string) error {
+	if text == "unlimited" {
+		*f.value = -1
+		return nil
+	}
+	duration, err := parseDuration(text)
+	if err != nil || duration == 0 {
+		return errors.New("give a duration above 0 with its unit, such as 12h or 7d, or unlimited")
+	}
+	*f.value = duration
+	return nil
+}
+
 type sizeFlag struct{ bytes *int64 }
 
 func (f sizeFlag) Type() string { return "SIZE" }

@@ -27,7 +27,7 @@ func newGroupListCommand(conn *connection) *cobra.Command {
 		}
 		list := groupList{}
 		for _, group := range groups {
-			list = append(list, groupSummary{Name: group.Name, State: group.State})
+			list = append(list, groupSummary{Name: group.Name, State: group.State, Protocol: group.Protocol})
 		}
 		return output.print(cmd, list)
 	})

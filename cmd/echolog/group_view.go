@@ -8,16 +8,17 @@ import (
 )
 
 type groupSummary struct {
-	Name  string `json:"name"`
-	State string `json:"state"`
+	Name     string `json:"name"`
+	State    string `json:"state"`
+	Protocol string `json:"protocol"`
 }
 
 type groupList []groupSummary
 
 func (l groupList) fill(t table) {
-	t.row("NAME", "STATE")
+	t.row("NAME", "STATE", "PROTOCOL")
 	for _, group := range l {
-		t.row(group.Name, group.State)
+		t.row(group.Name, group.State, group.Protocol)
 	}
 }
 
@@ -51,7 +52,7 @@ type groupPartition struct {
 
 func describeGroup(group client.Group) groupDescription {
 	description := groupDescription{
-		groupSummary: groupSummary{Name: group.Name, State: group.State},
+		groupSummary: groupSummary{Name: group.Name, State: group.State, Protocol: group.Protocol},
 		Generation:   group.Generation, Assignor: group.Assignor,
 		Members: []memberDescription{}, Partitions: []groupPartition{},
 	}
@@ -76,6 +77,7 @@ func describeGroup(group client.Group) groupDescription {
 func (d groupDescription) fill(t table) {
 	t.row("name", d.Name)
 	t.row("state", d.State)
+	t.row("protocol", d.Protocol)
 	t.row("generation", d.Generation)
 	t.row("assignor", cmp.Or(d.Assignor, absent))
 	if len(d.Members) > 0 {

@@ -60,6 +60,7 @@ func addServeFlags(flags *pflag.FlagSet) *serveOptions {
 		server: server.Config{
 			BrokerID: 1, SessionTimeout: 6 * time.Second, ReplicaLag: 10 * time.Second,
 			MemoryBytes: 192 << 20, CacheWindowBytes: 2 << 30, ScrubRate: 8 << 20,
+			ConsumerSessionTimeout: 45 * time.Second, ConsumerHeartbeatInterval: 5 * time.Second,
 		},
 		logLevel: "info", logFormat: "text",
 	}
@@ -82,6 +83,10 @@ func addServeFlags(flags *pflag.FlagSet) *serveOptions {
 	flags.Var(atLeast(0, &c.MaxConnections), "max-connections", "most client connections; 0 takes it from the limit on open files")
 	flags.Var(optionalSizeFlag{&c.ScrubRate, "give bytes per second, such as 8MiB, or 0 for none"},
 		"scrub-rate", "bytes per second that are read in the background to find damage; 0 turns that off")
+	flags.Var(retentionFlag{&c.OffsetsRetention}, "offsets-retention",
+		"how long committed offsets are kept once their group has stopped using them, or unlimited (default 7d, but unlimited in a cluster that is rebuilt or from the first release)")
+	flags.Var(durationFlag{&c.ConsumerSessionTimeout}, "consumer-session-timeout", "how long a silent member of Kafka's consumer group protocol keeps its partitions")
+	flags.Var(durationFlag{&c.ConsumerHeartbeatInterval}, "consumer-heartbeat-interval", "how often such a member is told to send a heartbeat")
 	flags.BoolVar(&c.AutoCreateTopics, "auto-create-topics", false, "let Kafka clients create a topic by using it")
 	flags.BoolVar(&c.Pprof, "pprof", false, "serve /debug/pprof on the metrics address")
 	flags.BoolVar(&c.RebuildMetadata, "rebuild-metadata", false, "rebuild a lost ZooKeeper's topics from this broker's disk")
@@ -101,6 +106,8 @@ func (o *serveOptions) check() error {
 		return errors.New("session-timeout must be above 0")
 	case o.server.ReplicaLag == 0:
 		return errors.New("replica-lag must be above 0")
+	case o.server.ConsumerSessionTimeout == 0 || o.server.ConsumerHeartbeatInterval == 0:
+		return errors.New("consumer-session-timeout and consumer-heartbeat-interval must be above 0")
 	}
 	return nil
 }

@@ -58,7 +58,13 @@ const (
 	MemberIDRequired             Code = 79
 	GroupFull                    Code = 81
 	FencedInstance               Code = 82
+	GroupSubscribed              Code = 86
 	InvalidRecord                Code = 87
+	FencedMemberEpoch            Code = 110
+	UnreleasedInstance           Code = 111
+	UnsupportedAssignor          Code = 112
+	StaleMemberEpoch             Code = 113
+	InvalidRegex                 Code = 128
 	DiskFull                     Code = 1000
 	PartitionOffline             Code = 1001
 	UnknownPartition             Code = 1002
@@ -118,6 +124,12 @@ var codes = map[Code]codeInfo{
 	GroupFull:                    {"group full", false},
 	FencedInstance:               {"fenced instance", false},
 	InvalidRecord:                {"invalid record", false},
+	GroupSubscribed:              {"group subscribed to topic", false},
+	FencedMemberEpoch:            {"fenced member epoch", false},
+	UnreleasedInstance:           {"unreleased instance", false},
+	UnsupportedAssignor:          {"unsupported assignor", false},
+	StaleMemberEpoch:             {"stale member epoch", false},
+	InvalidRegex:                 {"invalid regular expression", false},
 	DiskFull:                     {"disk full", true},
 	PartitionOffline:             {"partition offline", true},
 	UnknownPartition:             {"unknown partition", false},

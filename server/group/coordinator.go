@@ -11,7 +11,6 @@ import (
 	"context"
 	"errors"
 	"hash/crc32"
-	"log/slog"
 	"sync"
 	"sync/atomic"
 
@@ -53,7 +52,7 @@ var offsetsTopic = codec.CreateTopicRequest{
 // methods may be called from any goroutine, and keep their requests' slices.
 type Coordinator struct {
 	broker Broker
-	logger *slog.Logger
+	config Config
 	stop   context.CancelFunc
 	closed <-chan struct{}
 	tasks  sync.WaitGroup
@@ -61,7 +60,9 @@ type Coordinator struct {
 	// placement is replaced whole, by follow alone.
 	placement atomic.Pointer[placement]
 	// creating admits one attempt at a time to create the offsets topic.
-	creating chan struct{}
+	creating       chan struct{}
+	catalogs       catalogCache
+	expiredOffsets atomic.Int64
 }
 
 // placement is the shards of one view, by partition; nil where another broker leads.
@@ -73,12 +74,13 @@ type placement struct {
 }
 
 // Start returns a Coordinator that follows b's leaderships until Close.
-func Start(b Broker, logger *slog.Logger) *Coordinator {
+func Start(b Broker, config Config) *Coordinator {
 	ctx, stop := context.WithCancel(context.Background())
-	c := &Coordinator{broker: b, logger: logger, stop: stop, closed: ctx.Done(), creating: make(chan struct{}, 1)}
+	c := &Coordinator{broker: b, config: config.withDefaults(), stop: stop, closed: ctx.Done(), creating: make(chan struct{}, 1)}
 	c.placement.Store(&placement{replaced: make(chan struct{})})
 	c.tasks.Go(func() { c.follow(ctx) })
 	c.tasks.Go(func() { c.sweepDeletedTopics(ctx) })
+	c.tasks.Go(func() { c.expireRegularly(ctx) })
 	return c
 }
 
@@ -117,7 +119,7 @@ func (c *Coordinator) place(ctx context.Context, view *zkmeta.View) {
 			next.shards[i] = s
 			continue
 		}
-		s := newShard(ctx, offsetsLog{broker: c.broker, id: id, leaderEpoch: state.LeaderEpoch}, c.logger)
+		s := newShard(ctx, offsetsLog{broker: c.broker, id: id, leaderEpoch: state.LeaderEpoch}, c.config, &c.catalogs)
 		c.tasks.Go(s.run)
 		next.shards[i] = s
 	}

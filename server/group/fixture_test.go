@@ -104,11 +104,12 @@ type fixture struct {
 	ctx    context.Context
 	path   string
 	dir    *storage.Dir
+	config Config
 	faults *faultyBroker
 }
 
 func newFixture(t testing.TB) *fixture {
-	f := &fixture{t: t, ctx: t.Context(), path: t.TempDir()}
+	f := &fixture{t: t, ctx: t.Context(), path: t.TempDir(), config: Config{Logger: quiet}}
 	f.start()
 	t.Cleanup(f.shutDown)
 	f.createTopic()
@@ -135,7 +136,7 @@ func (f *fixture) start() {
 	})
 	require.NoError(f.t, err)
 	f.faults = &faultyBroker{Broker: b}
-	f.Coordinator = Start(f.faults, quiet)
+	f.Coordinator = Start(f.faults, f.config)
 }
 
 func (f *fixture) shutDown() {

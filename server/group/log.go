@@ -88,12 +88,12 @@ func writeBytes(write rules.Write) int {
 
 // load reads up to the log's end, and not only to its high watermark: a tail
 // that a former leader or a failed write left behind is going to commit.
-func (l offsetsLog) load(ctx context.Context) (*rules.Shard, error) {
+func (l offsetsLog) load(ctx context.Context, config rules.Config) (*rules.Shard, error) {
 	status := l.status()
 	if status.Err != nil {
 		return nil, status.Err
 	}
-	state := rules.NewShard()
+	state := rules.NewShard(config)
 	next, waitMillis := status.StartOffset, int32(0)
 	for ctx.Err() == nil {
 		var err error
@@ -144,7 +144,7 @@ func restoreBatch(state *rules.Shard, reader *codec.RecordReader, batch codec.Ba
 	}
 	var record codec.Record
 	for reader.Next(&record) {
-		if err := state.Restore(rules.Record{Key: record.Key, Value: record.Value}); err != nil {
+		if err := state.Restore(rules.Record{Key: record.Key, Value: record.Value}, time.UnixMilli(record.TimestampMillis)); err != nil {
 			return fmt.Errorf("the record at offset %d: %w", record.Offset, err)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/feature"
 	"github.com/echolog/echolog/server/group/rules"
 )
 
@@ -42,7 +43,18 @@ func (c *Coordinator) Commit(ctx context.Context, request codec.CommitOffsetsReq
 	if err := c.checkPartitions(ctx, request.Offsets); err != nil {
 		return codec.Empty{}, err
 	}
+	if c.broker.View().FeatureLevel < feature.Level2 {
+		request.RetentionMillis = 0 // The first release takes such commits too, and has no format for it.
+	}
 	return codec.Empty{}, c.apply(ctx, request.Group, rules.Commit(request))
+}
+
+// DeleteOffsets removes some of a group's offsets.
+func (c *Coordinator) DeleteOffsets(ctx context.Context, request codec.DeleteOffsetsRequest) (codec.DeleteOffsetsReply, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	reply, err := c.await(ctx, request.Group, rules.DeleteOffsets(request))
+	return reply.Deleted, err
 }
 
 // Offsets returns a group's committed offsets in the topics that exist today.
@@ -53,6 +65,11 @@ func (c *Coordinator) Offsets(ctx context.Context, request codec.FetchOffsetsReq
 		return codec.FetchOffsetsReply{}, err
 	}
 	offsets, err := queryGroup(ctx, c, request.Group, func(state *rules.Shard) ([]codec.GroupOffset, error) {
+		if request.Member != nil {
+			if err := state.CheckReader(*request.Member); err != nil {
+				return nil, err
+			}
+		}
 		return state.Offsets(request.Group), nil
 	})
 	if err != nil {

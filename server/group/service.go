@@ -23,8 +23,10 @@ const (
 // fails. One batch is in flight at a time, so none can overtake a failed one,
 // and load makes the batches larger by itself.
 type service struct {
-	log   offsetsLog
-	state *rules.Shard
+	log      offsetsLog
+	state    *rules.Shard
+	catalogs *catalogCache
+	meter    *meter
 
 	lastTicket rules.Ticket
 	callers    map[rules.Ticket]chan<- rules.Reply
@@ -43,8 +45,11 @@ type heldReply struct {
 	afterWrite int
 }
 
-func newService(log offsetsLog, state *rules.Shard) *service {
-	return &service{log: log, state: state, callers: make(map[rules.Ticket]chan<- rules.Reply), outcome: make(acknowledgement, 1)}
+func newService(of *shard, state *rules.Shard) *service {
+	return &service{
+		log: of.log, state: state, catalogs: of.catalogs, meter: &of.meter,
+		callers: make(map[rules.Ticket]chan<- rules.Reply), outcome: make(acknowledgement, 1),
+	}
 }
 
 // serve answers every request that it takes, if only with the failure that ends it.
@@ -73,6 +78,7 @@ func (s *service) serve(ctx context.Context, requests <-chan request) error {
 				return err
 			}
 		case lastTick = <-tick:
+			s.step(0, s.catalogs.current(s.log.broker))
 			s.step(0, rules.Tick{})
 		case err := <-s.outcome:
 			if err != nil {
@@ -114,6 +120,7 @@ func (s *service) take(r request) (err error) {
 			}
 		}
 	}()
+	s.step(0, s.catalogs.current(s.log.broker))
 	if r.read != nil {
 		s.hold(rules.Reply{Ticket: s.lastTicket, Err: r.read(s.state)})
 	} else {
@@ -134,7 +141,9 @@ func (s *service) abandon(ctx context.Context) {
 }
 
 func (s *service) step(ticket rules.Ticket, event rules.Event) {
-	effects := s.state.Step(time.Now(), ticket, event)
+	now := time.Now()
+	effects := s.state.Step(now, ticket, event)
+	s.meter.note(now, s.state.Usage())
 	for _, write := range effects.Writes {
 		s.queued = append(s.queued, write)
 		s.queuedBytes += writeBytes(write)

@@ -32,6 +32,9 @@ var (
 // A shard serves one partition of the offsets topic for one leader epoch.
 type shard struct {
 	log      offsetsLog
+	config   rules.Config
+	catalogs *catalogCache
+	meter    meter
 	logger   *slog.Logger
 	ctx      context.Context
 	stop     context.CancelFunc
@@ -48,9 +51,13 @@ type request struct {
 	done chan rules.Reply
 }
 
-func newShard(ctx context.Context, log offsetsLog, logger *slog.Logger) *shard {
+func newShard(ctx context.Context, log offsetsLog, config Config, catalogs *catalogCache) *shard {
 	ctx, stop := context.WithCancel(ctx)
-	return &shard{log: log, logger: logger.With("topic", naming.OffsetsTopic, "partition", log.id.Index), ctx: ctx, stop: stop, requests: make(chan request)}
+	logger := config.Logger.With("topic", naming.OffsetsTopic, "partition", log.id.Index)
+	return &shard{
+		log: log, config: rules.Config{SessionTimeout: config.SessionTimeout, HeartbeatInterval: config.HeartbeatInterval}, catalogs: catalogs,
+		meter: meter{logger: logger}, logger: logger, ctx: ctx, stop: stop, requests: make(chan request),
+	}
 }
 
 func (s *shard) call(ctx context.Context, r request) (rules.Reply, error) {
@@ -114,12 +121,12 @@ func (s *shard) run() {
 
 func (s *shard) loadAndServe() error {
 	began := time.Now()
-	state, err := s.log.load(s.ctx)
+	state, err := s.log.load(s.ctx, s.config)
 	if err != nil {
 		s.failure.Store(&err)
 		return err
 	}
 	s.failure.Store(nil)
 	s.logger.Debug("groups loaded", "took", time.Since(began))
-	return newService(s.log, state).serve(s.ctx, s.requests)
+	return newService(s, state).serve(s.ctx, s.requests)
 }

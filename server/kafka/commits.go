@@ -6,18 +6,33 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
+)
+
+// The versions of OffsetCommit and OffsetFetch that bring member epochs, and topic ids in place of names.
+const (
+	offsetsWithEpochs = 9
+	offsetsByTopicID  = 10
 )
 
 // offsetCommit reports errors by partition. The coordinator commits all or
-// nothing, so the partitions at fault are left out first.
+// nothing, so the partitions at fault are left out first. Version 0 is a commit
+// from outside the group, and the timestamp of version 1 yields to the broker's clock.
 func (c *call) offsetCommit(request *kmsg.OffsetCommitRequest) *kmsg.OffsetCommitResponse {
-	commit := codec.CommitOffsetsRequest{GroupMember: member(request.Group, request.MemberID, request.InstanceID, request.Generation)}
+	commit := codec.CommitOffsetsRequest{
+		GroupMember:  member(request.Group, request.MemberID, request.InstanceID, request.Generation),
+		MemberEpochs: request.Version >= offsetsWithEpochs, RetentionMillis: request.RetentionTimeMillis,
+	}
 	response := kmsg.NewPtrOffsetCommitResponse()
 	for _, topic := range request.Topics {
-		results := kmsg.OffsetCommitResponseTopic{Topic: topic.Topic}
+		results := kmsg.OffsetCommitResponseTopic{Topic: topic.Topic, TopicID: topic.TopicID}
+		name, topicErr := c.topicOfOffsets(request.Version, topic.Topic, topic.TopicID)
 		for _, p := range topic.Partitions {
-			offset := codec.GroupOffset{Topic: topic.Topic, Partition: p.Partition, Offset: p.Offset, LeaderEpoch: p.LeaderEpoch, Metadata: orEmpty(p.Metadata)}
-			err := c.CheckOffset(offset)
+			offset := codec.GroupOffset{Topic: name, TopicID: topic.TopicID, Partition: p.Partition, Offset: p.Offset, LeaderEpoch: p.LeaderEpoch, Metadata: orEmpty(p.Metadata)}
+			err := topicErr
+			if err == nil {
+				err = c.CheckOffset(offset)
+			}
 			if err == nil {
 				commit.Offsets = append(commit.Offsets, offset)
 			}
@@ -38,86 +53,38 @@ func (c *call) offsetCommit(request *kmsg.OffsetCommitRequest) *kmsg.OffsetCommi
 	return response
 }
 
-func (c *call) offsetFetch(request *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchResponse {
-	response := kmsg.NewPtrOffsetFetchResponse()
-	if request.Version < 8 {
-		response.Topics, response.ErrorCode = c.committed(request.Group, request.Topics)
+// topicOfOffsets returns the name of a topic that a request gives by name or by id.
+func (c *call) topicOfOffsets(version int16, name string, id [16]byte) (string, error) {
+	if version < offsetsByTopicID {
+		return name, nil
 	}
-	// From version 8 on, the same shapes come once for each group, under other names.
-	for _, asked := range distinct(request.Groups, func(g kmsg.OffsetFetchRequestGroup) string { return g.Group }) {
-		var wanted []kmsg.OffsetFetchRequestTopic
-		if asked.Topics != nil {
-			wanted = make([]kmsg.OffsetFetchRequestTopic, len(asked.Topics))
-		}
-		for i, topic := range asked.Topics {
-			wanted[i] = kmsg.OffsetFetchRequestTopic{Topic: topic.Topic, Partitions: topic.Partitions}
-		}
-		topics, code := c.committed(asked.Group, wanted)
-		result := kmsg.OffsetFetchResponseGroup{Group: asked.Group, ErrorCode: code}
-		for _, topic := range topics {
-			offsets := kmsg.OffsetFetchResponseGroupTopic{Topic: topic.Topic}
-			for _, p := range topic.Partitions {
-				offsets.Partitions = append(offsets.Partitions, kmsg.OffsetFetchResponseGroupTopicPartition(p))
+	return c.TopicByID(id)
+}
+
+func (c *call) offsetDelete(request *kmsg.OffsetDeleteRequest) *kmsg.OffsetDeleteResponse {
+	deletion := codec.DeleteOffsetsRequest{Group: request.Group, Partitions: map[string][]int32{}}
+	response := kmsg.NewPtrOffsetDeleteResponse()
+	for _, topic := range request.Topics {
+		results := kmsg.OffsetDeleteResponseTopic{Topic: topic.Topic}
+		for _, p := range topic.Partitions {
+			err := c.CheckOffset(codec.GroupOffset{Topic: topic.Topic, Partition: p.Partition})
+			if err == nil {
+				deletion.Partitions[topic.Topic] = append(deletion.Partitions[topic.Topic], p.Partition)
 			}
-			result.Topics = append(result.Topics, offsets)
+			results.Partitions = append(results.Partitions, kmsg.OffsetDeleteResponseTopicPartition{Partition: p.Partition, ErrorCode: c.code(forGroup, err)})
 		}
-		response.Groups = append(response.Groups, result)
+		response.Topics = append(response.Topics, results)
+	}
+	reply, err := c.DeleteOffsets(deletion)
+	if err != nil {
+		return &kmsg.OffsetDeleteResponse{ErrorCode: c.code(forGroup, err)}
+	}
+	for _, topic := range response.Topics {
+		for i := range topic.Partitions {
+			if p := &topic.Partitions[i]; p.ErrorCode == 0 && reply.Subscribed[topic.Topic] {
+				p.ErrorCode = c.code(forGroup, errcode.GroupSubscribed)
+			}
+		}
 	}
 	return response
-}
-
-// committed lists a group's offsets in the wanted partitions, or all for nil.
-// An error is also put on each partition, where version 1 has it.
-func (c *call) committed(name string, wanted []kmsg.OffsetFetchRequestTopic) (topics []kmsg.OffsetFetchResponseTopic, code int16) {
-	query := codec.FetchOffsetsRequest{Group: name}
-	for _, topic := range wanted {
-		query.Topics = append(query.Topics, topic.Topic)
-	}
-	reply, err := c.FetchOffsets(query)
-	code = c.code(forGroup, err)
-	if wanted == nil {
-		wanted = partitionsOf(reply.Offsets)
-	}
-
-	type partition struct {
-		topic string
-		index int32
-	}
-	commits := make(map[partition]*codec.GroupOffset, len(reply.Offsets))
-	for i, offset := range reply.Offsets {
-		commits[partition{offset.Topic, offset.Partition}] = &reply.Offsets[i]
-	}
-	answered := make(map[partition]bool)
-	for _, topic := range wanted {
-		offsets := kmsg.OffsetFetchResponseTopic{Topic: topic.Topic}
-		for _, index := range topic.Partitions {
-			key := partition{topic.Topic, index}
-			if answered[key] {
-				continue
-			}
-			answered[key] = true
-			commit := cmp.Or(commits[key], &noCommit)
-			offsets.Partitions = append(offsets.Partitions, kmsg.OffsetFetchResponseTopicPartition{
-				Partition: index, Offset: commit.Offset, LeaderEpoch: commit.LeaderEpoch, Metadata: &commit.Metadata, ErrorCode: code,
-			})
-		}
-		topics = append(topics, offsets)
-	}
-	return topics, code
-}
-
-var noCommit = codec.GroupOffset{Offset: codec.NoOffset, LeaderEpoch: codec.NoEpoch}
-
-func partitionsOf(offsets []codec.GroupOffset) []kmsg.OffsetFetchRequestTopic {
-	var topics []kmsg.OffsetFetchRequestTopic
-	places := make(map[string]int)
-	for _, offset := range offsets {
-		place, known := places[offset.Topic]
-		if !known {
-			place, places[offset.Topic] = len(topics), len(topics)
-			topics = append(topics, kmsg.OffsetFetchRequestTopic{Topic: offset.Topic})
-		}
-		topics[place].Partitions = append(topics[place].Partitions, offset.Partition)
-	}
-	return topics
 }

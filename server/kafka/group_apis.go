@@ -7,16 +7,19 @@ import (
 )
 
 var groupAPIs = []api{
-	{kmsg.OffsetCommit, 2, 8, answer((*call).offsetCommit)},
-	{kmsg.OffsetFetch, 1, 8, answer((*call).offsetFetch)},
-	{kmsg.FindCoordinator, 0, 4, answer((*call).findCoordinator)},
+	{kmsg.OffsetCommit, 0, 10, answer((*call).offsetCommit)},
+	{kmsg.OffsetFetch, 0, 10, answer((*call).offsetFetch)},
+	{kmsg.FindCoordinator, 0, 6, answer((*call).findCoordinator)},
 	{kmsg.JoinGroup, 0, 9, answer((*call).joinGroup)},
 	{kmsg.Heartbeat, 0, 4, answer((*call).heartbeat)},
 	{kmsg.LeaveGroup, 0, 5, answer((*call).leaveGroup)},
 	{kmsg.SyncGroup, 0, 5, answer((*call).syncGroup)},
-	{kmsg.DescribeGroups, 0, 5, answer((*call).describeGroups)},
-	{kmsg.ListGroups, 0, 4, answer((*call).listGroups)},
-	{kmsg.DeleteGroups, 0, 2, answer((*call).deleteGroups)},
+	{kmsg.DescribeGroups, 0, 6, answer((*call).describeGroups)},
+	{kmsg.ListGroups, 0, 5, answer((*call).listGroups)},
+	{kmsg.DeleteGroups, 0, 3, answer((*call).deleteGroups)},
+	{kmsg.OffsetDelete, 0, 0, answer((*call).offsetDelete)},
+	{kmsg.ConsumerGroupHeartbeat, 0, 1, answer((*call).consumerHeartbeat)},
+	{kmsg.ConsumerGroupDescribe, 0, 1, answer((*call).describeConsumerGroups)},
 }
 
 const errInvalidCommitOffsetSize errcode.Code = 28
@@ -43,9 +46,25 @@ func forFindCoordinator(code errcode.Code) errcode.Code {
 	return forAdmin(code)
 }
 
-func forCommit(code errcode.Code) errcode.Code {
-	if code == errcode.TooLarge {
-		return errInvalidCommitOffsetSize
+// replacing returns forGroup with one of its codes replaced.
+func replacing(code, by errcode.Code) translation {
+	return func(cause errcode.Code) errcode.Code {
+		if translated := forGroup(cause); translated != code {
+			return translated
+		}
+		return by
 	}
-	return forGroup(code)
 }
+
+// The Java client retries, for each request, only those of a coordinator's three
+// codes that Kafka sends for it. It hands any other to the application.
+var (
+	forOffsetFetch = replacing(errcode.CoordinatorNotAvailable, errcode.NotCoordinator)
+	forSync        = replacing(errcode.CoordinatorLoading, errcode.RebalanceInProgress)
+	// A session starts afresh once the load is over, so the member may as well go on.
+	forHeartbeat  = replacing(errcode.CoordinatorLoading, errcode.OK)
+	forListGroups = replacing(errcode.NotCoordinator, errcode.CoordinatorLoading)
+
+	forCommit            = replacing(errcode.TooLarge, errInvalidCommitOffsetSize)
+	forConsumerHeartbeat = replacing(errcode.InvalidGroup, errcode.InvalidRequest)
+)

@@ -2,9 +2,6 @@ package kafka
 
 import (
 	"bytes"
-	"errors"
-	"slices"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -12,8 +9,11 @@ import (
 	"github.com/echolog/echolog/internal/errcode"
 )
 
-// groupCoordinator is the kind of coordinator that is not for transactions.
-const groupCoordinator = 0
+// The kinds of coordinator.
+const (
+	groupCoordinator       = 0
+	transactionCoordinator = 1
+)
 
 func (c *call) findCoordinator(request *kmsg.FindCoordinatorRequest) *kmsg.FindCoordinatorResponse {
 	response := kmsg.NewPtrFindCoordinatorResponse()
@@ -30,11 +30,15 @@ func (c *call) findCoordinator(request *kmsg.FindCoordinatorRequest) *kmsg.FindC
 
 func (c *call) coordinatorOf(kind int8, key string) kmsg.FindCoordinatorResponseCoordinator {
 	var broker codec.BrokerAddress
-	err := errTransactions
-	if kind == groupCoordinator {
+	var err error
+	switch kind {
+	case groupCoordinator:
 		broker, err = c.FindCoordinator(codec.GroupRequest{Group: key})
-	} else {
+	case transactionCoordinator:
+		err = errTransactions
 		c.Warn(noTransactions)
+	default:
+		err = errcode.Errorf(errcode.InvalidRequest, "there is no coordinator of type %d, and share groups are not supported; use a consumer group", kind)
 	}
 	found := kmsg.FindCoordinatorResponseCoordinator{
 		Key: key, NodeID: codec.NoBroker, Port: -1, ErrorCode: c.code(forFindCoordinator, err), ErrorMessage: message(err),
@@ -90,15 +94,16 @@ func (c *call) syncGroup(request *kmsg.SyncGroupRequest) *kmsg.SyncGroupResponse
 	}
 	reply, err := c.SyncGroup(codec.SyncGroupRequest{
 		GroupMember: member(request.Group, request.MemberID, request.InstanceID, request.Generation), Assignments: assignments,
+		ProtocolType: request.ProtocolType, Protocol: request.Protocol,
 	})
 	return &kmsg.SyncGroupResponse{
-		ErrorCode: c.code(forGroup, err), ProtocolType: orNull(reply.ProtocolType), Protocol: orNull(reply.Protocol), MemberAssignment: reply.Assignment,
+		ErrorCode: c.code(forSync, err), ProtocolType: orNull(reply.ProtocolType), Protocol: orNull(reply.Protocol), MemberAssignment: reply.Assignment,
 	}
 }
 
 func (c *call) heartbeat(request *kmsg.HeartbeatRequest) *kmsg.HeartbeatResponse {
 	_, err := c.Heartbeat(member(request.Group, request.MemberID, request.InstanceID, request.Generation))
-	return &kmsg.HeartbeatResponse{ErrorCode: c.code(forGroup, err)}
+	return &kmsg.HeartbeatResponse{ErrorCode: c.code(forHeartbeat, err)}
 }
 
 func (c *call) leaveGroup(request *kmsg.LeaveGroupRequest) *kmsg.LeaveGroupResponse {
@@ -116,48 +121,6 @@ func (c *call) leaveGroup(request *kmsg.LeaveGroupRequest) *kmsg.LeaveGroupRespo
 			return &kmsg.LeaveGroupResponse{ErrorCode: code}
 		}
 		response.Members = append(response.Members, kmsg.LeaveGroupResponseMember{MemberID: m.MemberID, InstanceID: m.InstanceID, ErrorCode: code})
-	}
-	return response
-}
-
-func (c *call) describeGroups(request *kmsg.DescribeGroupsRequest) *kmsg.DescribeGroupsResponse {
-	response := kmsg.NewPtrDescribeGroupsResponse()
-	for _, name := range distinct(request.Groups, itself) {
-		group, err := c.DescribeGroup(codec.GroupRequest{Group: name})
-		if errors.Is(err, errcode.UnknownGroup) {
-			group.State, err = "Dead", nil
-		}
-		result := kmsg.NewDescribeGroupsResponseGroup()
-		result.Group, result.ErrorCode = name, c.code(forGroup, err)
-		result.State, result.ProtocolType, result.Protocol = group.State, group.ProtocolType, group.Protocol
-		for _, m := range group.Members {
-			result.Members = append(result.Members, kmsg.DescribeGroupsResponseGroupMember{
-				MemberID: m.MemberID, InstanceID: orNull(m.InstanceID), ClientID: m.ClientID, ClientHost: m.ClientHost,
-				ProtocolMetadata: m.Metadata, MemberAssignment: m.Assignment,
-			})
-		}
-		response.Groups = append(response.Groups, result)
-	}
-	return response
-}
-
-func (c *call) listGroups(request *kmsg.ListGroupsRequest) *kmsg.ListGroupsResponse {
-	reply, err := c.ListGroups(codec.Empty{})
-	response := &kmsg.ListGroupsResponse{ErrorCode: c.code(forGroup, err)}
-	for _, group := range reply.Groups {
-		isState := func(state string) bool { return strings.EqualFold(state, group.State) }
-		if len(request.StatesFilter) == 0 || slices.ContainsFunc(request.StatesFilter, isState) {
-			response.Groups = append(response.Groups, kmsg.ListGroupsResponseGroup{Group: group.Group, ProtocolType: group.ProtocolType, GroupState: group.State})
-		}
-	}
-	return response
-}
-
-func (c *call) deleteGroups(request *kmsg.DeleteGroupsRequest) *kmsg.DeleteGroupsResponse {
-	response := kmsg.NewPtrDeleteGroupsResponse()
-	for _, name := range request.Groups {
-		_, err := c.DeleteGroup(codec.GroupRequest{Group: name})
-		response.Groups = append(response.Groups, kmsg.DeleteGroupsResponseGroup{Group: name, ErrorCode: c.code(forGroup, err)})
 	}
 	return response
 }

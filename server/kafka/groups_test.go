@@ -17,6 +17,7 @@ var groupScenarios = map[kmsg.Key]scenario{
 	kmsg.FindCoordinator: findCoordinatorScenario, kmsg.JoinGroup: joinScenario, kmsg.SyncGroup: syncScenario,
 	kmsg.Heartbeat: heartbeatScenario, kmsg.LeaveGroup: leaveScenario, kmsg.OffsetCommit: commitScenario, kmsg.OffsetFetch: offsetFetchScenario,
 	kmsg.DescribeGroups: describeGroupsScenario, kmsg.ListGroups: listGroupsScenario, kmsg.DeleteGroups: deleteGroupsScenario,
+	kmsg.OffsetDelete: offsetDeleteScenario, kmsg.ConsumerGroupHeartbeat: consumerHeartbeatScenario, kmsg.ConsumerGroupDescribe: consumerDescribeScenario,
 }
 
 func (s *session) awaitCoordinator(group string) {
@@ -71,7 +72,7 @@ func (s *session) stableGroup(group string) *kmsg.JoinGroupResponse {
 // commit puts offset 10+n, with the nth metadata, on partition n of the topic that has the group's name.
 func (s *session) commit(version int16, group string, member *kmsg.JoinGroupResponse, metadata ...string) (codes []errcode.Code) {
 	s.t.Helper()
-	topic := kmsg.OffsetCommitRequestTopic{Topic: group}
+	topic := kmsg.OffsetCommitRequestTopic{Topic: group, TopicID: s.idOf(group)}
 	for i := range metadata {
 		topic.Partitions = append(topic.Partitions, kmsg.OffsetCommitRequestTopicPartition{Partition: int32(i), Offset: int64(10 + i), Metadata: &metadata[i]})
 	}
@@ -82,15 +83,17 @@ func (s *session) commit(version int16, group string, member *kmsg.JoinGroupResp
 	return codes
 }
 
+func (s *session) idOf(topic string) [16]byte { return s.metadata(12, topic, false).TopicID }
+
 var outsider = &kmsg.JoinGroupResponse{Generation: -1}
 
 // committed lists "offset/metadata" for the partitions, or for all that have a commit.
 func (s *session) committed(version int16, group string, partitions ...int32) (offsets []string) {
 	s.t.Helper()
-	request := &kmsg.OffsetFetchRequest{Version: version, Group: group, Groups: []kmsg.OffsetFetchRequestGroup{{Group: group}}}
+	request := &kmsg.OffsetFetchRequest{Version: version, Group: group, Groups: []kmsg.OffsetFetchRequestGroup{{Group: group, MemberEpoch: -1}}}
 	if partitions != nil {
 		request.Topics = []kmsg.OffsetFetchRequestTopic{{Topic: group, Partitions: partitions}}
-		request.Groups[0].Topics = []kmsg.OffsetFetchRequestGroupTopic{{Topic: group, Partitions: partitions}}
+		request.Groups[0].Topics = []kmsg.OffsetFetchRequestGroupTopic{{Topic: group, TopicID: s.idOf(group), Partitions: partitions}}
 	}
 	add := func(p kmsg.OffsetFetchResponseTopicPartition) {
 		s.expectCode(errcode.OK, p.ErrorCode)
@@ -155,11 +158,16 @@ func leaveScenario(s *session, version int16, name string) {
 }
 
 func commitScenario(s *session, version int16, name string) {
-	member := s.stableGroup(s.createTopic(name, 2))
+	member := outsider
+	if s.awaitCoordinator(s.createTopic(name, 2)); version > 0 {
+		member = s.stableGroup(name)
+	}
 	require.Equal(s.t, []errcode.Code{errcode.OK, errcode.OffsetMetadataTooLarge, errcode.UnknownTopic},
 		s.commit(version, name, member, "kept", strings.Repeat("x", 5000), "no such partition"))
-	member.Generation++
-	require.Equal(s.t, []errcode.Code{errcode.IllegalGeneration}, s.commit(version, name, member, "refused"))
+	if version > 0 {
+		member.Generation++
+		require.Equal(s.t, []errcode.Code{errcode.IllegalGeneration}, s.commit(version, name, member, "refused"))
+	}
 	require.Equal(s.t, []string{"10/kept"}, s.committed(8, name))
 }
 
@@ -174,12 +182,14 @@ func offsetFetchScenario(s *session, version int16, name string) {
 
 func describeGroupsScenario(s *session, version int16, name string) {
 	s.awaitCoordinator(name)
-	require.Equal(s.t, "Dead", s.describe(version, name).State)
+	dead := s.describe(version, name)
+	require.Equal(s.t, "Dead", dead.State)
+	require.Equal(s.t, version >= 6, dead.ErrorCode == int16(errcode.UnknownGroup))
 	id := s.stableGroup(name).MemberID
 	group := s.describe(version, name)
 	require.Equal(s.t, []string{"Stable", "consumer", "range"}, []string{group.State, group.ProtocolType, group.Protocol})
 	require.Equal(s.t, []kmsg.DescribeGroupsResponseGroupMember{{
-		MemberID: id, ClientID: "tester", ClientHost: "127.0.0.1", ProtocolMetadata: []byte("subscription"), MemberAssignment: []byte("share"),
+		MemberID: id, ClientID: "tester", ClientHost: "/127.0.0.1", ProtocolMetadata: []byte("subscription"), MemberAssignment: []byte("share"),
 	}}, group.Members)
 }
 
@@ -195,10 +205,11 @@ func listGroupsScenario(s *session, version int16, name string) {
 
 func deleteGroupsScenario(s *session, version int16, name string) {
 	s.stableGroup(name + "-busy")
+	s.awaitCoordinator(name + "-none")
 	s.awaitCoordinator(s.createTopic(name, 1))
 	s.commit(8, name, outsider, "")
-	results := ask[*kmsg.DeleteGroupsResponse](s, &kmsg.DeleteGroupsRequest{Version: version, Groups: []string{name, name, name + "-busy"}}).Groups
-	for i, want := range []errcode.Code{errcode.OK, errcode.UnknownGroup, errcode.GroupNotEmpty} {
+	results := ask[*kmsg.DeleteGroupsResponse](s, &kmsg.DeleteGroupsRequest{Version: version, Groups: []string{name, name, name + "-busy", name + "-none"}}).Groups
+	for i, want := range []errcode.Code{errcode.OK, errcode.GroupNotEmpty, errcode.UnknownGroup} {
 		s.expectCode(want, results[i].ErrorCode)
 	}
 }

@@ -56,18 +56,20 @@ var layouts = map[kmsg.Key]layout{
 		since(8, i8),              // IncludeTopicAuthorizedOperations
 	),
 	kmsg.OffsetCommit: fields(
-		text,            // Group
-		i32,             // Generation
-		text,            // MemberID
-		since(7, text),  // InstanceID
-		through(4, i64), // RetentionTimeMillis
+		text,                      // Group
+		since(1, i32),             // Generation
+		since(1, text),            // MemberID
+		since(7, text),            // InstanceID
+		since(2, through(4, i64)), // RetentionTimeMillis
 		rows( // Topics
-			text, // Topic
+			through(9, text),     // Topic
+			since(10, fixed(16)), // TopicID
 			rows( // Partitions
-				i32,           // Partition
-				i64,           // Offset
-				since(6, i32), // LeaderEpoch
-				text,          // Metadata
+				i32,                       // Partition
+				i64,                       // Offset
+				since(1, through(1, i64)), // Timestamp
+				since(6, i32),             // LeaderEpoch
+				text,                      // Metadata
 			),
 		),
 	),
@@ -78,10 +80,13 @@ var layouts = map[kmsg.Key]layout{
 			list(i32), // Partitions
 		)),
 		since(8, rows( // Groups
-			text, // Group
+			text,           // Group
+			since(9, text), // MemberID
+			since(9, i32),  // MemberEpoch
 			rows( // Topics
-				text,      // Topic
-				list(i32), // Partitions
+				through(9, text),     // Topic
+				since(10, fixed(16)), // TopicID
+				list(i32),            // Partitions
 			),
 		)),
 		since(7, i8), // RequireStable
@@ -137,6 +142,7 @@ var layouts = map[kmsg.Key]layout{
 	),
 	kmsg.ListGroups: fields(
 		since(4, list(text)), // StatesFilter
+		since(5, list(text)), // TypesFilter
 	),
 	kmsg.ApiVersions: fields(
 		since(3, text), // ClientSoftwareName
@@ -248,10 +254,38 @@ var layouts = map[kmsg.Key]layout{
 			list(i32), // Partitions
 		),
 	),
+	kmsg.OffsetDelete: fields(
+		text, // Group
+		rows( // Topics
+			text, // Topic
+			rows( // Partitions
+				i32, // Partition
+			),
+		),
+	),
 	kmsg.DescribeCluster: fields(
 		i8,           // IncludeClusterAuthorizedOperations
 		since(1, i8), // EndpointType
 		since(2, i8), // IncludeFencedBrokers
+	),
+	kmsg.ConsumerGroupHeartbeat: fields(
+		text,           // Group
+		text,           // MemberID
+		i32,            // MemberEpoch
+		text,           // InstanceID
+		text,           // RackID
+		i32,            // RebalanceTimeoutMillis
+		list(text),     // SubscribedTopicNames
+		since(1, text), // SubscribedTopicRegex
+		text,           // ServerAssignor
+		rows( // Topics
+			fixed(16), // TopicID
+			list(i32), // Partitions
+		),
+	),
+	kmsg.ConsumerGroupDescribe: fields(
+		list(text), // Groups
+		i8,         // IncludeAuthorizedOperations
 	),
 	kmsg.DescribeTopicPartitions: fields(
 		rows( // Topics

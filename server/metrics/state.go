@@ -1,8 +1,6 @@
 package metrics
 
 import (
-	"maps"
-	"slices"
 	"strconv"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -221,27 +219,4 @@ func (s scrape) ledPartition(status *replica.Status, partition string, self int3
 			s.put(followerLag, lag.Offsets, status.Topic, partition, label(lag.Broker))
 		}
 	}
-}
-
-// maxGroupSeries bounds the series whose labels are of clients' choosing.
-const maxGroupSeries = 20_000
-
-var (
-	// A coordinator does not know the watermarks of other brokers' partitions,
-	// so consumer lag is a recording rule over this and echolog_partition_high_watermark.
-	committedOffset = gauge("echolog_group_committed_offset", "Next offset that a group will read. From its coordinator.", "group", "topic", "partition")
-	omittedOffsets  = gauge("echolog_group_offsets_omitted", "Committed offsets left out, to bound the number of series.")
-)
-
-func (s scrape) groups() {
-	var seen int64
-	committed := s.Groups.Committed()
-	for _, name := range slices.Sorted(maps.Keys(committed)) {
-		for _, offset := range committed[name] {
-			if seen++; seen <= maxGroupSeries {
-				s.put(committedOffset, offset.Offset, name, offset.Topic, label(offset.Partition))
-			}
-		}
-	}
-	s.put(omittedOffsets, max(seen-maxGroupSeries, 0))
 }

@@ -37,6 +37,27 @@ func (c *Call) LeaveGroup(member codec.GroupMember) (codec.Empty, error) {
 	return c.core.config.Groups.Leave(c.ctx, member)
 }
 
+// ConsumerHeartbeat serves a member of the consumer protocol. The coordinator keeps the request's texts.
+func (c *Call) ConsumerHeartbeat(request codec.ConsumerHeartbeatRequest) (codec.ConsumerHeartbeatReply, error) {
+	caller := c.Caller()
+	request.ClientID = caller.ClientID
+	request.ClientHost, _, _ = net.SplitHostPort(caller.Address.String())
+	return c.core.config.Groups.ConsumerHeartbeat(c.ctx, request)
+}
+
+// DescribeConsumerGroup returns a group of the consumer protocol, and its members.
+func (c *Call) DescribeConsumerGroup(request codec.GroupRequest) (codec.ConsumerGroupDescription, error) {
+	if err := c.reserveListing(); err != nil {
+		return codec.ConsumerGroupDescription{}, err
+	}
+	return c.core.config.Groups.DescribeConsumers(c.ctx, request)
+}
+
+// DeleteOffsets removes some of a group's offsets.
+func (c *Call) DeleteOffsets(request codec.DeleteOffsetsRequest) (codec.DeleteOffsetsReply, error) {
+	return c.core.config.Groups.DeleteOffsets(c.ctx, request)
+}
+
 // CommitOffsets moves all the offsets or none.
 func (c *Call) CommitOffsets(request codec.CommitOffsetsRequest) (codec.Empty, error) {
 	return c.core.config.Groups.Commit(c.ctx, request)
@@ -44,14 +65,14 @@ func (c *Call) CommitOffsets(request codec.CommitOffsetsRequest) (codec.Empty, e
 
 // CheckOffset says why CommitOffsets would refuse a request that held offset.
 func (c *Call) CheckOffset(offset codec.GroupOffset) error {
-	if err := rules.CheckOffsetMetadata(offset.Metadata); err != nil {
-		return err
-	}
 	_, err := c.Resolve(offset.Topic, offset.Partition)
 	if err != nil && c.refreshView() {
 		_, err = c.Resolve(offset.Topic, offset.Partition)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return rules.CheckOffsetMetadata(offset.Metadata)
 }
 
 // FetchOffsets returns a group's committed offsets.

@@ -81,7 +81,7 @@ func (m *machine) serve(terminated context.Context, in *instance) error {
 		return err
 	}
 	defer b.Close()
-	in.broker, in.groups = b, group.Start(b, config.Logger)
+	in.broker, in.groups = b, group.Start(b, group.Config{Logger: config.Logger})
 	defer in.groups.Close()
 	defer func() { in.broker = nil }()
 

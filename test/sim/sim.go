@@ -103,7 +103,7 @@ func (c *cluster) setUp() error {
 	c.replicas = min(count, 3)
 	c.zooKeeper = startZooKeeper(c.world, make(map[codec.PartitionID]leadership))
 	if c.chance(0.3) {
-		c.require(c.zooKeeper.commit(0, tree.Bootstrap("upgraded", feature.Level1)))
+		c.require(c.zooKeeper.commit(0, tree.Bootstrap(tree.Cluster{ID: "upgraded", FeatureLevel: feature.Level1})))
 	}
 	for id := range count {
 		c.machines = append(c.machines, &machine{cluster: c, id: id + 1, disk: &disk{FS: faultfs.New(c.random.Uint64())}})

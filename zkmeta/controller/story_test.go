@@ -90,7 +90,7 @@ func newStory(t require.TestingT, brokers int32) *story {
 		t: t, now: time.Unix(1_800_000_000, 0), nodes: tree.Nodes{}, catalog: tree.NewCatalog(),
 		live: map[int32]codec.Member{}, logs: map[int32]replicaLog{}, answers: map[uint64]controller.Answer{},
 	}
-	require.NoError(t, s.nodes.Apply(tree.Bootstrap("story", feature.Highest)))
+	require.NoError(t, s.nodes.Apply(tree.Bootstrap(tree.Cluster{ID: "story", FeatureLevel: feature.Highest})))
 	for id := range brokers {
 		s.last++
 		s.live[id+1], s.logs[id+1] = codec.Member{ID: id + 1, Epoch: int64(s.last)}, replicaLog{}

@@ -24,7 +24,7 @@ var (
 func atLevel1(t *testing.T) *story {
 	s := newStory(t, 3)
 	s.nodes = tree.Nodes{}
-	require.NoError(t, s.nodes.Apply(tree.Bootstrap("story", feature.Level1)))
+	require.NoError(t, s.nodes.Apply(tree.Bootstrap(tree.Cluster{ID: "story", FeatureLevel: feature.Level1})))
 	s.newController()
 	s.create("orders", 1, 3)
 	return s

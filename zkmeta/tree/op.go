@@ -3,8 +3,6 @@ package tree
 import (
 	"errors"
 	"fmt"
-
-	"github.com/echolog/echolog/internal/feature"
 )
 
 // OpKind says what an Op does.
@@ -63,11 +61,11 @@ func (n Nodes) Apply(ops []Op) error {
 }
 
 // Bootstrap returns the write that makes an empty cluster.
-func Bootstrap(clusterID string, level feature.Level) []Op {
+func Bootstrap(cluster Cluster) []Op {
 	return []Op{
-		{Kind: Create, Path: ClusterPath, Data: Encode(Cluster{ID: clusterID, FeatureLevel: level})},
+		{Kind: Create, Path: ClusterPath, Data: Encode(cluster)},
 		{Kind: Create, Path: FencePath},
-		{Kind: Create, Path: ChangesPath, Data: Encode(Changes{FeatureLevel: level})},
+		{Kind: Create, Path: ChangesPath, Data: Encode(Changes{FeatureLevel: cluster.FeatureLevel})},
 		{Kind: Create, Path: ProducerIDsPath, Data: Encode(ProducerIDs{})},
 		{Kind: Create, Path: BrokersDir},
 		{Kind: Create, Path: TopicsDir},

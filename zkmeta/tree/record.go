@@ -105,6 +105,9 @@ type Cluster struct {
 	ID string `json:"id"`
 	// FeatureLevel is here to turn away a release that lacks it, before that registers.
 	FeatureLevel feature.Level `json:"feature_level,omitempty"`
+	// ExpireOffsets says that committed offsets expire unless the operator says otherwise. Only a
+	// new cluster gets it: in an older one, people may rely on their offsets staying.
+	ExpireOffsets bool `json:"expire_offsets,omitempty"`
 }
 
 // Registration is a live broker's ephemeral node. The broker's epoch is the

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"maps"
 	"strconv"
 	"testing"
 	"time"
@@ -15,20 +16,38 @@ const (
 	rebalance = time.Minute
 )
 
-var ordersID = codec.TopicID{1}
+var (
+	ordersID   = codec.TopicID{1}
+	testConfig = Config{SessionTimeout: session, HeartbeatInterval: time.Second}
+)
 
 // world drives a Shard, with a log on which every write commits at once.
 type world struct {
-	t       require.TestingT
-	shard   *Shard
-	now     time.Time
-	log     []Record
+	t     require.TestingT
+	shard *Shard
+	now   time.Time
+	log   []Record
+	// storedAt has the time of each key's last record.
+	storedAt map[string]time.Time
+	topics   map[string]Topic
+	// writes counts the Writes of the last step.
+	writes  int
 	tickets Ticket
 	replies map[Ticket]Reply
 }
 
 func newWorld(t require.TestingT) *world {
-	return &world{t: t, shard: NewShard(), now: time.Unix(1_000_000, 0), replies: map[Ticket]Reply{}}
+	w := &world{t: t, storedAt: map[string]time.Time{}, topics: map[string]Topic{}, shard: NewShard(testConfig), now: time.Unix(1_000_000, 0), replies: map[Ticket]Reply{}}
+	w.setTopic("orders", ordersID, 4)
+	return w
+}
+
+// setTopic deletes the topic if it has no partitions.
+func (w *world) setTopic(name string, id codec.TopicID, partitions int32) {
+	if w.topics[name] = (Topic{id, partitions}); partitions == 0 {
+		delete(w.topics, name)
+	}
+	w.step(0, NewCatalog(maps.Clone(w.topics)))
 }
 
 func (w *world) send(event Event) Ticket {
@@ -43,8 +62,12 @@ func (w *world) send(event Event) Ticket {
 
 func (w *world) step(ticket Ticket, event Event) {
 	effects := w.shard.Step(w.now, ticket, event)
+	w.writes = len(effects.Writes)
 	for _, write := range effects.Writes {
 		w.log = append(w.log, write...)
+		for _, record := range write {
+			w.storedAt[string(record.Key)] = w.now
+		}
 	}
 	for _, reply := range effects.Replies {
 		require.False(w.t, w.answered(reply.Ticket), "ticket %d is answered twice", reply.Ticket)
@@ -85,9 +108,9 @@ func (w *world) passAlive(d time.Duration, members ...codec.GroupMember) {
 }
 
 func (w *world) restored() *Shard {
-	shard := NewShard()
+	shard := NewShard(testConfig)
 	for _, record := range w.log {
-		require.NoError(w.t, shard.Restore(record))
+		require.NoError(w.t, shard.Restore(record, w.storedAt[string(record.Key)]))
 	}
 	return shard
 }
@@ -95,6 +118,7 @@ func (w *world) restored() *Shard {
 func (w *world) failOver() {
 	w.shard = w.restored()
 	w.step(0, Resume{})
+	w.step(0, NewCatalog(maps.Clone(w.topics)))
 }
 
 func (w *world) describe() codec.GroupDescription {

@@ -38,7 +38,20 @@ type group struct {
 	// after that, and the life of an empty group that has no offsets.
 	deadline time.Time
 
+	// consumers, if set, has the members, and the classic fields above are those of an empty group.
+	consumers *consumerGroup
+	// storedAt is the time of the group's last record. In an empty group, that is when its last member went.
+	storedAt time.Time
+
 	offsets map[partition]offset
+}
+
+// size counts the members, of either protocol.
+func (g *group) size() int {
+	if g.consumers != nil {
+		return len(g.consumers.members)
+	}
+	return len(g.members)
 }
 
 // An invitation is a member id that was handed out and has not joined yet.
@@ -151,23 +164,39 @@ func (g *group) recount() {
 	for _, m := range g.members {
 		g.memberBytes += m.bytes()
 	}
+	if g.consumers != nil {
+		g.memberBytes += g.consumers.bytes()
+	}
 	g.shard.bytes += g.memberBytes
 }
 
-func (g *group) store() { g.shard.write(g.record()) }
+func (g *group) store() {
+	g.storedAt = g.shard.now
+	g.shard.write(g.record())
+}
 
 func (g *group) delete() {
-	tombstones := g.dropOffsets(func(offset) bool { return true })
+	defer g.shard.writeAsOne()()
+	g.dropConsumers()
+	tombstones := g.dropOffsets(func(partition, offset) bool { return true })
 	g.shard.write(append(tombstones, Record{Key: groupKey(g.name)})...)
 	g.dropInvitations(func(invitation) bool { return true })
 	delete(g.shard.groups, g.name)
 }
 
 func (g *group) summary() codec.GroupDescription {
+	if c := g.consumers; c != nil {
+		return codec.GroupDescription{
+			Group: g.name, Type: codec.ConsumerGroup, State: c.stateName(), Generation: c.epoch, ProtocolType: consumerProtocolType, Protocol: c.electAssignor(),
+		}
+	}
 	return codec.GroupDescription{Group: g.name, State: stateNames[g.state], Generation: g.generation, ProtocolType: g.protocolType, Protocol: g.protocol}
 }
 
 func (g *group) describeMembers() []codec.MemberDescription {
+	if g.consumers != nil {
+		return g.consumers.describeAsClassic()
+	}
 	var members []codec.MemberDescription
 	for _, m := range g.members {
 		metadata, _ := m.metadata(g.protocol)

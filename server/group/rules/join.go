@@ -69,12 +69,15 @@ func (e Join) member(id string) member {
 }
 
 func (g *group) join(ticket Ticket, e Join) error {
+	if g.consumers != nil && g.size() > 0 {
+		return g.consumers.joinClassic(ticket, e)
+	}
 	if e.MemberID == "" {
 		if former := g.byInstance(e.InstanceID); former != nil {
 			return g.replace(former, ticket, e)
 		}
-		if len(g.members)+len(g.invited) >= maxMembers {
-			return errcode.Errorf(errcode.GroupFull, "group %q already has %d members", g.name, maxMembers)
+		if err := g.checkSize(); err != nil {
+			return err
 		}
 		if e.RequireMemberID && e.InstanceID == "" {
 			return g.invite(ticket, e)
@@ -89,6 +92,13 @@ func (g *group) join(ticket Ticket, e Join) error {
 		return err
 	}
 	return g.rejoin(m, ticket, e)
+}
+
+func (g *group) checkSize() error {
+	if g.size()+len(g.invited) >= maxMembers {
+		return errcode.Errorf(errcode.GroupFull, "group %q already has %d members", g.name, maxMembers)
+	}
+	return nil
 }
 
 func (g *group) invite(ticket Ticket, e Join) error {
@@ -124,6 +134,8 @@ func (g *group) add(id string, ticket Ticket, e Join) error {
 	if err := g.makeRoom(m.bytes()); err != nil {
 		return err
 	}
+	defer g.shard.writeAsOne()()
+	g.dropConsumers()
 	g.protocolType = e.ProtocolType
 	g.members = append(g.members, &m)
 	g.recount()

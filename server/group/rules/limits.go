@@ -4,17 +4,24 @@ import "time"
 
 // Limits of one Shard, and of what is in it.
 const (
-	maxGroups     = 5_000
-	maxShardBytes = 16 << 20
+	MaxGroups     = 5_000
+	MaxShardBytes = 16 << 20
 
 	// maxMembers also counts ids that were handed out and not yet used.
 	maxMembers = 1_000
 	// maxMemberBytes bounds the subscriptions and assignments of all a group's members.
 	maxMemberBytes = 4 << 20
 	maxProtocols   = 16
-	// maxNameBytes bounds an instance id, a protocol type and a protocol name.
+	// maxNameBytes bounds an instance id, a protocol type and a protocol name, and a consumer's member id and rack.
 	maxNameBytes = 255
 
+	// maxSubscriptions bounds the sum of the topics that each consumer reads, and so an assignor's work.
+	maxSubscriptions = 200_000
+	// maxRegexes bounds the different regular expressions of one group, and maxRegexSteps each one's size.
+	maxRegexes    = 32
+	maxRegexSteps = 4096
+
+	// maxOffsets also bounds the partitions that a consumerGroup reads.
 	maxOffsets             = 20_000
 	MaxOffsetMetadataBytes = 4096
 	// maxCommitMetadataBytes keeps the largest commit within one batch.
@@ -33,5 +40,9 @@ const (
 	memberOverheadBytes   = 256
 	protocolOverheadBytes = 48
 	offsetOverheadBytes   = 192
-	invitationBytes       = 384
+	consumerOverheadBytes = 512
+	topicOverheadBytes    = 16
+	// slotBytes is for a partition in a target, and for its holding.
+	slotBytes       = 96
+	invitationBytes = 384
 )

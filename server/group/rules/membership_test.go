@@ -215,11 +215,11 @@ func TestGroupsAreLimited(t *testing.T) {
 	commit := func(i int) error {
 		return w.do(commitOf(codec.GroupMember{Group: strconv.Itoa(i), Generation: codec.NoGeneration}, 1))
 	}
-	for i := range maxGroups {
+	for i := range MaxGroups {
 		require.NoError(t, commit(i))
 	}
-	require.ErrorIs(t, commit(maxGroups), errcode.GroupFull)
+	require.ErrorIs(t, commit(MaxGroups), errcode.GroupFull)
 	require.NoError(t, commit(0))
 	require.NoError(t, w.do(Delete{Group: "0"}))
-	require.NoError(t, commit(maxGroups))
+	require.NoError(t, commit(MaxGroups))
 }

@@ -3,7 +3,9 @@ package rules
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
+	"time"
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
@@ -20,8 +22,11 @@ type offset struct {
 	leaderEpoch int32
 	metadata    string
 	// committer and sequence let the next coordinator refuse an overtaken commit too.
-	committer string
-	sequence  int64
+	committer   string
+	sequence    int64
+	committedAt time.Time
+	// retention, unless 0, is what the committer asked for in place of the broker's.
+	retention time.Duration
 }
 
 func (o offset) bytes(p partition) int {
@@ -59,21 +64,18 @@ func (e Commit) apply(s *Shard, ticket Ticket) {
 }
 
 func (g *group) commit(e Commit) error {
-	m, err := g.committer(e)
+	accept, err := g.committer(e)
 	if err != nil {
 		return err
 	}
-	changes, err := e.changes()
+	changes, err := e.changes(g.shard.now)
 	if err != nil || len(changes) == 0 {
 		return err
 	}
 	if err := g.makeRoomForOffsets(changes); err != nil {
 		return err
 	}
-	if m != nil {
-		m.commitSequence = max(m.commitSequence, e.Sequence)
-		g.renewSession(m)
-	}
+	accept()
 	records := make([]Record, 0, len(changes))
 	for _, p := range sortedPartitions(changes) {
 		g.setOffset(p, changes[p])
@@ -84,15 +86,20 @@ func (g *group) commit(e Commit) error {
 	return nil
 }
 
-// committer returns who may commit e, which is nil for someone outside an empty group.
-func (g *group) committer(e Commit) (*member, error) {
+// committer checks who commits e. It returns what notes a commit that is taken.
+func (g *group) committer(e Commit) (accept func(), err error) {
 	switch {
-	case e.Generation < 0 && g.state == empty:
-		return nil, nil
+	case e.Generation < 0 && g.size() == 0:
+		return func() {}, nil
 	case e.Generation < 0 && e.MemberID == "" && e.InstanceID == "":
-		return nil, errcode.Errorf(errcode.UnknownMember, "group %q has %d active members, and only they may commit; stop them first", g.name, len(g.members))
+		return nil, errcode.Errorf(errcode.UnknownMember, "group %q has %d active members, and only they may commit; stop them first", g.name, g.size())
+	case g.shard.groups[g.name] == nil && e.MemberEpochs:
+		return nil, errUnknownGroup(g.name)
 	case g.shard.groups[g.name] == nil:
 		return nil, errcode.Errorf(errcode.IllegalGeneration, "group %.64q has no generation %d; join again", g.name, e.Generation)
+	case g.consumers != nil:
+		m, err := g.consumers.committer(e)
+		return func() { m.commitSequence = max(m.commitSequence, e.Sequence) }, err
 	}
 	m, err := g.current(e.GroupMember)
 	switch {
@@ -101,10 +108,23 @@ func (g *group) committer(e Commit) (*member, error) {
 	case g.state == completing:
 		// While preparing, members still own their partitions; now they do not know which.
 		return nil, errRebalancing
-	case e.Sequence != 0 && e.Sequence < m.commitSequence:
-		return nil, errcode.Errorf(errcode.OutOfOrderSequence, "commit %d of this member arrived after its commit %d", e.Sequence, m.commitSequence)
 	}
-	return m, nil
+	return func() {
+		m.commitSequence = max(m.commitSequence, e.Sequence)
+		g.renewSession(m)
+	}, e.checkSequence(m.commitSequence)
+}
+
+func (e Commit) checkSequence(last int64) error {
+	if e.Sequence != 0 && e.Sequence < last {
+		return errcode.Errorf(errcode.OutOfOrderSequence, "commit %d of this member arrived after its commit %d", e.Sequence, last)
+	}
+	return nil
+}
+
+// retentionOf keeps a very long retention from overflowing into a short one.
+func retentionOf(millis int64) time.Duration {
+	return time.Duration(min(max(millis, 0), math.MaxInt64/int64(time.Millisecond))) * time.Millisecond
 }
 
 var errMetadataTooLarge = errcode.Errorf(errcode.OffsetMetadataTooLarge, "the limit is %d bytes for one offset and %d for one commit", MaxOffsetMetadataBytes, maxCommitMetadataBytes)
@@ -118,7 +138,7 @@ func CheckOffsetMetadata(metadata string) error {
 }
 
 // changes returns the last offset that e has for each partition.
-func (e Commit) changes() (map[partition]offset, error) {
+func (e Commit) changes(now time.Time) (map[partition]offset, error) {
 	if len(e.Offsets) > maxOffsets {
 		return nil, errcode.Errorf(errcode.GroupFull, "a commit has %d offsets, and a group may have %d", len(e.Offsets), maxOffsets)
 	}
@@ -129,7 +149,7 @@ func (e Commit) changes() (map[partition]offset, error) {
 		if CheckOffsetMetadata(o.Metadata) != nil || metadataBytes > maxCommitMetadataBytes {
 			return nil, errMetadataTooLarge
 		}
-		change := offset{topicID: o.TopicID, next: o.Offset, leaderEpoch: o.LeaderEpoch, metadata: o.Metadata}
+		change := offset{topicID: o.TopicID, next: o.Offset, leaderEpoch: o.LeaderEpoch, metadata: o.Metadata, committedAt: now, retention: retentionOf(e.RetentionMillis)}
 		if e.Sequence != 0 && e.Generation >= 0 {
 			change.committer, change.sequence = e.MemberID, e.Sequence
 		}
@@ -172,7 +192,7 @@ func (g *group) setOffset(p partition, o offset) {
 
 func (e DropTopics) apply(s *Shard, ticket Ticket) {
 	for _, g := range s.groupsByName() {
-		if tombstones := g.dropOffsets(func(o offset) bool { return slices.Contains(e, o.topicID) }); len(tombstones) > 0 {
+		if tombstones := g.dropOffsets(func(_ partition, o offset) bool { return slices.Contains(e, o.topicID) }); len(tombstones) > 0 {
 			s.write(tombstones...)
 			g.maybeLinger()
 		}
@@ -180,9 +200,9 @@ func (e DropTopics) apply(s *Shard, ticket Ticket) {
 	s.reply(Reply{Ticket: ticket})
 }
 
-func (g *group) dropOffsets(match func(offset) bool) (tombstones []Record) {
+func (g *group) dropOffsets(match func(partition, offset) bool) (tombstones []Record) {
 	for _, p := range sortedPartitions(g.offsets) {
-		if match(g.offsets[p]) {
+		if match(p, g.offsets[p]) {
 			g.setOffset(p, noOffset)
 			tombstones = append(tombstones, offsetRecord(g.name, p, noOffset))
 		}
@@ -194,7 +214,7 @@ var noOffset = offset{next: codec.NoOffset}
 
 // maybeLinger starts the last minutes of a group that has nothing left.
 func (g *group) maybeLinger() {
-	if g.state == empty && len(g.offsets) == 0 {
+	if g.size() == 0 && len(g.offsets) == 0 {
 		g.restartDeadline()
 	}
 }

@@ -71,7 +71,7 @@ func TestFullShardStillMovesItsOffsets(t *testing.T) {
 	var err error
 	for group := "g"; err == nil; group += "g" {
 		err = commit(group)
-		require.LessOrEqual(t, w.shard.bytes, maxShardBytes)
+		require.LessOrEqual(t, w.shard.bytes, MaxShardBytes)
 	}
 	require.ErrorIs(t, err, errcode.GroupFull)
 	require.NoError(t, commit("g"))

@@ -2,9 +2,9 @@ package rules
 
 import (
 	"slices"
-	"time"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 func (g *group) awaitRebalance(m *member, ticket Ticket) {
@@ -80,8 +80,14 @@ func (e Sync) apply(s *Shard, ticket Ticket) {
 }
 
 func (g *group) sync(ticket Ticket, e Sync) error {
+	if g.consumers != nil {
+		return g.consumers.syncClassic(ticket, e)
+	}
 	m, err := g.current(e.GroupMember)
 	if err != nil {
+		return err
+	}
+	if err := e.checkProtocol(g.protocolType, g.protocol); err != nil {
 		return err
 	}
 	if g.state == preparing {
@@ -96,6 +102,13 @@ func (g *group) sync(ticket Ticket, e Sync) error {
 	m.syncing, m.synced = ticket, true
 	if g.state == stable {
 		g.answerSyncs()
+	}
+	return nil
+}
+
+func (e Sync) checkProtocol(protocolType, protocol string) error {
+	if e.ProtocolType != nil && *e.ProtocolType != protocolType || e.Protocol != nil && *e.Protocol != protocol {
+		return errcode.Errorf(errcode.InconsistentGroupProtocol, "the member is of type %q and assigns by %q, as its join was told", protocolType, protocol)
 	}
 	return nil
 }
@@ -129,15 +142,21 @@ func (g *group) answerSyncs() {
 
 // A heartbeat's reply is prompt, or a stalled write would cost members their sessions.
 func (e Heartbeat) apply(s *Shard, ticket Ticket) {
-	g := s.findOrDraft(e.Group)
-	m, err := g.current(codec.GroupMember(e))
-	if err == nil {
-		g.renewSession(m)
-		if g.state == preparing {
-			err = errRebalancing
-		}
+	s.reply(Reply{Ticket: ticket, Prompt: true, Err: s.findOrDraft(e.Group).heartbeat(codec.GroupMember(e))})
+}
+
+func (g *group) heartbeat(who codec.GroupMember) error {
+	if g.consumers != nil {
+		return g.consumers.heartbeatClassic(who)
 	}
-	s.reply(Reply{Ticket: ticket, Prompt: true, Err: err})
+	m, err := g.current(who)
+	if err != nil {
+		return err
+	}
+	if g.renewSession(m); g.state == preparing {
+		return errRebalancing
+	}
+	return nil
 }
 
 func (e Leave) apply(s *Shard, ticket Ticket) {
@@ -147,6 +166,9 @@ func (e Leave) apply(s *Shard, ticket Ticket) {
 func (g *group) leave(who codec.GroupMember) error {
 	if g.uninvite(who.MemberID) {
 		return nil
+	}
+	if g.consumers != nil {
+		return g.consumers.leaveClassic(who)
 	}
 	if m := g.byInstance(who.InstanceID); m != nil && who.MemberID == "" {
 		who.MemberID = m.id
@@ -178,58 +200,4 @@ func (g *group) remove(match func(*member) bool) {
 		// Or the next coordinator would wait a session for those who are gone.
 		g.store()
 	}
-}
-
-// expire acts on the deadlines that have passed, and watches the others.
-func (g *group) expire() {
-	s := g.shard
-	g.dropInvitations(func(i invitation) bool { return s.due(i.expires) })
-	g.remove(func(m *member) bool { return !m.waiting() && s.due(m.expires) })
-	if s.due(g.deadline) {
-		g.deadline = time.Time{}
-		g.stopWaiting()
-	}
-	s.watch(g.deadline)
-	for _, i := range g.invited {
-		s.watch(i.expires)
-	}
-	for _, m := range g.members {
-		if !m.waiting() {
-			s.watch(m.expires)
-		}
-	}
-}
-
-func (g *group) stopWaiting() {
-	switch g.state {
-	case empty:
-		if len(g.invited) > 0 {
-			g.restartDeadline()
-		} else if len(g.offsets) == 0 {
-			g.delete()
-		}
-	case preparing:
-		// A static member keeps its place for as long as its session lasts.
-		g.remove(func(m *member) bool { return m.joining == 0 && m.instanceID == "" })
-		if slices.ContainsFunc(g.members, (*member).waiting) {
-			g.startGeneration()
-		} else {
-			g.restartDeadline()
-		}
-	case completing, stable:
-		g.remove(func(m *member) bool { return !m.synced })
-	}
-}
-
-// resume gives every member a whole session in which to find the new coordinator.
-func (g *group) resume() {
-	sequences := make(map[string]int64)
-	for _, o := range g.offsets {
-		sequences[o.committer] = max(sequences[o.committer], o.sequence)
-	}
-	for _, m := range g.members {
-		m.synced, m.commitSequence = g.state == stable, sequences[m.id]
-		g.renewSession(m)
-	}
-	g.restartDeadline()
 }

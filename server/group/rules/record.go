@@ -1,8 +1,6 @@
 package rules
 
 import (
-	"encoding/binary"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -22,19 +20,24 @@ import (
 //	  protocol    | name | metadata |
 //	offset key    | kind 2 | group | topic | partition |
 //	offset value  | version | topic id | offset | leader epoch | metadata | committer | sequence |
+//	              | retention ms, from version 2 |
+//
+// The records of the consumer protocol are in consumer_record.go.
 //
 // Keys have a kind in place of a version: compaction compares them byte for
 // byte, so the key of a thing can never change.
 type Record struct{ Key, Value []byte }
 
 const (
-	kindGroup  = 1
-	kindOffset = 2
+	kindGroup         = 1
+	kindOffset        = 2
+	kindConsumerGroup = 3
+	kindConsumer      = 4
 )
 
 var (
 	groupFormat  = feature.NewFormat("group record", feature.Level1)
-	offsetFormat = feature.NewFormat("offset record", feature.Level1)
+	offsetFormat = feature.NewFormat("offset record", feature.Level1, feature.Level2)
 )
 
 func groupKey(name string) []byte { return appendText(appendNumber(nil, kindGroup), name) }
@@ -47,37 +50,55 @@ func (g *group) record() Record {
 	for _, m := range g.members {
 		value = appendText(appendText(appendText(appendText(value, m.id), m.instanceID), m.clientID), m.clientHost)
 		value = appendNumber(appendNumber(value, m.sessionTimeout.Milliseconds()), m.rebalanceTimeout.Milliseconds())
-		value = appendNumber(appendText(value, m.assignment), len(m.protocols))
-		for _, p := range m.protocols {
-			value = appendText(appendText(value, p.Name), p.Metadata)
-		}
+		value = appendProtocols(appendText(value, m.assignment), m.protocols)
 	}
 	return Record{Key: groupKey(g.name), Value: value}
 }
 
+func appendProtocols(dst []byte, protocols []codec.GroupProtocol) []byte {
+	dst = appendNumber(dst, len(protocols))
+	for _, p := range protocols {
+		dst = appendText(appendText(dst, p.Name), p.Metadata)
+	}
+	return dst
+}
+
+// offsetRecord uses version 2 only for a retention, which the driver allows only at its level.
 func offsetRecord(group string, p partition, o offset) Record {
 	key := appendNumber(make([]byte, 0, len(group)+len(p.topic)+12), kindOffset)
 	key = appendNumber(appendText(appendText(key, group), p.topic), p.index)
 	if o.next < 0 {
 		return Record{Key: key}
 	}
-	value := appendNumber(make([]byte, 0, len(o.metadata)+len(o.committer)+48), 1)
+	version := 1
+	if o.retention != 0 {
+		version = 2
+	}
+	value := appendNumber(make([]byte, 0, len(o.metadata)+len(o.committer)+48), version)
 	value = appendNumber(appendNumber(appendText(value, o.topicID[:]), o.next), o.leaderEpoch)
 	value = appendNumber(appendText(appendText(value, o.metadata), o.committer), o.sequence)
+	if version >= 2 {
+		value = appendNumber(value, o.retention.Milliseconds())
+	}
 	return Record{Key: key, Value: value}
 }
 
-// Restore applies the next record of the log, and keeps no view of it. After
-// an error the Shard must not be used: it would lack what the record said.
-func (s *Shard) Restore(record Record) error {
+// Restore applies the next record of the log, which has the timestamp storedAt, and keeps no
+// view of it. After an error the Shard must not be used: it would lack what the record said.
+func (s *Shard) Restore(record Record, storedAt time.Time) error {
 	key := fields{decode.NewReader(record.Key)}
 	kind, name := key.Varint(), key.text()
 	var p partition
+	var memberID string
 	format := groupFormat
 	switch {
 	case kind == kindOffset:
 		p, format = partition{topic: key.text(), index: key.Varint32()}, offsetFormat
-	case kind > kindOffset:
+	case kind == kindConsumerGroup:
+		format = consumerGroupFormat
+	case kind == kindConsumer:
+		memberID, format = key.text(), consumerFormat
+	case kind > kindConsumer:
 		return fmt.Errorf("its key is of kind %d, which is newer than this release reads: %w", kind, feature.ErrNewer)
 	case kind != kindGroup:
 		key.Fail()
@@ -85,26 +106,35 @@ func (s *Shard) Restore(record Record) error {
 	if err := key.finish(); err != nil {
 		return err
 	}
-	value := fields{decode.NewReader(record.Value)}
-	if record.Value != nil {
-		if err := format.Check(value.Varint()); err != nil {
+	value, isTombstone := fields{decode.NewReader(record.Value)}, record.Value == nil
+	var version int64
+	if !isTombstone {
+		version = value.Varint()
+		if err := format.Check(version); err != nil {
 			return err
 		}
 	}
 	g := s.findOrDraft(name)
 	s.groups[name] = g
 	switch {
-	case kind == kindOffset && record.Value == nil:
+	case kind == kindOffset && isTombstone:
 		g.setOffset(p, noOffset)
 	case kind == kindOffset:
-		g.setOffset(p, value.offset())
-	case record.Value == nil:
+		g.setOffset(p, value.offset(version, storedAt))
+	case kind == kindConsumerGroup:
+		g.restoreConsumers(func(c *consumerGroup) { c.restore(&value, isTombstone) })
+	case kind == kindConsumer:
+		g.restoreConsumers(func(c *consumerGroup) { c.restoreMember(memberID, &value, isTombstone) })
+	case isTombstone:
 		g.restore(group{})
 	default:
 		g.restore(value.group())
 	}
+	if kind != kindOffset {
+		g.storedAt = storedAt
+	}
 	// Deleted groups must not pile up while a long log is read.
-	if g.generation == 0 && len(g.offsets) == 0 {
+	if g.generation == 0 && g.consumers == nil && len(g.offsets) == 0 {
 		delete(s.groups, name)
 	}
 	return value.finish()
@@ -116,12 +146,12 @@ func (g *group) restore(stored group) {
 	g.recount()
 }
 
-func (f *fields) offset() offset {
-	var o offset
-	id := f.view()
-	copy(o.topicID[:], id)
-	o.next, o.leaderEpoch, o.metadata, o.committer, o.sequence = f.Varint(), f.Varint32(), f.text(), f.text(), f.Varint()
-	f.Require(len(id) == len(o.topicID) && o.next >= 0)
+func (f *fields) offset(version int64, committedAt time.Time) offset {
+	o := offset{topicID: f.topicID(), next: f.Varint(), leaderEpoch: f.Varint32(), metadata: f.text(), committer: f.text(), sequence: f.Varint(), committedAt: committedAt}
+	if version >= 2 {
+		o.retention = retentionOf(f.Varint())
+	}
+	f.Require(o.next >= 0)
 	return o
 }
 
@@ -129,53 +159,14 @@ func (f *fields) group() group {
 	stateNumber := f.Varint()
 	g := group{state: state(stateNumber), generation: f.Varint32(), protocolType: f.text(), protocol: f.text(), leaderID: f.text()}
 	for range f.count(maxMembers) {
-		m := &member{
+		g.members = append(g.members, &member{
 			id: f.text(), instanceID: f.text(), clientID: f.text(), clientHost: f.text(),
-			sessionTimeout: f.millis(), rebalanceTimeout: f.millis(), assignment: f.bytes(),
-		}
-		for range f.count(maxProtocols) {
-			m.protocols = append(m.protocols, codec.GroupProtocol{Name: f.text(), Metadata: f.bytes()})
-		}
-		g.members = append(g.members, m)
+			sessionTimeout: f.millis(), rebalanceTimeout: f.millis(), assignment: f.bytes(), protocols: f.protocols(),
+		})
 	}
 	f.Require(stateNumber >= 0 && stateNumber <= int64(stable) && g.generation > 0 && (g.state == empty) == (len(g.members) == 0))
 	if len(g.members) > 0 {
 		f.Require(slices.ContainsFunc(g.members[0].protocols, func(p codec.GroupProtocol) bool { return g.allOffer(p.Name, nil) }))
 	}
 	return g
-}
-
-func appendNumber[T ~uint8 | ~int | ~int32 | ~int64](dst []byte, number T) []byte {
-	return binary.AppendVarint(dst, int64(number))
-}
-
-func appendText[T string | []byte](dst []byte, text T) []byte {
-	return append(appendNumber(dst, len(text)), text...)
-}
-
-// fields reads a key or a value.
-type fields struct{ decode.Reader }
-
-func (f *fields) millis() time.Duration { return time.Duration(f.Varint32()) * time.Millisecond }
-
-// count reads how many things follow, each of which takes at least a byte.
-func (f *fields) count(most int) int {
-	count := f.Count(f.Varint(), 1)
-	if !f.Require(count <= most) {
-		return 0
-	}
-	return count
-}
-
-func (f *fields) view() []byte { return f.Take(int(f.Varint32())) }
-
-func (f *fields) text() string { return string(f.view()) }
-
-func (f *fields) bytes() []byte { return append([]byte(nil), f.view()...) }
-
-func (f *fields) finish() error {
-	if !f.Done() {
-		return errors.New("it is malformed")
-	}
-	return nil
 }

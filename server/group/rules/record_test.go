@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -26,8 +27,8 @@ func sampleLog(t testing.TB) []Record {
 }
 
 // storedSample reads lines of a key and, unless it is a tombstone, a value.
-func storedSample(t testing.TB) (records []Record) {
-	text, err := os.ReadFile("testdata/records-v1.txt")
+func storedSample(t testing.TB, name string) (records []Record) {
+	text, err := os.ReadFile("testdata/" + name)
 	require.NoError(t, err)
 	for line := range strings.Lines(string(text)) {
 		var parts [2][]byte
@@ -40,9 +41,43 @@ func storedSample(t testing.TB) (records []Record) {
 	return records
 }
 
+func storedSamples(t testing.TB) []Record {
+	return append(storedSample(t, "records-v1.txt"), storedSample(t, "records-level2.txt")...)
+}
+
+// levelTwoLog is the history that testdata/records-level2.txt was written by.
+func levelTwoLog(t testing.TB) []Record {
+	w := newWorld(t)
+	old := w.classicReader(static("old"))
+	commit := commitOf(old, 7)
+	commit.RetentionMillis = 1000
+	require.NoError(t, w.do(commit))
+	w.joinReader("gone").leave(codec.LeaveEpoch)
+	w.joinReader("a", asInstance("new"), func(e *ConsumerHeartbeat) { e.RackID, e.Regex, e.Assignor = new("rack"), new("o.*"), new("range") })
+	w.send(classicJoin(old, 0, 1, 2, 3))
+	return w.log
+}
+
+func TestStoredConsumerGroupIsStillReadAndWritten(t *testing.T) {
+	w := newWorld(t)
+	w.log = storedSample(t, "records-level2.txt")
+	require.Equal(t, w.log, levelTwoLog(t))
+	w.failOver()
+	group, err := w.shard.DescribeConsumers("g")
+	require.NoError(t, err)
+	orders := func(partitions ...int32) []codec.TopicPartitions {
+		return []codec.TopicPartitions{{TopicID: ordersID, Topic: "orders", Partitions: partitions}}
+	}
+	require.Equal(t, codec.ConsumerGroupDescription{State: "Reconciling", Assignor: "range", Epoch: 3, AssignmentEpoch: 3, Members: []codec.ConsumerDescription{
+		{MemberID: "a", InstanceID: "new", RackID: "rack", MemberEpoch: 3, Topics: []string{"orders"}, Regex: "o.*", Assignment: orders()[:0], Target: orders(0, 1)},
+		{MemberID: "old-1", InstanceID: "old", ClientID: "c", MemberEpoch: 2, Classic: true, Topics: []string{"orders"}, Assignment: orders(2, 3), Target: orders(2, 3)},
+	}}, group)
+	require.Equal(t, time.Second, w.shard.groups["g"].offsets[partition{"orders", 0}].retention)
+}
+
 func TestStoredSampleIsStillReadAndWritten(t *testing.T) {
 	w := newWorld(t)
-	w.log = storedSample(t)
+	w.log = storedSample(t, "records-v1.txt")
 	require.Equal(t, w.log, sampleLog(t))
 	w.failOver()
 	require.Equal(t, []codec.GroupDescription{{Group: "g", State: "Stable", Generation: 2, ProtocolType: "consumer", Protocol: "range"}}, w.shard.List())
@@ -50,33 +85,39 @@ func TestStoredSampleIsStillReadAndWritten(t *testing.T) {
 	require.Equal(t, codec.GroupOffset{Topic: "orders", TopicID: ordersID, Partition: 1, Offset: 1 << 40, LeaderEpoch: 5, Metadata: "note"}, w.shard.Offsets("g")[1])
 }
 
+func restoreAlone(record Record) error { return NewShard(testConfig).Restore(record, time.Time{}) }
+
 func TestRecordsOfANewerBrokerOrCutShortAreRefused(t *testing.T) {
-	require.ErrorIs(t, NewShard().Restore(Record{Key: appendNumber(nil, 3)}), feature.ErrNewer)
-	for _, record := range storedSample(t) {
-		require.ErrorIs(t, NewShard().Restore(Record{record.Key, appendNumber(nil, 100)}), feature.ErrNewer)
+	require.ErrorIs(t, restoreAlone(Record{Key: appendNumber(nil, kindConsumer+1)}), feature.ErrNewer)
+	for _, record := range storedSamples(t) {
+		require.ErrorIs(t, restoreAlone(Record{record.Key, appendNumber(nil, 100)}), feature.ErrNewer)
 		for size := range len(record.Value) {
-			require.Error(t, NewShard().Restore(Record{record.Key, record.Value[:size]}))
+			require.Error(t, restoreAlone(Record{record.Key, record.Value[:size]}))
 		}
 		for size := range len(record.Key) {
-			require.Error(t, NewShard().Restore(Record{record.Key[:size], record.Value}))
+			require.Error(t, restoreAlone(Record{record.Key[:size], record.Value}))
 		}
 	}
 }
 
 // Whatever is restored must be a state on which the rules can run, and which they can store again.
 func FuzzRestore(f *testing.F) {
-	for _, record := range storedSample(f) {
+	for _, record := range storedSamples(f) {
 		f.Add(record.Key, record.Value)
 	}
 	f.Fuzz(func(t *testing.T, key, value []byte) {
 		w := newWorld(t)
-		if w.log = []Record{{bytes.Clone(key), value}}; NewShard().Restore(w.log[0]) != nil {
+		if w.log = []Record{{bytes.Clone(key), value}}; restoreAlone(w.log[0]) != nil {
 			return
 		}
 		w.failOver()
 		for _, g := range w.shard.List() {
-			w.send(joinOf(codec.GroupMember{Group: g.Group}))
+			w.send(classicJoin(codec.GroupMember{Group: g.Group}))
+			join := (&reader{id: "a"}).joinRequest()
+			join.Group = g.Group
+			w.send(join)
 		}
+		w.send(ExpireOffsets(time.Hour))
 		w.pass(2 * rebalance)
 		w.restored()
 	})

@@ -24,7 +24,7 @@ import (
 // Ticket pairs a reply with its request. The driver picks it; 0 is no request.
 type Ticket uint64
 
-// Event is one of the types below.
+// Event is a *Catalog, or one of the types below.
 type Event interface{ apply(*Shard, Ticket) }
 
 type (
@@ -39,10 +39,20 @@ type (
 	Heartbeat codec.GroupMember
 	// Leave removes a member. A static one may be named by its instance id alone.
 	Leave codec.GroupMember
+	// ConsumerHeartbeat is the one request of a member in the consumer protocol.
+	ConsumerHeartbeat struct {
+		codec.ConsumerHeartbeatRequest
+		// Unwritable, if set, is why a write would fail now. It refuses a heartbeat that may need one.
+		Unwritable error
+	}
 	// Commit has offsets whose partitions exist, each with its TopicID set.
 	Commit codec.CommitOffsetsRequest
 	// Delete removes a group that has no members, with its offsets.
 	Delete codec.GroupRequest
+	// DeleteOffsets removes the offsets that it names, but not in topics that a member reads.
+	DeleteOffsets codec.DeleteOffsetsRequest
+	// ExpireOffsets removes the offsets that have been out of use for this long.
+	ExpireOffsets time.Duration
 	// DropTopics removes all offsets in topics that were deleted.
 	DropTopics []codec.TopicID
 	// Resume follows the last Restore, and starts every timeout afresh.
@@ -60,19 +70,29 @@ type Effects struct {
 // Write is a run of records that must be stored all or not at all.
 type Write []Record
 
-// Reply answers one request. Join and Sync are set for those events.
+// Reply answers one request. Of the fields after Err, the one for its event is set.
 type Reply struct {
 	Ticket Ticket
 	// Prompt replies promise nothing durable, and need not wait for writes.
-	Prompt bool
-	Err    error
-	Join   codec.JoinGroupReply
-	Sync   codec.SyncGroupReply
+	Prompt   bool
+	Err      error
+	Join     codec.JoinGroupReply
+	Sync     codec.SyncGroupReply
+	Consumer codec.ConsumerHeartbeatReply
+	Deleted  codec.DeleteOffsetsReply
+	Expired  []Expiry
+}
+
+// Config has the times of the consumer protocol. A classic member brings its own.
+type Config struct {
+	SessionTimeout, HeartbeatInterval time.Duration
 }
 
 // Shard is the groups of one partition of the offsets topic.
 type Shard struct {
-	groups map[string]*group
+	config  Config
+	catalog *Catalog
+	groups  map[string]*group
 	// bytes is what all members, invitations and offsets are taken to cost.
 	bytes int
 	// wakeAt is at or before every deadline, and zero if there is none.
@@ -84,7 +104,9 @@ type Shard struct {
 }
 
 // NewShard returns a Shard with no groups.
-func NewShard() *Shard { return &Shard{groups: make(map[string]*group)} }
+func NewShard(config Config) *Shard {
+	return &Shard{config: config, catalog: NewCatalog(nil), groups: make(map[string]*group)}
+}
 
 // Step applies one event. Each ticket is answered exactly once: a Join or Sync
 // perhaps by a later step, the others at once. The Shard keeps the event's slices.
@@ -96,6 +118,21 @@ func (s *Shard) Step(now time.Time, ticket Ticket, event Event) Effects {
 
 // WakeAt is when the next Tick is due, and zero if none is.
 func (s *Shard) WakeAt() time.Time { return s.wakeAt }
+
+// Usage is how much a Shard holds, of MaxGroups and of MaxShardBytes.
+type Usage struct{ Groups, Bytes int }
+
+// Usage returns what the Shard holds now.
+func (s *Shard) Usage() Usage { return Usage{len(s.groups), s.bytes} }
+
+// DescribeConsumers returns a group of the consumer protocol, with its members.
+func (s *Shard) DescribeConsumers(name string) (codec.ConsumerGroupDescription, error) {
+	g := s.findOrDraft(name)
+	if g.consumers == nil {
+		return codec.ConsumerGroupDescription{}, g.errNoConsumerGroup()
+	}
+	return g.consumers.describe(), nil
+}
 
 // Describe returns a group with its members.
 func (s *Shard) Describe(name string) (codec.GroupDescription, error) {
@@ -122,9 +159,8 @@ func (e Delete) apply(s *Shard, ticket Ticket) {
 	switch {
 	case g == nil:
 		s.reply(Reply{Ticket: ticket, Err: errUnknownGroup(e.Group)})
-	case len(g.members) > 0:
-		s.reply(Reply{Ticket: ticket, Err: errcode.Errorf(errcode.GroupNotEmpty,
-			"group %q has %d active members; stop them first", g.name, len(g.members))})
+	case g.size() > 0:
+		s.reply(Reply{Ticket: ticket, Err: g.errNotEmpty()})
 	default:
 		g.delete()
 		s.reply(Reply{Ticket: ticket})
@@ -166,8 +202,8 @@ func (s *Shard) findOrDraft(name string) *group {
 
 // admit makes g part of the Shard, if there is room for it and for addedBytes.
 func (s *Shard) admit(g *group, addedBytes int) error {
-	if addedBytes > 0 && s.bytes+addedBytes > maxShardBytes {
-		return errcode.Errorf(errcode.GroupFull, "the groups that share a coordinator partition with %q have reached %d bytes of state; delete unused groups", g.name, maxShardBytes)
+	if addedBytes > 0 && s.bytes+addedBytes > MaxShardBytes {
+		return errcode.Errorf(errcode.GroupFull, "the groups that share a coordinator partition with %q have reached %d bytes of state; delete unused groups", g.name, MaxShardBytes)
 	}
 	if s.groups[g.name] != nil {
 		return nil
@@ -175,8 +211,8 @@ func (s *Shard) admit(g *group, addedBytes int) error {
 	if err := naming.CheckGroup(g.name); err != nil {
 		return err
 	}
-	if len(s.groups) >= maxGroups {
-		return errcode.Errorf(errcode.GroupFull, "the coordinator partition of %q already has %d groups; delete unused ones", g.name, maxGroups)
+	if len(s.groups) >= MaxGroups {
+		return errcode.Errorf(errcode.GroupFull, "the coordinator partition of %q already has %d groups; delete unused ones", g.name, MaxGroups)
 	}
 	s.groups[g.name] = g
 	g.deadline = s.after(emptyGroupTime)
@@ -209,6 +245,16 @@ func (s *Shard) reply(r Reply) {
 func (s *Shard) write(records ...Record) {
 	if len(records) > 0 {
 		s.effects.Writes = append(s.effects.Writes, records)
+	}
+}
+
+// writeAsOne makes one Write of all that is written until the function that it returns is called.
+func (s *Shard) writeAsOne() (finish func()) {
+	first := len(s.effects.Writes)
+	return func() {
+		if writes := s.effects.Writes; len(writes) > first+1 {
+			s.effects.Writes = append(writes[:first], slices.Concat(writes[first:]...))
+		}
 	}
 }
 

@@ -1,39 +1,47 @@
-package client
+package assign
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 )
 
-// assignSticky evens out the members' loads as far as their subscriptions allow.
-//
-// A partition that must move goes to nobody in this round: its owner gives it
-// up and rejoins. Free partitions are balanced before any owned one is touched,
-// so that second round finds an even assignment without moving more.
-func assignSticky(members []subscriber, shapes topicShapes) []share {
-	claims := resolveClaims(members, shapes)
+// Uniform evens out the members' loads as far as their subscriptions allow, and
+// moves as few owned partitions as it can. It returns each member's sorted share.
+func Uniform(members []Member, counts Counts) [][]Partition {
+	return even(members, counts, resolveClaims(members, counts))
+}
+
+// CooperativeSticky is Uniform, but a partition that must move goes to nobody in
+// this round: its owner gives it up and rejoins. Free partitions are balanced before any
+// owned one is touched, so that second round finds an even assignment without moving more.
+func CooperativeSticky(members []Member, counts Counts) (shares [][]Partition, heldBack bool) {
+	claims := resolveClaims(members, counts)
+	shares = even(members, counts, claims)
+	for i, share := range shares {
+		shares[i] = slices.DeleteFunc(share, func(p Partition) bool {
+			c, claimed := claims[p]
+			return claimed && c.member != i
+		})
+		heldBack = heldBack || len(shares[i]) < len(share)
+	}
+	return shares, heldBack
+}
+
+func even(members []Member, counts Counts, claims map[Partition]claim) [][]Partition {
 	b := newBalance(members)
-	b.deal(shapes, claims)
+	b.deal(counts, claims)
 	b.level(false)
 	b.level(true)
 
-	shares := make([]share, len(members))
-	heldBack := false
+	shares := make([][]Partition, len(members))
 	for i, h := range b.holders {
 		for _, pile := range h.piles {
 			for _, index := range slices.Concat(pile.kept, pile.free) {
-				partition := TopicPartition{pile.topic.name, index}
-				if c, claimed := claims[partition]; claimed && c.member != i {
-					heldBack = true
-					continue
-				}
-				shares[i].partitions = append(shares[i].partitions, partition)
+				shares[i] = append(shares[i], Partition{pile.topic.name, index})
 			}
 		}
-		slices.SortFunc(shares[i].partitions, comparePartitions)
-	}
-	for i := range shares {
-		shares[i].provisional = heldBack
+		slices.SortFunc(shares[i], comparePartitions)
 	}
 	return shares
 }
@@ -47,16 +55,16 @@ type claim struct {
 }
 
 // resolveClaims believes the claim from the latest generation.
-func resolveClaims(members []subscriber, shapes topicShapes) map[TopicPartition]claim {
-	claims := map[TopicPartition]claim{}
+func resolveClaims(members []Member, counts Counts) map[Partition]claim {
+	claims := map[Partition]claim{}
 	for i, m := range members {
-		for _, partition := range m.owned {
+		for _, partition := range m.Owned {
 			switch rival, claimed := claims[partition]; {
-			case partition.Partition >= shapes[partition.Topic].partitions:
-			case !claimed || m.generation > rival.generation:
-				claims[partition] = claim{i, m.generation}
-			case m.generation == rival.generation && rival.member != i:
-				claims[partition] = claim{contested, m.generation}
+			case partition.Partition >= counts[partition.Topic]:
+			case !claimed || m.Generation > rival.generation:
+				claims[partition] = claim{i, m.Generation}
+			case m.Generation == rival.generation && rival.member != i:
+				claims[partition] = claim{contested, m.Generation}
 			}
 		}
 	}
@@ -87,16 +95,16 @@ type pile struct {
 	kept, free []int32
 }
 
-func newBalance(members []subscriber) *balance {
+func newBalance(members []Member) *balance {
 	b := &balance{}
 	byName := map[string]*sharedTopic{}
-	for _, name := range topicsOf(members) {
+	for _, name := range slices.Sorted(maps.Keys(readersByTopic(members))) {
 		byName[name] = &sharedTopic{name: name}
 		b.topics = append(b.topics, byName[name])
 	}
 	for i, m := range members {
 		h := &holder{member: i}
-		for _, name := range m.topics {
+		for _, name := range m.Topics {
 			p := &pile{holder: h, topic: byName[name]}
 			h.piles, p.topic.piles = append(h.piles, p), append(p.topic.piles, p)
 		}
@@ -107,11 +115,11 @@ func newBalance(members []subscriber) *balance {
 
 // deal leaves partitions with their owners, and then gives each other one to
 // the least loaded of its readers.
-func (b *balance) deal(shapes topicShapes, claims map[TopicPartition]claim) {
+func (b *balance) deal(counts Counts, claims map[Partition]claim) {
 	unowned := make([][]int32, len(b.topics))
 	for t, topic := range b.topics {
-		for index := range shapes[topic.name].partitions {
-			c, claimed := claims[TopicPartition{topic.name, index}]
+		for index := range counts[topic.name] {
+			c, claimed := claims[Partition{topic.name, index}]
 			i, reads := slices.BinarySearchFunc(topic.piles, c.member, func(p *pile, member int) int { return cmp.Compare(p.holder.member, member) })
 			if !claimed || !reads {
 				unowned[t] = append(unowned[t], index)
@@ -163,6 +171,7 @@ type chainSearch struct {
 	moveKept bool
 	// reachedBy is by member, and has an empty handover where a search began.
 	reachedBy []*handover
+	reached   int
 	seen      map[*sharedTopic]bool
 }
 
@@ -172,6 +181,7 @@ func (s *chainSearch) relieve(source *holder) bool {
 		return false
 	}
 	s.reachedBy[source.member] = &handover{}
+	s.reached++
 	lightest := source
 	for queue := []*holder{source}; len(queue) > 0; queue = queue[1:] {
 		queue = s.reach(queue, queue[0], false)
@@ -194,6 +204,9 @@ func (s *chainSearch) relieve(source *holder) bool {
 // reach adds to queue the members to whom h could pass a free, or a kept, partition.
 func (s *chainSearch) reach(queue []*holder, h *holder, kept bool) []*holder {
 	for _, from := range h.piles {
+		if s.reached == len(s.reachedBy) {
+			break
+		}
 		if movable := len(from.free) > 0 || kept && len(from.kept) > 0; !movable || s.seen[from.topic] {
 			continue
 		}
@@ -201,6 +214,7 @@ func (s *chainSearch) reach(queue []*holder, h *holder, kept bool) []*holder {
 		for _, to := range from.topic.piles {
 			if s.reachedBy[to.holder.member] == nil {
 				s.reachedBy[to.holder.member] = &handover{from, to}
+				s.reached++
 				queue = append(queue, to.holder)
 			}
 		}
