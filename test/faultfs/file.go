@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"io/fs"
+	"slices"
 	"syscall"
 )
 
@@ -105,7 +106,16 @@ func (f *file) Allocate(position, sizeBytes int64) error {
 	return f.Truncate(max(oldBytes, position+sizeBytes))
 }
 
-func (f *file) Truncate(sizeBytes int64) error { return f.edit(edit{position: sizeBytes}) }
+// Truncate frees the sectors past the new end, the bad ones too.
+func (f *file) Truncate(sizeBytes int64) error {
+	if err := f.edit(edit{position: sizeBytes}); err != nil {
+		return err
+	}
+	f.fs.mu.Lock()
+	defer f.fs.mu.Unlock()
+	f.node.badSectors = slices.DeleteFunc(f.node.badSectors, func(start int64) bool { return start >= sizeBytes })
+	return nil
+}
 
 func (f *file) Sync() error {
 	f.fs.mu.Lock()

@@ -9,7 +9,7 @@ import (
 )
 
 // SpoilSector makes reads of the sector that holds a byte fail with EIO, for as
-// long as that file exists or until HealSectors.
+// long as that file has it or until HealSectors.
 func (f *FS) SpoilSector(name string, position int64) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()

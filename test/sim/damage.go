@@ -150,11 +150,7 @@ func damageMetadata(c *cluster, m *machine) bool {
 	if path.Base(file) == "identity" && len(c.stateOf(s).Replicas) == 0 {
 		return false
 	}
-	// Once retention has removed their batches, this file alone has the producers. Without
-	// it they count as forgotten, and the simulated ones cannot start again.
-	if s.topic == retainedTopic && path.Ext(file) == ".producers" {
-		return false
-	}
+	s.mayForgetProducers = s.mayForgetProducers || path.Ext(file) == ".producers"
 	m.disk.flippedLogs = append(m.disk.flippedLogs, s)
 	c.logger.Info("bit flipped", "broker", m.id, "partition", s, "file", path.Base(file))
 	c.require(m.disk.Flip(file, c.random.Int64N(int64(len(m.disk.Readable(file))))))

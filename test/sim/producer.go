@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/buffer"
+	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/test/check"
 )
 
@@ -17,6 +19,11 @@ func (a acknowledger) Acknowledge(baseOffset int64, err error) { a(baseOffset, e
 
 // produce calls acknowledged on the client, if the broker says that the batch is stored.
 func (c *client) produce(batch []byte, leaderEpoch int32, acks codec.Acks, acknowledged func(baseOffset int64)) {
+	c.produceOrHear(batch, leaderEpoch, acks, acknowledged, func() {})
+}
+
+// produceOrHear also calls forgotten, if the broker does not know the producer and may have forgotten it.
+func (c *client) produceOrHear(batch []byte, leaderEpoch int32, acks codec.Acks, acknowledged func(baseOffset int64), forgotten func()) {
 	leader := c.leader
 	c.request(func(at *instance) {
 		owner := buffer.Get(len(batch)) // A copy, since the broker stamps what it is given.
@@ -24,7 +31,11 @@ func (c *client) produce(batch []byte, leaderEpoch int32, acks codec.Acks, ackno
 		copy(owner.B, batch)
 		request := codec.ProduceRequest{Partition: c.id, LeaderEpoch: leaderEpoch, Acks: acks, Batch: owner.B}
 		at.broker.Produce(request, owner, acknowledger(func(baseOffset int64, err error) {
-			if err == nil && !at.killed {
+			switch {
+			case at.killed:
+			case c.mayForgetProducers && (errors.Is(err, errcode.ForgottenProducer) || errors.Is(err, errcode.UnknownProducer)):
+				c.send(at.process, c.process, forgotten)
+			case err == nil:
 				c.require(c.checkAck(leader, batch, acks))
 				c.send(at.process, c.process, func() { acknowledged(baseOffset) })
 			}
@@ -62,7 +73,9 @@ func (c *client) checkAck(leader *machine, batch codec.Batch, acks codec.Acks) e
 // sends each again until it is acknowledged.
 type producer struct {
 	*client
+	name       string
 	producerID int64
+	epoch      int16
 	sequence   int32
 	window     []*sentBatch
 	// acknowledged counts batches.
@@ -82,7 +95,7 @@ const (
 )
 
 func (c *cluster) startProducer(s *stream) {
-	p := &producer{client: c.newClient(s)}
+	p := &producer{client: c.newClient(s), name: fmt.Sprint("producer-", len(c.producers))}
 	var err error
 	p.producerID, err = p.leader.running.broker.InitProducer(p.life)
 	c.require(err)
@@ -108,7 +121,7 @@ func (p *producer) step() {
 }
 
 func (p *producer) nextBatch() *sentBatch {
-	name, batch := fmt.Sprint("producer-", slices.Index(p.producers, p)), new(sentBatch)
+	name, batch := fmt.Sprint(p.name, ".", p.epoch), new(sentBatch)
 	for i := range 1 + p.random.Int32N(3) {
 		// Most keys are rare, so that a tombstone often has the last word.
 		entry := check.Entry{Key: fmt.Sprint("key-", p.random.IntN(pick(p.world, 5, 500))), Value: fmt.Sprint(name, "/", p.sequence+i)}
@@ -119,13 +132,14 @@ func (p *producer) nextBatch() *sentBatch {
 		batch.entries = append(batch.entries, entry)
 	}
 	batch.bytes = buildBatch(batch.entries, p.producerID, p.sequence)
+	codec.Batch(batch.bytes).SetProducer(p.producerID, p.epoch, p.sequence)
 	p.sequence += int32(len(batch.entries))
 	return batch
 }
 
 func (p *producer) transmit(batch *sentBatch) {
 	batch.sentAt = time.Now()
-	p.produce(batch.bytes, pick(p.world, p.leaderEpoch, codec.NoEpoch), codec.AcksAll, func(baseOffset int64) {
+	p.produceOrHear(batch.bytes, pick(p.world, p.leaderEpoch, codec.NoEpoch), codec.AcksAll, func(baseOffset int64) {
 		if batch.acknowledged {
 			return
 		}
@@ -135,6 +149,12 @@ func (p *producer) transmit(batch *sentBatch) {
 		for i, entry := range batch.entries {
 			entry.Offset = baseOffset + int64(i)
 			p.stream.acknowledged(entry)
+		}
+	}, func() {
+		// As the Go client does: what is in flight may or may not be stored, and is not sent again.
+		if len(p.window) > 0 && p.window[0] == batch && !batch.acknowledged {
+			p.count("producers that started again")
+			p.epoch, p.sequence, p.window = p.epoch+1, 0, nil
 		}
 	})
 }

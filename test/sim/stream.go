@@ -29,6 +29,9 @@ type stream struct {
 	acknowledgements int
 	// committedOffset is the end of what clients know to be committed.
 	committedOffset int64
+	// mayForgetProducers says that a replica's file of producers was damaged. If their batches
+	// are gone or damaged too, it refuses them.
+	mayForgetProducers bool
 }
 
 func (s *stream) String() string { return fmt.Sprint(s.topic, "/", s.id.Index) }
