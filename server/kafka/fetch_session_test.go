@@ -188,3 +188,26 @@ func TestSessionsAreDeclinedPastTheirMemoryAndEndWithTheirConnections(t *testing
 	require.NoError(t, second.Close())
 	first.until(func() bool { return open().id != 0 })
 }
+
+// BenchmarkIdleFetch is one round trip of a consumer that has read 1,000 partitions to their ends.
+func BenchmarkIdleFetch(b *testing.B) {
+	const partitions = 1000
+	s := startBroker(b, server.Config{}).dial(b)
+	r := s.newReader(18, s.createTopic("idle", partitions))
+	b.Run("without a session", func(b *testing.B) {
+		request := r.next(make([]int64, partitions)...)
+		request.SessionEpoch = -1
+		b.ReportAllocs()
+		for b.Loop() {
+			require.Len(b, ask[*kmsg.FetchResponse](s, request).Topics[0].Partitions, partitions)
+		}
+	})
+	b.Run("in a session", func(b *testing.B) {
+		r.epoch = 0
+		r.id = ask[*kmsg.FetchResponse](s, r.next(make([]int64, partitions)...)).SessionID
+		b.ReportAllocs()
+		for b.Loop() {
+			r.expect(r.next())
+		}
+	})
+}
