@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"math/rand/v2"
+	"strings"
 	"sync"
 
 	"github.com/echolog/echolog/codec"
@@ -113,7 +114,7 @@ func (p *Producer) adopt(view *topicView) {
 		return
 	}
 	p.view, p.partitionCount = view, len(view.Partitions)
-	p.maxBatchBytes, p.requireKeys = int(view.MaxBatchBytes), view.Settings["cleanup"] == "compact"
+	p.maxBatchBytes, p.requireKeys = int(view.MaxBatchBytes), strings.HasPrefix(view.Settings["cleanup"], "compact")
 	for index := len(p.partitions); index < p.partitionCount; index++ {
 		p.partitions = append(p.partitions, &producedPartition{index: int32(index), topicID: view.ID, identity: identity{id: p.id}})
 	}

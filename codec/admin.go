@@ -163,6 +163,8 @@ type CreateTopicRequest struct {
 	ValidateOnly bool              `json:"validate_only,omitempty"`
 	// ID, if set, makes a retry succeed where the first try already did.
 	ID TopicID `json:"id,omitzero"`
+	// Configs are as in AlterTopicRequest.
+	Configs []ConfigChange `json:"configs,omitempty"`
 }
 
 // AlterTopicRequest goes to any broker, which answers with a TopicMetadata.
@@ -174,7 +176,27 @@ type AlterTopicRequest struct {
 	Settings     map[string]string `json:"settings,omitempty"`
 	Reset        []string          `json:"reset,omitempty"`
 	ValidateOnly bool              `json:"validate_only,omitempty"`
+	// Configs apply after Settings. They are for feature level 2, as the first release ignores them.
+	Configs []ConfigChange `json:"configs,omitempty"`
 }
+
+// ConfigChange is a change to a topic config, under Kafka's name and in Kafka's unit.
+type ConfigChange struct {
+	Name  string   `json:"name"`
+	Op    ConfigOp `json:"op,omitempty"`
+	Value string   `json:"value,omitempty"`
+}
+
+// ConfigOp has the numbers that Kafka gives to these operations.
+type ConfigOp int8
+
+// The last two are for a config whose value is a list.
+const (
+	ConfigSet ConfigOp = iota
+	ConfigDelete
+	ConfigAppend
+	ConfigSubtract
+)
 
 // DeleteTopicRequest goes to any broker, which answers with Empty.
 type DeleteTopicRequest struct {

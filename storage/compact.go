@@ -26,7 +26,7 @@ const maxSwaps = 64
 var errOvertaken = errors.New("the log changed under compaction")
 
 // Compact drops the records that a later one of the same key supersedes, in the
-// closed segments below committed. Offsets stay as they are. It returns at once
+// closed segments below committed that are older than MinCompactionLag. Offsets stay as they are. It returns at once
 // unless there is enough to gain. Keys that do not fit in memoryBytes are sorted on
 // disk. One goroutine at a time may call it.
 //
@@ -86,10 +86,18 @@ func (l *Log) planPass(committed, purgeBelow int64, begun bool) *pass {
 	if count := len(segments); count > 0 && m.limitOf(&segments[count-1]) > committed {
 		segments = segments[:count-1]
 	}
+	nowMillis := l.now().UnixMilli()
+	// A pass covers a prefix of the log, so that no key occurs twice below the cleaned offset.
+	young := func(s segment) bool { return !elapsed(settings.MinCompactionLag, s.lastWriteMillis, nowMillis) }
+	if settings.MinCompactionLag > 0 {
+		if first := slices.IndexFunc(segments, young); first >= 0 {
+			segments = segments[:first]
+		}
+	}
 	if len(segments) == 0 {
 		return nil
 	}
-	nowMillis, limit := l.now().UnixMilli(), m.limitOf(&segments[len(segments)-1])
+	limit := m.limitOf(&segments[len(segments)-1])
 	var purgeOffset, cleanBytes, dirtyBytes int64
 	for _, mark := range m.tombstones {
 		if mark.untilOffset <= min(purgeBelow, limit) && elapsed(settings.TombstoneTime, mark.cleanedMillis, nowMillis) {
@@ -102,7 +110,8 @@ func (l *Log) planPass(committed, purgeBelow int64, begun bool) *pass {
 			cleanBytes += s.sizeBytes
 		} else {
 			dirtyBytes += s.sizeBytes
-			overdue = overdue || begun || elapsed(settings.SegmentTime, s.lastWriteMillis, nowMillis)
+			overdue = overdue || begun || elapsed(settings.SegmentTime, s.lastWriteMillis, nowMillis) ||
+				!settings.MaxCompactionLag.Allows(nowMillis-s.firstWriteMillis)
 		}
 	}
 	if purgeOffset == 0 && !overdue && (dirtyBytes == 0 || 2*dirtyBytes < cleanBytes) {
@@ -164,7 +173,7 @@ func (p *pass) rewriteGroup(ctx context.Context) error {
 		return err
 	}
 	count := p.rewritten
-	for ; err == nil && count < len(p.rest) && out.segment.sizeBytes <= max(0, p.settings.SegmentBytes/2); count++ {
+	for ; err == nil && count < len(p.rest) && p.mayMerge(&out.segment, &p.rest[count]); count++ {
 		source := &p.rest[count]
 		_, err = p.log.scanSegment(source, p.manifest.epochs, func(b codec.Batch) error {
 			b, err := p.cleaner.clean(b)
@@ -183,6 +192,17 @@ func (p *pass) rewriteGroup(ctx context.Context) error {
 	}
 	p.rewritten, p.finished = count, append(p.finished, out)
 	return nil
+}
+
+// mayMerge reports whether a rewrite takes in another segment. Retention waits for
+// a segment's last write, so old records that kept merging with new ones would never expire.
+func (p *pass) mayMerge(out, next *segment) bool {
+	if out.sizeBytes == 0 {
+		return true
+	}
+	expires := p.settings.Deletes() && p.settings.RetentionTime != settings.Unlimited
+	spansTooLong := expires && elapsed(min(p.settings.SegmentTime, p.settings.RetentionTime), out.firstWriteMillis, next.lastWriteMillis)
+	return out.sizeBytes <= p.settings.SegmentBytes/2 && !spansTooLong
 }
 
 // swap puts the finished segments in the place of those that they were made from.

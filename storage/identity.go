@@ -80,6 +80,9 @@ func (l *Log) Configure(id Identity) error {
 	l.settings = id.Settings
 	l.mu.Unlock()
 	l.internal.Store(id.Topic == naming.OffsetsTopic)
+	if id.Settings.Level() > l.dir.FeatureLevel() {
+		id.Settings = id.Settings.ForLevel1() // Until a repeat finds the directory's level raised.
+	}
 	if err := l.Failure(); err != nil || l.storedIdentity != nil && l.storedIdentity.equal(&id) {
 		return err
 	}
@@ -96,7 +99,7 @@ func (l *Log) storeIdentity(id Identity) error {
 	if err != nil {
 		return err
 	}
-	sealed := finishSeal(append(beginSeal(nil, kindIdentity, 1), body...))
+	sealed := finishSeal(append(beginSeal(nil, kindIdentity, sealFormats[kindIdentity].At(id.Settings.Level())), body...))
 	if l.storedIdentity != nil {
 		return replaceFile(l.fs, l.pathOf(identityName), sealed)
 	}

@@ -19,7 +19,7 @@ func (l *Log) RetentionStart(committed int64) int64 {
 	m, active, settings, keptBytes := l.manifest, l.active, l.settings, l.closedBytes+l.active.sizeBytes
 	l.mu.Unlock()
 	startOffset := m.startOffset
-	if settings.Compact {
+	if !settings.Deletes() {
 		return min(startOffset, committed)
 	}
 	for s := range m.segments() {
@@ -83,7 +83,8 @@ func (l *Log) dropBelow(startOffset int64) error {
 func (l *Log) rollIfDue(nowMillis int64) error {
 	startOffset, since := l.StartOffset(), l.active.firstWriteMillis
 	due := startOffset >= l.active.endOffset || elapsed(l.settings.SegmentTime, since, nowMillis) ||
-		!l.settings.Compact && elapsed(l.settings.RetentionTime, since, nowMillis)
+		l.settings.Deletes() && elapsed(l.settings.RetentionTime, since, nowMillis) ||
+		l.settings.Compact && !l.settings.MaxCompactionLag.Allows(nowMillis-since)
 	if !due || l.active.sizeBytes == 0 {
 		return nil
 	}

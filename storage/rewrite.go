@@ -41,7 +41,11 @@ func (l *Log) startRewrite(first *segment) (*rewrite, error) {
 
 // add appends a batch that came from source.
 func (r *rewrite) add(b codec.Batch, source *segment) error {
+	first := r.segment.sizeBytes == 0
 	r.segment.add(b, source.lastWriteMillis)
+	if first {
+		r.segment.firstWriteMillis = source.firstWriteMillis
+	}
 	if len(r.segment.index.recent) >= maxRecentEntries {
 		r.log.flushIndex(&r.segment)
 	}

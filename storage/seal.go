@@ -40,7 +40,7 @@ const (
 
 // sealFormats has the versions of each kind of sealed value.
 var sealFormats = map[kind]feature.Format{
-	kindIdentity:      feature.NewFormat("identity", feature.Level1),
+	kindIdentity:      feature.NewFormat("identity", feature.Level1, feature.Level2),
 	kindManifest:      feature.NewFormat("manifest", feature.Level1, feature.Level2),
 	kindEdits:         feature.NewFormat("manifest edits", feature.Level2),
 	kindProducers:     feature.NewFormat("producer snapshot", feature.Level1),

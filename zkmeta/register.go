@@ -11,8 +11,8 @@ import (
 	"github.com/echolog/echolog/zkmeta/tree"
 )
 
-// inventoryPartitions keeps a node of an inventory under half of ZooKeeper's limit.
-const inventoryPartitions = 500
+// inventoryBytes keeps a node of an inventory under half of ZooKeeper's limit.
+const inventoryBytes = 400 << 10
 
 // refusal is an error that no retry can cure.
 type refusal struct{ error }
@@ -98,7 +98,7 @@ func (m *membership) handInInventory() error {
 		return err
 	}
 	lacking := slices.DeleteFunc(slices.Clone(config.Rebuild), func(p StoredPartition) bool { return !m.topicCache.catalog.Lacks(config.Broker.ID, p.Partition) })
-	for partitions := range slices.Chunk(lacking, inventoryPartitions) {
+	for _, partitions := range splitInventory(lacking) {
 		m.inventoryParts++
 		path := tree.InventoryPath(m.sessionID, m.inventoryParts)
 		if err := m.session.Commit([]tree.Op{{Kind: tree.Create, Path: path, Data: tree.Encode(tree.Inventory{Partitions: partitions})}}); err != nil {
@@ -107,6 +107,18 @@ func (m *membership) handInInventory() error {
 	}
 	config.Rebuild = nil
 	return nil
+}
+
+// splitInventory goes by size, since a topic's settings may be long.
+func splitInventory(partitions []StoredPartition) (parts [][]StoredPartition) {
+	first, sizeBytes := 0, 0
+	for i := range partitions {
+		sizeBytes += len(tree.Encode(tree.Inventory{Partitions: partitions[i : i+1]}))
+		if sizeBytes >= inventoryBytes || i == len(partitions)-1 {
+			parts, first, sizeBytes = append(parts, partitions[first:i+1]), i+1, 0
+		}
+	}
+	return parts
 }
 
 func (m *membership) register() error {

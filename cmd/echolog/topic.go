@@ -10,8 +10,10 @@ import (
 	"github.com/echolog/echolog/client"
 )
 
-const settingsHelp = `Settings: min-isr, cleanup (delete or compact), retention-time, retention-bytes,
-segment-bytes, segment-time, tombstone-time, max-batch-bytes.
+const settingsHelp = `Settings: min-isr, cleanup (delete, compact, compact,delete or none), retention-time,
+retention-bytes, segment-bytes, segment-time, tombstone-time, max-batch-bytes,
+min-compaction-lag, max-compaction-lag, timestamp-type (create or append),
+timestamp-max-behind, timestamp-max-ahead. The last five are shown only once set.
 Sizes and durations take units, such as 64MiB and 7d.`
 
 func newTopicCommand() *cobra.Command {

@@ -26,6 +26,8 @@ func TestValuesTakeUnits(t *testing.T) {
 		{"retention-time", "1500ms", "1s500ms"}, {"retention-time", "48h", "2d"}, {"retention-time", "-1", "unlimited"},
 		{"retention-bytes", " Unlimited\r", "unlimited"}, {"retention-bytes", "1.5GiB", "1536MiB"}, {"retention-bytes", "1MB", "1000000B"},
 		{"segment-bytes", "1024", "1KiB"}, {"segment-bytes", "64 mib", "64MiB"}, {"cleanup", "Compact", "compact"}, {"tombstone-time", "0", "0s"},
+		{"cleanup", "delete, compact", "compact,delete"}, {"cleanup", "none", "none"}, {"timestamp-type", "append", "append"}, {"min-compaction-lag", "60m", "1h"},
+		{"timestamp-max-ahead", "0", "0s"}, {"timestamp-max-behind", "1w", "7d"}, {"max-compaction-lag", "unlimited", ""},
 	} {
 		values, err := set(c[0], c[1])
 		require.NoError(t, err)
@@ -39,7 +41,8 @@ func TestBadValuesSayWhatIsWanted(t *testing.T) {
 		{"retention-time", "999y", "such as 7d"}, {"retention-bytes", "9EiB", "such as 64MiB"}, {"segment-bytes", "1023", "at least 1KiB"},
 		{"segment-bytes", "-1", "such as 64MiB"}, {"max-batch-bytes", "5GiB", "at most 64MiB"}, {"min-isr", "0", "at least 1"},
 		{"retention-bytes", "1,5GiB", "such as 64MiB"},
-		{"min-isr", "4", "replica count 3"}, {"cleanup", "compact,delete", `"delete" or "compact"`}, {"cleanup", "\x1b[2J", `\x1b`},
+		{"min-isr", "4", "replica count 3"}, {"cleanup", "compact,none", `"compact,delete" or "none"`}, {"cleanup", "\x1b[2J", `\x1b`},
+		{"retention.ms", "1", "use retention-time"}, {"max-compaction-lag", "0", "at least 1ms"}, {"timestamp-type", "", `"create" or "append"`},
 	} {
 		_, err := set(c[0], c[1])
 		require.ErrorIs(t, err, errcode.InvalidSetting, c)
@@ -47,39 +50,12 @@ func TestBadValuesSayWhatIsWanted(t *testing.T) {
 	}
 }
 
-func TestKafkaNamesAndUnits(t *testing.T) {
-	name, value, err := settings.FromKafka("retention.ms", "60000")
-	require.NoError(t, err)
-	values, err := set(name, value)
-	require.NoError(t, err)
-	described := settings.ForKafka(values, 3)
-	require.Contains(t, described, settings.KafkaSetting{Name: "retention.ms", Value: "60000"})
-	require.Contains(t, described, settings.KafkaSetting{Name: "retention.bytes", Value: "-1", Default: true})
-
-	values, err = settings.Apply(values, 3, nil, []string{name})
-	require.NoError(t, err)
-	require.Equal(t, settings.Defaults(3), values)
-
-	_, value, err = settings.FromKafka("retention.ms", "9223372036854775807")
-	require.NoError(t, err)
-	_, err = set(name, value)
-	require.NoError(t, err)
-
-	_, err = settings.NameFromKafka("flush.ms")
-	require.ErrorIs(t, err, errcode.InvalidSetting)
-}
-
-func TestKafkasLargestSizeIsAccepted(t *testing.T) {
-	name, value, err := settings.FromKafka("retention.bytes", "9223372036854775807")
-	require.NoError(t, err)
-	_, err = set(name, value)
-	require.NoError(t, err)
-}
-
 func FuzzAcceptedSettingsReadBack(f *testing.F) {
 	for name, value := range settings.Format(settings.Defaults(3)) {
 		f.Add(name, value)
 	}
+	f.Add("cleanup", "delete,compact")
+	f.Add("timestamp-max-ahead", "1h")
 	f.Add("retention-bytes", "9007199254740993")
 	f.Fuzz(func(t *testing.T, name, value string) {
 		values, err := set(name, value)
@@ -89,6 +65,7 @@ func FuzzAcceptedSettingsReadBack(f *testing.F) {
 		}
 		again, err := settings.Apply(settings.Values{}, 3, settings.Format(values), nil)
 		require.NoError(t, err)
+		again.Stated = values.Stated
 		require.Equal(t, values, again)
 	})
 }

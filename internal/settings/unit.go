@@ -2,7 +2,6 @@ package settings
 
 import (
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,6 +13,8 @@ import (
 const (
 	day       = 24 * time.Hour
 	unlimited = "unlimited"
+	// largestLong is how Kafka's users write "for ever".
+	largestLong = "9223372036854775807"
 )
 
 // A unit is a way to write a value.
@@ -21,19 +22,17 @@ type unit struct {
 	wanted string // completes "give ..." in an error
 	parse  func(string) (int64, bool)
 	format func(int64) string
-	// kafkaFormat writes Kafka's bare number, which parse reads once kafkaSuffix is added.
-	kafkaFormat func(int64) string
-	kafkaSuffix string
+	// fromKafka takes a valid value of the setting's Kafka config, and toKafka returns one.
+	fromKafka func(string) int64
+	toKafka   func(int64) string
 }
 
 var (
-	count    = unit{wanted: "a whole number", parse: parseCount, format: formatCount, kafkaFormat: formatCount}
-	policy   = unit{wanted: `"delete" or "compact"`, parse: parsePolicy, format: formatPolicy, kafkaFormat: formatPolicy}
-	size     = unit{wanted: "a size such as 64MiB or 4096", parse: parseSize, format: formatSize, kafkaFormat: formatCount}
-	duration = unit{
-		wanted: "a duration in whole units such as 7d, 1h30m or 1500ms",
-		parse:  parseDuration, format: formatDuration, kafkaFormat: formatMillis, kafkaSuffix: "ms",
-	}
+	count    = unit{"a whole number", parseCount, formatCount, countFromKafka, formatCount}
+	size     = unit{"a size such as 64MiB or 4096", parseSize, formatSize, countFromKafka, formatCount}
+	duration = unit{"a duration in whole units such as 7d, 1h30m or 1500ms", parseDuration, formatDuration, durationFromKafka, durationToKafka}
+	// limit is a duration that Kafka turns off with the largest number, and not with -1.
+	limit = unit{duration.wanted, parseDuration, formatDuration, limitFromKafka, limitToKafka}
 )
 
 func parseCount(text string) (int64, bool) {
@@ -43,14 +42,11 @@ func parseCount(text string) (int64, bool) {
 
 func formatCount(value int64) string { return strconv.FormatInt(value, 10) }
 
-var policies = []string{"delete", "compact"}
-
-func parsePolicy(text string) (int64, bool) {
-	index := slices.Index(policies, strings.ToLower(text))
-	return int64(index), index >= 0
+// countFromKafka takes any negative number for Unlimited, as Kafka does.
+func countFromKafka(text string) int64 {
+	value, _ := parseCount(text)
+	return max(value, Unlimited)
 }
-
-func formatPolicy(value int64) string { return policies[value] }
 
 func parseSize(text string) (int64, bool) {
 	value, err := humanize.ParseBytes(text)
@@ -84,4 +80,38 @@ func formatDuration(value int64) string {
 	return model.Duration(value).String()
 }
 
-func formatMillis(value int64) string { return formatCount(time.Duration(value).Milliseconds()) }
+// longestMillis is the most that a Duration holds, about 292 years.
+const longestMillis = math.MaxInt64 / int64(time.Millisecond)
+
+func durationFromKafka(text string) int64 {
+	millis := countFromKafka(text)
+	if millis == Unlimited {
+		return Unlimited
+	}
+	return min(millis, longestMillis) * int64(time.Millisecond)
+}
+
+func durationToKafka(value int64) string {
+	switch millis := time.Duration(value).Milliseconds(); {
+	case value == Unlimited:
+		return formatCount(Unlimited)
+	case millis == longestMillis:
+		return largestLong
+	default:
+		return formatCount(millis)
+	}
+}
+
+func limitFromKafka(text string) int64 {
+	if countFromKafka(text) >= longestMillis {
+		return Unlimited
+	}
+	return durationFromKafka(text)
+}
+
+func limitToKafka(value int64) string {
+	if value == Unlimited {
+		return largestLong
+	}
+	return durationToKafka(value)
+}

@@ -168,8 +168,12 @@ var layouts = map[kmsg.Key]layout{
 		since(1, i8), // ValidateOnly
 	),
 	kmsg.DeleteTopics: fields(
-		list(text), // TopicNames
-		i32,        // TimeoutMillis
+		through(5, list(text)), // TopicNames
+		since(6, rows( // Topics
+			text,      // Topic
+			fixed(16), // TopicID
+		)),
+		i32, // TimeoutMillis
 	),
 	kmsg.DeleteRecords: fields(
 		rows( // Topics
@@ -204,8 +208,19 @@ var layouts = map[kmsg.Key]layout{
 			text,       // ResourceName
 			list(text), // ConfigNames
 		),
-		i8,           // IncludeSynonyms
+		since(1, i8), // IncludeSynonyms
 		since(3, i8), // IncludeDocumentation
+	),
+	kmsg.AlterConfigs: fields(
+		rows( // Resources
+			i8,   // ResourceType
+			text, // ResourceName
+			rows( // Configs
+				text, // Name
+				text, // Value
+			),
+		),
+		i8, // ValidateOnly
 	),
 	kmsg.DescribeLogDirs: fields(
 		rows( // Topics
@@ -286,6 +301,9 @@ var layouts = map[kmsg.Key]layout{
 	kmsg.ConsumerGroupDescribe: fields(
 		list(text), // Groups
 		i8,         // IncludeAuthorizedOperations
+	),
+	kmsg.ListConfigResources: fields(
+		since(1, list(i8)), // ResourceTypes
 	),
 	kmsg.DescribeTopicPartitions: fields(
 		rows( // Topics

@@ -51,7 +51,7 @@ func (c *Controller) register(stored tree.StoredPartition) {
 	if !tree.Rebuilding(p.state) {
 		return
 	}
-	if merged := keepingMost(t.record.Settings, stored.Settings); merged != t.record.Settings {
+	if merged := settings.KeepingMost(t.record.Settings, stored.Settings); merged != t.record.Settings {
 		t.record.Settings = merged
 		c.writes.touchTopic(t)
 	}
@@ -81,25 +81,4 @@ func (c *Controller) freeName(stored tree.StoredPartition) string {
 	name := fmt.Sprintf("%.200s.%s", stored.Topic, stored.Partition.Topic)
 	c.notice("two topics on the brokers' disks are named %q; the one found later is kept as %q", stored.Topic, name)
 	return name
-}
-
-// keepingMost resolves a disagreement between disks, one of which missed a
-// change of settings, in the way that removes the least data.
-func keepingMost(a, b settings.Values) settings.Values {
-	a.MinISR = min(a.MinISR, b.MinISR)
-	a.RetentionTime = laxer(a.RetentionTime, b.RetentionTime)
-	a.RetentionBytes = laxer(a.RetentionBytes, b.RetentionBytes)
-	a.TombstoneTime = max(a.TombstoneTime, b.TombstoneTime)
-	a.MaxBatchBytes = max(a.MaxBatchBytes, b.MaxBatchBytes)
-	if a.Compact != b.Compact {
-		a.Compact, a.RetentionTime, a.RetentionBytes = false, settings.Unlimited, settings.Unlimited
-	}
-	return a
-}
-
-func laxer[T ~int64](a, b T) T {
-	if a == settings.Unlimited || b == settings.Unlimited {
-		return settings.Unlimited
-	}
-	return max(a, b)
 }

@@ -73,7 +73,7 @@ func (c *Controller) createTopic(r codec.CreateTopicRequest) (codec.TopicMetadat
 	if err := cmp.Or(c.checkIdentity(r), c.checkPartitions(r.Name, 0, partitions), c.checkReplicas(replicas)); err != nil {
 		return codec.TopicMetadata{}, err
 	}
-	values, err := settings.Apply(settings.Defaults(replicas), replicas, r.Settings, nil)
+	values, err := c.changeSettings(settings.Defaults(replicas), replicas, r.Settings, nil, r.Configs)
 	if err != nil {
 		return codec.TopicMetadata{}, err
 	}
@@ -85,6 +85,18 @@ func (c *Controller) createTopic(r codec.CreateTopicRequest) (codec.TopicMetadat
 		}
 	}
 	return created.Metadata(), nil
+}
+
+func (c *Controller) changeSettings(current settings.Values, replicas int32, set map[string]string, reset []string, configs []codec.ConfigChange) (settings.Values, error) {
+	values, err := settings.Apply(current, replicas, set, reset)
+	if err == nil {
+		values, err = settings.ApplyConfigs(values, replicas, configs)
+	}
+	// A rebuild may have found settings of level 2 a moment before it raises the level.
+	if err == nil {
+		values, err = values.At(max(c.level(), current.Level()))
+	}
+	return values, err
 }
 
 func (c *Controller) checkIdentity(r codec.CreateTopicRequest) error {
@@ -140,11 +152,12 @@ func (c *Controller) alterTopic(r codec.AlterTopicRequest) (codec.TopicMetadata,
 		return codec.TopicMetadata{}, err
 	}
 	altered, replicas, current := t.snapshot(), t.replicaCount(), t.record.Partitions
-	if altered.Settings, err = settings.Apply(t.record.Settings, replicas, r.Settings, r.Reset); err != nil {
+	if altered.Settings, err = c.changeSettings(t.record.Settings, replicas, r.Settings, r.Reset, r.Configs); err != nil {
 		return codec.TopicMetadata{}, err
 	}
 	wanted := cmp.Or(r.Partitions, current)
-	if r.Name == naming.OffsetsTopic && (wanted != current || altered.Settings.Compact != t.record.Settings.Compact) {
+	sameCleanup := altered.Settings.Compact == t.record.Settings.Compact && altered.Settings.Deletes() == t.record.Settings.Deletes()
+	if r.Name == naming.OffsetsTopic && (wanted != current || !sameCleanup || len(r.Configs) > 0) {
 		return codec.TopicMetadata{}, errcode.Errorf(errcode.InvalidTopic, "groups would lose their offsets if the partition count or cleanup of %s changed", r.Name)
 	}
 	if wanted != current {

@@ -34,8 +34,8 @@ var (
 	registrationFormat = feature.NewFormat("registration", feature.Level1)
 	claimFormat        = feature.NewFormat("controller claim", feature.Level1)
 	producerIDsFormat  = feature.NewFormat("producer id record", feature.Level1)
-	topicFormat        = feature.NewFormat("topic record", feature.Level1)
-	inventoryFormat    = feature.NewFormat("inventory", feature.Level1)
+	topicFormat        = feature.NewFormat("topic record", feature.Level1, feature.Level2)
+	inventoryFormat    = feature.NewFormat("inventory", feature.Level1, feature.Level2)
 	changesFormat      = feature.NewFormat("list of changes", feature.Level1, feature.Level2)
 )
 
@@ -49,6 +49,16 @@ func (Changes) format() feature.Format         { return changesFormat }
 
 func (c Cluster) level() feature.Level { return c.FeatureLevel }
 func (c Changes) level() feature.Level { return c.FeatureLevel }
+
+func (r TopicRecord) level() feature.Level { return r.Settings.Level() }
+
+func (i Inventory) level() feature.Level {
+	level := feature.Level1
+	for _, p := range i.Partitions {
+		level = max(level, p.Settings.Level())
+	}
+	return level
+}
 
 func levelOf(record Record) feature.Level {
 	if r, ok := record.(leveled); ok {

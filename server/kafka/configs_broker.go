@@ -1,0 +1,87 @@
+package kafka
+
+import (
+	"log/slog"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/naming"
+	"github.com/echolog/echolog/internal/settings"
+)
+
+// The configs of brokers, loggers and groups. All are read-only, and each is true of this broker.
+
+func formatInt[T ~int | ~int32 | ~int64](number T) string {
+	return strconv.FormatInt(int64(number), 10)
+}
+
+// checkBrokerName refuses to speak for another broker. Clients send such a request to the broker that it names.
+func checkBrokerName(name string, id int32) error {
+	if name != formatInt(id) {
+		return errcode.Errorf(errcode.InvalidRequest, "this is broker %d, and not %.64q; ask each broker for its own configs", id, name)
+	}
+	return nil
+}
+
+func (d *describer) readOnly(source kmsg.ConfigSource, name string, valueType settings.Type, value, documentation string) config {
+	return d.trimmed(config{
+		Name: name, Value: &value, ReadOnly: true, Source: source, IsDefault: source == kmsg.ConfigSourceDefaultConfig,
+		ConfigType: kmsg.ConfigType(valueType), ConfigSynonyms: []synonym{{Name: name, Value: &value, Source: source}}, Documentation: &documentation,
+	})
+}
+
+func (d *describer) brokerConfigs(name string) ([]config, error) {
+	self, err := d.BrokerSetup()
+	if err == nil {
+		err = checkBrokerName(name, self.ID)
+	}
+	if err != nil {
+		return nil, err
+	}
+	const flag, fixed = kmsg.ConfigSourceStaticBrokerConfig, kmsg.ConfigSourceDefaultConfig
+	defaults, listener := settings.Defaults(self.DefaultReplicas), self.Addresses[min(d.Caller().Listener, len(self.Addresses)-1)]
+	configs := []config{
+		d.readOnly(flag, "advertised.listeners", settings.List, "PLAINTEXT://"+listener, "The --advertise of the listener that was asked."),
+		d.readOnly(flag, "auto.create.topics.enable", settings.Boolean, strconv.FormatBool(d.AutoCreatesTopics()), "The flag --auto-create-topics."),
+		d.readOnly(flag, "broker.id", settings.Int, formatInt(self.ID), "The flag --broker-id."),
+		d.readOnly(flag, "node.id", settings.Int, formatInt(self.ID), "The flag --broker-id."),
+		d.readOnly(flag, "replica.lag.time.max.ms", settings.Long, formatInt(self.MaxLag.Milliseconds()), "The flag --replica-lag."),
+		d.readOnly(fixed, "auto.leader.rebalance.enable", settings.Boolean, "true", "Leadership returns to the preferred replica by itself."),
+		d.readOnly(fixed, "default.replication.factor", settings.Int, formatInt(self.DefaultReplicas), "The replicas of a topic that asks for no count."),
+		d.readOnly(fixed, "delete.topic.enable", settings.Boolean, "true", "Topics can be deleted."),
+		d.readOnly(fixed, "log.cleaner.enable", settings.Boolean, "true", "Compaction runs."),
+		d.readOnly(fixed, "log.retention.hours", settings.Int, formatInt(defaults.RetentionTime/time.Hour), "log.retention.ms, in hours."),
+		d.readOnly(fixed, "log.roll.hours", settings.Int, formatInt(defaults.SegmentTime/time.Hour), "log.roll.ms, in hours."),
+		d.readOnly(fixed, "num.partitions", settings.Int, "1", "The partitions of a topic that asks for no count."),
+		d.readOnly(fixed, "offsets.topic.replication.factor", settings.Short, formatInt(self.DefaultReplicas), "The replicas of "+naming.OffsetsTopic+"."),
+	}
+	for _, described := range settings.Describe(defaults, self.DefaultReplicas) {
+		if described.BrokerName != "" {
+			configs = append(configs, d.readOnly(fixed, described.BrokerName, described.Type(), described.Default, "The default of a topic's "+described.Name+"."))
+		}
+	}
+	slices.SortFunc(configs, func(a, b config) int { return strings.Compare(a.Name, b.Name) })
+	return configs, nil
+}
+
+// loggerConfigs has one logger, under the name that Kafka gives to its topmost.
+func (d *describer) loggerConfigs(name string) ([]config, error) {
+	self, err := d.BrokerSetup()
+	if err == nil {
+		err = checkBrokerName(name, self.ID)
+	}
+	if err != nil {
+		return nil, err
+	}
+	level := d.LogLevel()
+	level -= (level - slog.LevelDebug) % (slog.LevelInfo - slog.LevelDebug) // Only every fourth has a name.
+	return []config{{Name: "root", Value: new(level.String()), ReadOnly: true, Source: kmsg.ConfigSourceDynamicBrokerLoggerConfig}}, nil
+}
+
+// groupConfigs are the same for every group.
+func (d *describer) groupConfigs() []config { return nil }

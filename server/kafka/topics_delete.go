@@ -1,0 +1,72 @@
+package kafka
+
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
+)
+
+// deletion names a topic as DeleteTopics does: by name, or from version 6 on by id.
+type deletion struct {
+	named bool
+	name  string
+	id    [16]byte
+}
+
+func (c *call) deleteTopics(request *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopicsResponse {
+	defer c.limitTime(request.TimeoutMillis)()
+	var deletions []deletion
+	for _, name := range request.TopicNames {
+		deletions = append(deletions, deletion{named: true, name: name})
+	}
+	for _, topic := range request.Topics {
+		deletions = append(deletions, deletion{named: topic.Topic != nil, name: orEmpty(topic.Topic), id: topic.TopicID})
+	}
+	whole := func(d deletion) deletion { return d }
+	twice := repeated(deletions, whole)
+	deletions = distinct(deletions, whole)
+
+	// All are looked up before any is deleted, to find a topic that is given both by name and by id.
+	var found []deletion
+	response := kmsg.NewPtrDeleteTopicsResponse()
+	answer := func(d deletion, err error) {
+		result := kmsg.DeleteTopicsResponseTopic{TopicID: d.id, ErrorCode: c.code(forAdmin, err), ErrorMessage: message(err)}
+		if d.named {
+			result.Topic = &d.name
+		}
+		response.Topics = append(response.Topics, result)
+	}
+	for _, d := range deletions {
+		if twice[d] {
+			answer(d, errRepeatedTopic)
+		} else if topic, err := c.lookUpDeletion(d); err != nil {
+			answer(d, err)
+		} else {
+			found = append(found, topic)
+		}
+	}
+	twice = repeated(found, whole)
+	for _, d := range distinct(found, whole) {
+		var err error = errRepeatedTopic
+		if !twice[d] {
+			_, err = c.DeleteTopic(codec.DeleteTopicRequest{Name: d.name, ID: d.id})
+		}
+		answer(d, err)
+	}
+	return response
+}
+
+// lookUpDeletion returns d with both a name and an id.
+func (c *call) lookUpDeletion(d deletion) (deletion, error) {
+	switch {
+	case d.named == (d.id != noTopicID):
+		return d, errcode.Errorf(errcode.InvalidRequest, "give either a topic's name or its id")
+	case d.named:
+		topic, err := c.existingTopic(d.name)
+		return deletion{true, d.name, topicUUID(topic.ID)}, err
+	default:
+		name, err := c.TopicByID(d.id)
+		return deletion{true, name, d.id}, err
+	}
+}

@@ -1,0 +1,79 @@
+package session
+
+import (
+	"errors"
+	"iter"
+	"log/slog"
+	"maps"
+
+	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/feature"
+	"github.com/echolog/echolog/internal/naming"
+	"github.com/echolog/echolog/internal/settings"
+	"github.com/echolog/echolog/server/broker"
+)
+
+// TopicSettings is what a topic's configs are made from.
+type TopicSettings struct {
+	Values   settings.Values
+	Replicas int32
+}
+
+// TopicSettings returns a topic's settings, with all changes made before the call.
+func (c *Call) TopicSettings(name string) (TopicSettings, error) {
+	c.refreshView()
+	if err := c.reserveListing(); err != nil {
+		return TopicSettings{}, err
+	}
+	for {
+		if topic := c.core.config.Broker.View().Topics[name]; topic != nil {
+			found := TopicSettings{Values: topic.Settings}
+			for _, state := range topic.Partitions { // A rebuild may know the replicas of only some.
+				found.Replicas = max(found.Replicas, int32(len(state.Replicas)))
+			}
+			return found, nil
+		}
+		// This tells an unknown topic from a view that is behind.
+		if _, err := c.DescribeTopic(name); err != nil {
+			return TopicSettings{}, err
+		}
+	}
+}
+
+// TopicNames returns the names of all topics, in no order, with all changes made before the call.
+func (c *Call) TopicNames() (iter.Seq[string], error) {
+	c.refreshView()
+	err := c.reserveListing()
+	return maps.Keys(c.core.config.Broker.View().Topics), err
+}
+
+// ConfigRequest returns the request that makes changes to Kafka's configs, for a topic that
+// now has the given settings. Below level 2 the controller may run the first release, so the
+// request has settings in place of configs. So it has for the offsets topic, which mayAlter guards.
+func (c *Call) ConfigRequest(name string, current TopicSettings, changes []codec.ConfigChange) (request codec.AlterTopicRequest, err error) {
+	request.Name = name
+	if c.core.config.Broker.View().FeatureLevel >= feature.Level2 && name != naming.OffsetsTopic {
+		request.Configs = changes
+		return request, nil
+	}
+	request.Settings, request.Reset, err = settings.Translate(current.Values, current.Replicas, changes)
+	if name == naming.OffsetsTopic && errors.Is(err, errcode.FeatureLevelTooLow) {
+		err = errInternalTopic
+	}
+	return request, err
+}
+
+// BrokerSetup describes the broker that serves the call, which is a listing.
+func (c *Call) BrokerSetup() (broker.Self, error) {
+	return c.core.config.Broker.Self(), c.reserveListing()
+}
+
+// LogLevel returns the lowest level that the broker logs.
+func (c *Call) LogLevel() slog.Level {
+	level := slog.LevelDebug
+	for level < slog.LevelError && !c.core.config.Logger.Enabled(c.ctx, level) {
+		level++
+	}
+	return level
+}
