@@ -28,8 +28,8 @@ var kafkaJVMFlags = []string{
 	"-XX:-UseDynamicNumberOfCompilerThreads",
 }
 
-// briefJVMFlag suits a JVM that ends before its optimizing compiler could pay for itself.
-const briefJVMFlag = "-XX:TieredStopAtLevel=1"
+// briefJVMFlags suit a JVM that holds little, and ends before its optimizing compiler could pay for itself.
+var briefJVMFlags = []string{"-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"}
 
 // KafkaOptions describe a cluster of Apache Kafka.
 type KafkaOptions struct {
@@ -39,7 +39,9 @@ type KafkaOptions struct {
 	Nodes int
 	// Properties are lines that each node's configuration gains.
 	Properties []string
-	// FullJIT lets the JVMs optimize, which a measurement needs and which slows their start.
+	// Release is empty for the newest, or "3.9" for the last to serve the API versions that Kafka 4 dropped.
+	Release string
+	// FullJIT runs the JVMs as in production, which a measurement needs and which slows their start.
 	FullJIT bool
 }
 
@@ -65,7 +67,7 @@ func StartKafka(ctx context.Context, options KafkaOptions) (*Kafka, error) {
 }
 
 func (k *Kafka) start(ctx context.Context) error {
-	java, err := KafkaJava(ctx)
+	java, err := kafkaJava(ctx, k.options.Release)
 	if err != nil {
 		return err
 	}
@@ -92,13 +94,13 @@ func (k *Kafka) startNode(ctx context.Context, java []string, index int, control
 	if err := os.WriteFile(configPath, []byte(k.config(index, controllers)), 0o600); err != nil {
 		return err
 	}
-	format := slices.Concat(java, []string{briefJVMFlag, "kafka.tools.StorageTool", "format", "-t", kafkaClusterID, "-c", configPath})
+	format := slices.Concat(java, briefJVMFlags, []string{"kafka.tools.StorageTool", "format", "-t", kafkaClusterID, "-c", configPath})
 	if output, err := exec.CommandContext(ctx, format[0], format[1:]...).CombinedOutput(); err != nil {
 		return fmt.Errorf("format Kafka's directory: %w\n%s", err, output)
 	}
-	command := slices.Concat(java, kafkaJVMFlags)
-	if !k.options.FullJIT {
-		command = append(command, briefJVMFlag)
+	command := slices.Concat(java, briefJVMFlags)
+	if k.options.FullJIT {
+		command = slices.Concat(java, kafkaJVMFlags)
 	}
 	k.Nodes[index], err = StartProgram(ctx, dataDir+".log", append(command, "kafka.Kafka", configPath), nil, func(ctx context.Context) error {
 		probe, err := new(net.Dialer).DialContext(ctx, "tcp", k.Addrs[index])
@@ -143,10 +145,16 @@ func (k *Kafka) Close() {
 }
 
 // KafkaJava returns the start of a command that runs one of Kafka's classes.
-func KafkaJava(ctx context.Context) ([]string, error) {
-	jars, err := Jars(ctx, "kafka")
+func KafkaJava(ctx context.Context) ([]string, error) { return kafkaJava(ctx, "") }
+
+func kafkaJava(ctx context.Context, release string) ([]string, error) {
+	pom, logLevel := "kafka", "-Dlog4j2.level=WARN"
+	if release != "" {
+		pom, logLevel = "kafka-"+release, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
+	}
+	jars, err := Jars(ctx, pom)
 	if err != nil {
 		return nil, err
 	}
-	return []string{JDKProgram("java"), "-cp", jars, "-XX:-UsePerfData", "-Dlog4j2.level=WARN"}, nil
+	return []string{JDKProgram("java"), "-cp", jars, "-XX:-UsePerfData", logLevel}, nil
 }
