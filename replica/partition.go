@@ -242,10 +242,10 @@ func (p *Partition) apply(effects rules.Effects) {
 
 func (p *Partition) onCommit() {
 	committed := p.leader.Committed()
+	p.notifyWatchers() // First, so that a fetch session has a record by the time that it is acknowledged.
 	if since, answered := p.awaitingCommit.acknowledgeUpTo(committed.Offset); answered {
 		p.host.config.OnCommit(p.host.config.Now().Sub(since))
 	}
-	p.notifyWatchers()
 	if !p.hasReaders() {
 		p.tail.dropBefore(committed.Offset)
 	}

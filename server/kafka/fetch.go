@@ -43,7 +43,7 @@ func positionsOf(request *kmsg.FetchRequest) iter.Seq2[session.PartitionRef, ses
 		for _, topic := range request.Topics {
 			for i := range topic.Partitions {
 				p := &topic.Partitions[i]
-				position := session.Position{LeaderEpoch: p.CurrentLeaderEpoch, Offset: p.FetchOffset, MaxBytes: p.PartitionMaxBytes}
+				position := session.Position{LeaderEpoch: max(p.CurrentLeaderEpoch, codec.NoEpoch), Offset: p.FetchOffset, MaxBytes: p.PartitionMaxBytes}
 				if !yield(refOf(topic.Topic, topic.TopicID, p.Partition), position) {
 					return
 				}
@@ -52,14 +52,20 @@ func positionsOf(request *kmsg.FetchRequest) iter.Seq2[session.PartitionRef, ses
 	}
 }
 
-// fetchNamed answers for each partition that the request names.
+// fetchNamed answers for each partition that the request names. If it names one twice, the last mention counts.
 func (c *call) fetchNamed(request *kmsg.FetchRequest, query codec.FetchRequest) []session.News {
-	// Those that the core is not asked for already have their error.
 	var results []session.News
+	positions := make(map[session.PartitionRef]session.Position)
 	for ref, position := range positionsOf(request) {
-		id, err := c.ResolveRef(ref)
-		results = append(results, session.News{Ref: ref, Fetched: codec.Fetched{Err: err}})
-		if err == nil {
+		if positions[ref] = position; len(positions) > len(results) {
+			results = append(results, session.News{Ref: ref})
+		}
+	}
+	// Those that the core is not asked for have their error from here on.
+	for i := range results {
+		var id codec.PartitionID
+		if id, results[i].Err = c.ResolveRef(results[i].Ref); results[i].Err == nil {
+			position := positions[results[i].Ref]
 			query.Partitions = append(query.Partitions,
 				codec.FetchPartition{Partition: id, LeaderEpoch: position.LeaderEpoch, Offset: position.Offset, MaxBytes: position.MaxBytes})
 		}

@@ -12,6 +12,7 @@ const (
 	// fetchNamesLeaderVersion is the first whose errors name the leader.
 	fetchNamesLeaderVersion = 16
 	fetchLeaderTag          = 1
+	readCommitted           = 1
 )
 
 // fetchReply encodes all but the batches, and sends those from where they lie,
@@ -92,7 +93,11 @@ func (f *fetchReply) appendPartition(result *session.News) (cut int) {
 	if version >= 5 {
 		out.int64(start)
 	}
-	out.length(0) // Aborted transactions.
+	if f.request.IsolationLevel == readCommitted && result.Err == nil {
+		out.length(0) // Aborted transactions.
+	} else {
+		out.length(-1)
+	}
 	if version >= 11 {
 		out.int32(codec.NoBroker) // Preferred replica.
 	}

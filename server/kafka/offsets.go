@@ -30,15 +30,22 @@ func (c *call) listOffsets(request *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsRe
 	for _, topic := range request.Topics {
 		listed := kmsg.ListOffsetsResponseTopic{Topic: topic.Topic}
 		for _, p := range topic.Partitions {
-			result := kmsg.NewListOffsetsResponseTopicPartition()
-			var err error = errcode.InvalidRequest
-			if mentions[refOf(topic.Topic, noTopicID, p.Partition)] == 1 {
+			ref, result := refOf(topic.Topic, noTopicID, p.Partition), kmsg.NewListOffsetsResponseTopicPartition()
+			var err error
+			switch mentions[ref] {
+			case 0:
+				continue
+			case 1:
 				err = c.listOffset(topic.Topic, p, &result)
+			default: // It is refused once.
+				err, mentions[ref] = errcode.InvalidRequest, 0
 			}
 			result.Partition, result.ErrorCode = p.Partition, c.code(forRead, err)
 			listed.Partitions = append(listed.Partitions, result)
 		}
-		response.Topics = append(response.Topics, listed)
+		if len(listed.Partitions) > 0 {
+			response.Topics = append(response.Topics, listed)
+		}
 	}
 	return response
 }
@@ -92,7 +99,8 @@ func (c *call) partitionEpochEnd(topic string, p kmsg.OffsetForLeaderEpochReques
 	}
 	result := kmsg.NewOffsetForLeaderEpochResponseTopicPartition()
 	result.Partition, result.ErrorCode = p.Partition, c.code(forRead, err)
-	if err != nil || p.LeaderEpoch < 0 {
+	// An epoch that has not begun, as one of an earlier topic of this name, has no end.
+	if _, leaderEpoch, known := c.Leader(id); err != nil || p.LeaderEpoch < 0 || known && p.LeaderEpoch > leaderEpoch {
 		return result
 	}
 	if found == codec.NoEpoch { // An epoch older than the log ends where the log begins.
