@@ -31,9 +31,13 @@ func (a *Admission) refusesTime(millis int64) bool {
 	return a.BoundsTime && millis != noTimestamp && (millis < a.EarliestMillis || millis > a.LatestMillis)
 }
 
+// IsTransactional reports whether the batch claims to be part of a transaction.
+func (b Batch) IsTransactional() bool { return b.int16At(attributesAt)&transactionalAttribute != 0 }
+
 // Admit is the broker's whole check of a producer's batch, after its size and CRC, so
 // that nothing is stored which a consumer cannot read. Some clients send a
 // wrong max timestamp, on which lookups by time rely: it is corrected in place.
+// So is the claim to an append time, which only the leader gives.
 func (b Batch) Admit(admission Admission) error {
 	if err := b.admitHeader(); err != nil {
 		return err
@@ -51,7 +55,8 @@ func (b Batch) Admit(admission Admission) error {
 	if err != nil {
 		return err
 	}
-	if maxTimestamp != b.MaxTimestamp() {
+	if maxTimestamp != b.MaxTimestamp() || b.HasAppendTime() {
+		b.putInt16(attributesAt, b.int16At(attributesAt)&^appendTimeAttribute)
 		b.putInt64(maxTimestampAt, maxTimestamp)
 		b.seal()
 	}
@@ -63,7 +68,7 @@ func (b Batch) admitHeader() error {
 	switch {
 	case attributes&(transactionalAttribute|controlAttribute) != 0:
 		return errcode.Errorf(errcode.InvalidRecord, "transactions are not supported; produce without a transactional id")
-	case attributes&^compressionMask != 0:
+	case attributes&^(compressionMask|appendTimeAttribute) != 0:
 		return errcode.Errorf(errcode.InvalidRecord, "a batch has the attributes %#x, and a producer may set only the compression", uint16(attributes))
 	case count <= 0:
 		return errcode.Errorf(errcode.InvalidRecord, "a batch claims %d records and needs at least one", count)

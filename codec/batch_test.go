@@ -3,6 +3,7 @@ package codec
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"math"
 	"slices"
 	"testing"
@@ -179,7 +180,7 @@ func TestAdmitRefusesHeadersThatLie(t *testing.T) {
 		"offset gap":        func(b Batch) { b.putInt32(lastOffsetDeltaAt, 9) },
 		"transactional":     func(b Batch) { b[attributesAt+1] |= transactionalAttribute },
 		"control":           func(b Batch) { b[attributesAt+1] |= controlAttribute },
-		"log append time":   func(b Batch) { b[attributesAt+1] |= 1 << 3 },
+		"delete horizon":    func(b Batch) { b[attributesAt+1] |= 1 << 6 },
 		"negative sequence": func(b Batch) { b.SetProducer(1, 0, -1) },
 		"negative producer": func(b Batch) { b.SetProducer(-2, 0, 0) },
 	} {
@@ -364,5 +365,9 @@ func TestAnAppendTimeHoldsForEveryRecordAlsoAfterCompaction(t *testing.T) {
 		left, err := b.Filter(nil, 1<<20, func(r *Record) bool { return r.Offset == 1 })
 		require.NoError(t, err)
 		requireRecords(t, want[1:], left)
+
+		require.NoError(t, errors.Join(b.Admit(upTo(1<<20)), b.CheckCRC()))
+		require.False(t, b.HasAppendTime(), "a producer cannot claim one")
+		require.EqualValues(t, 900, b.MaxTimestamp())
 	}
 }

@@ -29,7 +29,7 @@ func TestBadProduceIsRefusedWholeAndTheConnectionGoesOn(t *testing.T) {
 		"cut short":         {func(r *codec.ProduceRequest) { r.Batch = r.Batch[:len(r.Batch)-1] }, errcode.CorruptBatch},
 		"two batches":       {func(r *codec.ProduceRequest) { r.Batch = append(r.Batch, r.Batch...) }, errcode.InvalidRecord},
 		"too large":         {func(r *codec.ProduceRequest) { r.Batch = batchOf(codec.CompressionNone, strings.Repeat("x", 70_000)) }, errcode.TooLarge},
-		"inflates":          {func(r *codec.ProduceRequest) { r.Batch = batchOf(codec.CompressionZstd, strings.Repeat("x", 8<<20)) }, errcode.TooLarge},
+		"inflates":          {func(r *codec.ProduceRequest) { r.Batch = batchOf(codec.CompressionZstd, strings.Repeat("x", 16<<20)) }, errcode.TooLarge},
 		"unknown acks":      {func(r *codec.ProduceRequest) { r.Acks = 2 }, errcode.InvalidAcks},
 		"unknown topic":     {func(r *codec.ProduceRequest) { r.Partition.Topic = codec.NewTopicID() }, errcode.UnknownTopic},
 		"unknown partition": {func(r *codec.ProduceRequest) { r.Partition.Index = 1 }, errcode.UnknownPartition},

@@ -56,9 +56,9 @@ func TestBothProtocolsRefuseAlike(t *testing.T) {
 	good := batchOf(codec.CompressionNone, "a")
 	produce(errcode.InvalidTopic, naming.OffsetsTopic, codec.AcksAll, good)
 	produce(errcode.InvalidAcks, "orders", 2, good)
-	produce(errcode.CorruptBatch, "orders", codec.AcksAll, good[:len(good)-1])
+	produce(errcode.CorruptBatch, "orders", codec.AcksAll, append(slices.Clone(good[:len(good)-1]), 1))
 	produce(errcode.TooLarge, "orders", codec.AcksAll, batchOf(codec.CompressionNone, strings.Repeat("x", 70_000)))
-	produce(errcode.TooLarge, "orders", codec.AcksAll, batchOf(codec.CompressionZstd, strings.Repeat("x", 70_000)))
+	produce(errcode.TooLarge, "orders", codec.AcksAll, batchOf(codec.CompressionZstd, strings.Repeat("x", 16<<20)))
 
 	create := func(want errcode.Code, name string, partitions int32, replicas int16) {
 		t.Helper()

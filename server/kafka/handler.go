@@ -23,6 +23,7 @@ type handler struct {
 	sent chan struct{}
 	// fetchSessions is for that goroutine.
 	fetchSessions fetchSessions
+	resumptions   resumptions
 
 	mutex sync.Mutex
 	// queue is bounded by the connection's share of the reactor's budget.

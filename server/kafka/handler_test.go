@@ -144,7 +144,7 @@ func TestWhatWeLackFailsFastAndIsLogged(t *testing.T) {
 	transactional, old, wrongAcks := produceRequest(9, "t", batchOf("a")), produceRequest(9, "t", batchOf("a")), produceRequest(9, "t", batchOf("a"))
 	transactional.TransactionID, wrongAcks.Acks = new("tx"), 257
 	old.Topics[0].Partitions[0].Records[16] = 1 // The magic byte.
-	for want, request := range map[errcode.Code]*kmsg.ProduceRequest{transactionsDenied: transactional, errcode.UnsupportedFormat: old, errcode.InvalidAcks: wrongAcks} {
+	for want, request := range map[errcode.Code]*kmsg.ProduceRequest{transactionsDenied: transactional, errcode.InvalidRecord: old, errcode.InvalidAcks: wrongAcks} {
 		s.expectCode(want, ask[*kmsg.ProduceResponse](s, request).Topics[0].Partitions[0].ErrorCode)
 	}
 	require.Zero(t, s.listOffset(6, "t", 0, codec.TimeEnd).Offset)

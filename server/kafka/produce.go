@@ -10,6 +10,7 @@ import (
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/replica"
 	"github.com/echolog/echolog/server/reactor"
 	"github.com/echolog/echolog/server/session"
 )
@@ -38,10 +39,11 @@ var (
 
 // production is one Produce request, from its arrival to its last ack.
 type production struct {
-	session *session.Session
-	request *reactor.Request
-	header  header
-	acks    int16
+	session     *session.Session
+	resumptions *resumptions
+	request     *reactor.Request
+	header      header
+	acks        int16
 	// refusal applies to all parts.
 	refusal error
 	topics  []producedTopic
@@ -62,8 +64,9 @@ type producedPart struct {
 	production *production
 	id         codec.PartitionID
 	batch      []byte
-	baseOffset int64
-	err        error
+
+	baseOffset, startOffset, appendMillis int64
+	err                                   error
 }
 
 var productions = sync.Pool{New: func() any { return new(production) }}
@@ -71,7 +74,7 @@ var productions = sync.Pool{New: func() any { return new(production) }}
 // produce runs on the loop. A malformed request stores nothing.
 func (h *handler) produce(r *reactor.Request, header header, in reader) {
 	p := productions.Get().(*production)
-	p.session, p.request = h.session, r
+	p.session, p.resumptions, p.request = h.session, &h.resumptions, r
 	if err := p.parse(header, in); err != nil {
 		drop(p.session, err)
 		p.finish(err)
@@ -103,8 +106,7 @@ func (p *production) parse(header header, in reader) error {
 		p.refusal = errTransactions
 	}
 	p.acks = in.Int16()
-	p.refusal = cmp.Or(codec.CheckAcks(p.acks), p.refusal) // Before it is narrowed to 8 bits.
-	in.Int32()                                             // The timeout. The broker's own bounds the wait.
+	in.Int32() // The timeout. The broker's own bounds the wait.
 
 	for range in.count() {
 		var topic producedTopic
@@ -114,10 +116,12 @@ func (p *production) parse(header header, in reader) error {
 			topic.name = in.string()
 		}
 		topic.parts = in.count()
-		if max(len(p.topics)+1, len(p.parts)+topic.parts) > maxParts {
+		if len(p.parts)+topic.parts > maxParts {
 			return cmp.Or(in.err(), errNoBatches)
 		}
-		p.topics = append(p.topics, topic)
+		if topic.parts > 0 { // Kafka's reply leaves the others out.
+			p.topics = append(p.topics, topic)
+		}
 		for range topic.parts {
 			p.parts = append(p.parts, producedPart{production: p, id: codec.PartitionID{Index: in.Int32()}, batch: in.bytes()})
 			in.skipTags()
@@ -134,18 +138,27 @@ func (p *production) submit(ref session.PartitionRef, part *producedPart) {
 		err = errcode.Errorf(errcode.UnknownTopic, "%s", errcode.AsError(err).Message)
 	}
 	part.id.Topic = id.Topic
-	if err = cmp.Or(p.refusal, err); err != nil {
+	part.Detail(codec.NoOffset, replica.NoAppendTime)
+	// This is Kafka's order. The acks are checked before they are narrowed to 8 bits.
+	if err = cmp.Or(p.refusal, err, checkRecords(part.batch, p.header.version), codec.CheckAcks(p.acks)); err != nil {
 		part.Acknowledge(codec.NoOffset, err)
 		return
 	}
 	request := codec.ProduceRequest{Partition: id, LeaderEpoch: codec.NoEpoch, Acks: codec.Acks(p.acks), Batch: part.batch}
+	request.OldestInFlight = p.resumptions.goesBack(id, part.batch)
 	p.session.Produce(request, p.request.Frame, part)
 }
 
 // Acknowledge is called once for each part, from any goroutine.
 func (part *producedPart) Acknowledge(baseOffset int64, err error) {
-	if err != nil {
-		baseOffset = codec.NoOffset
+	if err == nil {
+		part.production.resumptions.end(part.id, part.batch)
+	} else {
+		baseOffset, part.appendMillis = codec.NoOffset, replica.NoAppendTime
+		if unknown, ok := errors.AsType[*errcode.ProducerError](err); ok && unknown.NeverStored {
+			part.production.resumptions.begin(part.id, part.batch)
+			err = errSendAgain
+		}
 	}
 	part.baseOffset, part.err = baseOffset, err
 	part.production.countDown()
@@ -166,7 +179,7 @@ func (p *production) countDown() {
 	case err == nil:
 	case errors.Is(err, errTransactions):
 		p.session.Warn(noTransactions)
-	case errors.Is(err, errOldProduce), errors.Is(err, errcode.UnsupportedFormat):
+	case errors.Is(err, errOldProduce), errors.Is(err, errOldBatch):
 		p.session.Warn(noOldFormats)
 	}
 	if p.acks != int16(codec.AcksNone) {
@@ -178,65 +191,6 @@ func (p *production) countDown() {
 	p.finish(err)
 }
 
-func (p *production) appendReply(dst []byte) []byte {
-	version, parts := p.header.version, p.parts
-	out := beginReply(dst, p.header.correlationID, version >= flexibleProduceVersion)
-	var leaders leaders
-	out.length(len(p.topics))
-	for _, topic := range p.topics {
-		if version >= produceByIDVersion {
-			out.topicID(topic.id)
-		} else {
-			out.string(topic.name)
-		}
-		out.length(topic.parts)
-		for i := range topic.parts {
-			parts[i].appendResult(&out, version, &leaders)
-		}
-		out.noTags()
-		parts = parts[topic.parts:]
-	}
-	if version >= 1 {
-		out.int32(0) // Throttle time.
-	}
-	leaders.appendEndpoints(&out)
-	return out.finish(0)
-}
-
-func (part *producedPart) appendResult(out *writer, version int16, leaders *leaders) {
-	code := errcode.Of(part.err)
-	if version >= produceByIDVersion {
-		code = byTopicID(code)
-	}
-	code = forProduce(code)
-	out.int32(part.id.Index)
-	out.int16(int16(code))
-	out.int64(part.baseOffset)
-	if version >= 2 {
-		out.int64(-1) // Append time: records keep their own.
-	}
-	if version >= 5 {
-		out.int64(startOffsetIn(part.err))
-	}
-	if version >= 8 {
-		out.length(0) // Errors by record.
-		out.nullableString(message(part.err))
-	}
-	if version >= produceNamesLeaderVersion {
-		leaders.appendLeader(out, produceLeaderTag, part.production.session, part.id, code)
-	} else {
-		out.noTags()
-	}
-}
-
-// startOffsetIn gives the start offset with the one error at which clients look at it.
-func startOffsetIn(err error) int64 {
-	if unknown, ok := errors.AsType[*errcode.ProducerError](err); ok {
-		return unknown.StartOffset
-	}
-	return codec.NoOffset
-}
-
 // finish observes the request, and gives p back to its pool.
 func (p *production) finish(err error) {
 	p.session.Observe(labels[kmsg.Produce], err, p.request.Received)
@@ -246,23 +200,4 @@ func (p *production) finish(err error) {
 		*p = production{topics: p.topics[:0], parts: p.parts[:0]}
 		productions.Put(p)
 	}
-}
-
-// initProducer gives a new id also to a producer that has one, as Kafka does
-// outside transactions.
-func (c *call) initProducer(request *kmsg.InitProducerIDRequest) *kmsg.InitProducerIDResponse {
-	response := kmsg.NewPtrInitProducerIDResponse()
-	var reply codec.InitProducerReply
-	err := errTransactions
-	if request.TransactionalID == nil {
-		reply, err = c.InitProducer(codec.Empty{})
-	} else {
-		c.Warn(noTransactions)
-	}
-	if response.ErrorCode = c.code(forInitProducer, err); err != nil {
-		response.ProducerEpoch = -1
-		return response
-	}
-	response.ProducerID = reply.ProducerID
-	return response
 }
