@@ -16,6 +16,18 @@ func TestAdmin(t *testing.T) {
 	c.run("records", administerRecords)
 	c.run("groups", administerGroups)
 	c.run("transactions", refuseTransactions)
+	runTogether(c, map[string]script{"confluent-kafka": confluent, "kafkajs": kafkaJS}, func(c *cluster, client script) {
+		c.output(nil, client.command(c, "admin", c.topicName()))
+	})
+	runTogether(c, map[string]script{"kafka-python-2": debianKafkaPython, "kafka-python": kafkaPython}, alterWithKafkaPython)
+}
+
+// The configs beside retention.ms are Kafka's defaults, as tools send them back.
+func alterWithKafkaPython(c *cluster, client script) {
+	topic := c.createTopic(1, nil)
+	c.output(nil, client.command(c, "alter", topic,
+		"retention.ms=3600000", "compression.type=producer", "unclean.leader.election.enable=false", "min.compaction.lag.ms=0"))
+	c.until(func() bool { return oldSarama{}.describeConfig(c, topic, "retention.ms") == "3600000" })
 }
 
 func administerTopics(c *cluster) {
@@ -27,7 +39,7 @@ func administerTopics(c *cluster) {
 
 	_, err = admin.CreateTopic(ctx, 1, 4, nil, topic)
 	require.ErrorIs(t, err, kerr.InvalidReplicationFactor)
-	_, err = admin.CreateTopic(ctx, 1, 3, map[string]*string{"flush.ms": new("5")}, topic)
+	_, err = admin.CreateTopic(ctx, 1, 3, map[string]*string{"unclean.leader.election.enable": new("true")}, topic)
 	require.ErrorIs(t, err, kerr.InvalidConfig)
 	created, err := admin.CreateTopic(ctx, 2, -1, map[string]*string{"retention.ms": new("3600000")}, topic)
 	require.NoError(t, err)
@@ -103,7 +115,7 @@ func administerGroups(c *cluster) {
 	var rewind kadm.Offsets
 	rewind.AddOffset(topic, 0, 2, -1)
 	require.NoError(t, admin.CommitAllOffsets(ctx, group, rewind))
-	require.Equal(t, numbers(2, 10), franzConsume(c, topic, 8))
+	require.Equal(t, numbers(2, 10), franzGo{}.consume(c, topic, 8))
 	_, err = admin.DeleteGroup(ctx, group)
 	require.NoError(t, err)
 	offsets, err := admin.FetchOffsets(ctx, group)

@@ -2,74 +2,67 @@ package compat
 
 import (
 	"context"
-	"strconv"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/IBM/sarama"
 	kafkago "github.com/segmentio/kafka-go"
 	"github.com/stretchr/testify/require"
-	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // A driver runs one client with its default settings, but for where a new
-// group starts. consume joins the group of the topic's name, reads count
-// records, commits and leaves.
+// group starts, and for shorter fetches where it cannot leave during one. consume
+// joins the group of the topic's name, reads count records, commits and leaves.
 type driver struct {
 	produce func(c *cluster, topic string, values []string)
 	consume func(c *cluster, topic string, count int) []string
 }
 
+var confluentNewGroups = confluent.with("group.protocol=consumer")
+
 var drivers = map[string]driver{
-	"franz-go":     {franzProduce, franzConsume},
-	"sarama":       {saramaProduce, saramaConsume},
-	"kafka-go":     {kafkaGoProduce, kafkaGoConsume},
-	"kcat":         {kcatProduce, kcatConsume},
-	"kafka-python": {pythonProduce, pythonConsume},
+	"franz-go":                 {franzProduce, franzGo{}.consume},
+	"franz-go.consumer":        {franzProduce, franzNewGroups.consume},
+	"sarama":                   {saramaProduce, saramaConsume},
+	"sarama-1.38":              {oldSarama{}.produce, oldSarama{}.consume},
+	"kafka-go":                 {kafkaGoProduce, kafkaGoConsume},
+	"kcat":                     {kcatProduce, kcatConsume},
+	"kafka-python-2":           {debianKafkaPython.produce, debianKafkaPython.consume},
+	"kafka-python":             {kafkaPython.produce, kafkaPython.consume},
+	"confluent-kafka":          {confluent.produce, confluent.consume},
+	"confluent-kafka.consumer": {confluent.produce, confluentNewGroups.consume},
+	"kafkajs":                  {kafkaJS.produce, kafkaJS.consume},
 }
 
 func TestEachClientProducesConsumesCommitsAndResumes(t *testing.T) {
-	c := startCluster(t)
-	for name, client := range drivers {
-		c.run(name, func(c *cluster) {
-			c.t.Parallel()
-			const count = 300
-			topic := c.createTopic(partitions, nil)
-			for round := range 2 {
-				values := numbers(round*count, (round+1)*count)
-				client.produce(c, topic, values)
-				c.awaitStored(topic, (round+1)*count)
-				require.ElementsMatch(c.t, values, client.consume(c, topic, count))
-			}
-		})
-	}
+	runTogether(startCluster(t), drivers, func(c *cluster, client driver) {
+		const count = 300
+		topic := c.createTopic(partitions, nil)
+		for round := range 2 {
+			values := numbers(round*count, (round+1)*count)
+			client.produce(c, topic, values)
+			c.awaitStored(topic, (round+1)*count)
+			require.ElementsMatch(c.t, values, client.consume(c, topic, count))
+		}
+		c.requireProtocolAsNamed(topic)
+	})
 }
 
-func franzProduce(c *cluster, topic string, values []string) {
-	var records []*kgo.Record
-	for _, value := range values {
-		records = append(records, &kgo.Record{Topic: topic, Key: []byte(value), Value: []byte(value)})
+// requireProtocolAsNamed catches a client that fell back to the classic protocol unasked.
+func (c *cluster) requireProtocolAsNamed(group string) {
+	request := kmsg.ListGroupsRequest{TypesFilter: []string{"classic"}}
+	if strings.HasSuffix(group, ".consumer") {
+		request.TypesFilter = []string{"consumer"}
 	}
-	require.NoError(c.t, c.franz().ProduceSync(c.ctx, records...).FirstErr())
-}
-
-func franzConsume(c *cluster, topic string, count int) (values []string) {
-	franz := c.franz(kgo.ConsumerGroup(topic), kgo.ConsumeTopics(topic))
-	defer franz.Close()
-	for _, record := range franzPoll(c, franz, count) {
-		values = append(values, string(record.Value))
-	}
-	require.NoError(c.t, franz.CommitUncommittedOffsets(c.ctx))
-	return values
-}
-
-func franzPoll(c *cluster, franz *kgo.Client, count int) (records []*kgo.Record) {
-	for len(records) < count {
-		fetches := franz.PollFetches(c.ctx)
-		require.NoError(c.t, fetches.Err())
-		records = append(records, fetches.Records()...)
-	}
-	return records
+	listed, err := request.RequestWith(c.ctx, c.franz())
+	require.NoError(c.t, err)
+	i := slices.IndexFunc(listed.Groups, func(g kmsg.ListGroupsResponseGroup) bool { return g.Group == group })
+	require.GreaterOrEqual(c.t, i, 0, "no %s group", request.TypesFilter[0])
+	require.Equal(c.t, request.TypesFilter[0], strings.ToLower(listed.Groups[i].GroupType))
 }
 
 func saramaProduce(c *cluster, topic string, values []string) {
@@ -132,7 +125,7 @@ func kafkaGoProduce(c *cluster, topic string, values []string) {
 }
 
 func kafkaGoConsume(c *cluster, topic string, count int) (values []string) {
-	reader := kafkago.NewReader(kafkago.ReaderConfig{Brokers: c.Addrs(), GroupID: topic, Topic: topic})
+	reader := kafkago.NewReader(kafkago.ReaderConfig{Brokers: c.Addrs(), GroupID: topic, Topic: topic, MaxWait: time.Second})
 	for range count {
 		message, err := reader.ReadMessage(c.ctx)
 		require.NoError(c.t, err)
@@ -147,15 +140,4 @@ func kcatProduce(c *cluster, topic string, values []string) { c.kcat(values, "-P
 // kcatConsume reads to the end: told to stop at a count, kcat drops what it has prefetched.
 func kcatConsume(c *cluster, topic string, _ int) []string {
 	return c.kcat(nil, "-G", topic, "-X", "auto.offset.reset=earliest", "-e", topic)
-}
-
-// Debian's packages are for its own Python, whatever else is on the path.
-const python = "/usr/bin/python3"
-
-func pythonProduce(c *cluster, topic string, values []string) {
-	c.command(values, python, "testdata/client.py", "produce", c.BrokerList(), topic)
-}
-
-func pythonConsume(c *cluster, topic string, count int) []string {
-	return c.command(nil, python, "testdata/client.py", "consume", c.BrokerList(), topic, strconv.Itoa(count))
 }

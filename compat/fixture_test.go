@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os/exec"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -27,7 +28,9 @@ type cluster struct {
 
 	t *testing.T
 	// ctx ends with the test, or with its patience.
-	ctx    context.Context
+	ctx context.Context
+	// abort ends ctx from any goroutine, and so fails whatever the test waits for.
+	abort  context.CancelCauseFunc
 	native *client.Client
 }
 
@@ -38,22 +41,39 @@ func startCluster(t *testing.T) *cluster {
 
 func connect(t *testing.T, brokers *harness.Cluster) *cluster {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	return connectFor(t, brokers, patience)
+}
+
+func connectFor(t *testing.T, brokers *harness.Cluster, limit time.Duration) *cluster {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), limit)
 	t.Cleanup(cancel)
+	ctx, abort := context.WithCancelCause(ctx)
 	native, err := client.Dial(ctx, client.Config{Brokers: brokers.Addrs()})
 	require.NoError(t, err)
 	t.Cleanup(native.Close)
-	return &cluster{Cluster: brokers, t: t, ctx: ctx, native: native}
+	return &cluster{Cluster: brokers, t: t, ctx: ctx, abort: abort, native: native}
 }
 
 func (c *cluster) run(name string, test func(*cluster)) {
 	c.t.Run(name, func(t *testing.T) { test(connect(t, c.Cluster)) })
 }
 
+// runTogether runs a subtest for each case, all at once: they mostly wait, and t.Parallel allows one for each core.
+func runTogether[Case any](c *cluster, cases map[string]Case, test func(*cluster, Case)) {
+	var all sync.WaitGroup
+	for name, each := range cases {
+		all.Go(func() { c.run(name, func(c *cluster) { test(c, each) }) })
+	}
+	all.Wait()
+}
+
+func (c *cluster) topicName() string { return strings.ReplaceAll(c.t.Name(), "/", ".") }
+
 // createTopic names the topic after the test.
 func (c *cluster) createTopic(partitions int32, settings map[string]string) string {
 	c.t.Helper()
-	name := strings.ReplaceAll(c.t.Name(), "/", ".")
+	name := c.topicName()
 	_, err := c.native.CreateTopic(c.ctx, client.TopicSpec{Name: name, Partitions: partitions, Replicas: 3, Settings: settings})
 	require.NoError(c.t, err)
 	return name
@@ -70,7 +90,7 @@ func (c *cluster) franz(options ...kgo.Opt) *kgo.Client {
 func (c *cluster) until(condition func() bool) {
 	c.t.Helper()
 	for !condition() {
-		require.NoError(c.t, c.ctx.Err(), "the condition never held")
+		require.NoError(c.t, context.Cause(c.ctx), "the condition never held")
 		time.Sleep(20 * time.Millisecond)
 	}
 }
@@ -91,25 +111,26 @@ func (c *cluster) awaitStored(topic string, count int) {
 	require.EqualValues(c.t, count, total)
 }
 
-// command runs a program to its end, with lines as its input, and returns the lines of its output.
-func (c *cluster) command(lines []string, program string, args ...string) []string {
+// output runs a program to its end, with lines as its input, and returns the lines of its output.
+func (c *cluster) output(lines []string, command *exec.Cmd) []string {
 	c.t.Helper()
-	command := exec.CommandContext(c.ctx, program, args...)
 	var stderr bytes.Buffer
 	command.Stdin, command.Stderr = strings.NewReader(strings.Join(lines, "\n")+"\n"), &stderr
 	output, err := command.Output()
-	require.NoError(c.t, err, "%s: %s", program, &stderr)
+	require.NoError(c.t, err, "%s: %s", command, &stderr)
 	return strings.Fields(string(output))
 }
 
 func (c *cluster) kcat(lines []string, args ...string) []string {
 	c.t.Helper()
-	return c.command(lines, "kcat", append([]string{"-b", c.BrokerList()}, args...)...)
+	return c.output(lines, exec.CommandContext(c.ctx, "kcat", append([]string{"-b", c.BrokerList()}, args...)...))
 }
+
+func number(n int) string { return fmt.Sprintf("value-%06d", n) }
 
 func numbers(from, until int) (values []string) {
 	for n := from; n < until; n++ {
-		values = append(values, fmt.Sprintf("value-%06d", n))
+		values = append(values, number(n))
 	}
 	return values
 }

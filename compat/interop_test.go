@@ -155,7 +155,7 @@ func placeKeysAlike(c *cluster) {
 	}
 	c.nativeProduce(topic, "none", records)
 	franzProduce(c, topic, keys)
-	pythonProduce(c, topic, keys)
+	debianKafkaPython.produce(c, topic, keys)
 	places := make(map[string]int32)
 	for _, record := range franzPoll(c, c.franz(kgo.ConsumeTopics(topic)), 3*len(keys)) {
 		if place, seen := places[string(record.Key)]; seen {
