@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"log/slog"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -45,7 +46,9 @@ func (d *describer) brokerConfigs(name string) ([]config, error) {
 	}
 	const flag, fixed = kmsg.ConfigSourceStaticBrokerConfig, kmsg.ConfigSourceDefaultConfig
 	defaults, listener := settings.Defaults(self.DefaultReplicas), self.Addresses[min(d.Caller().Listener, len(self.Addresses)-1)]
-	configs := []config{
+	groups := d.GroupSetup()
+	configs := append(d.consumerTimes(flag, "group."),
+		d.readOnly(flag, "offsets.retention.minutes", settings.Int, formatInt(retentionMinutes(groups.OffsetsRetention)), "The flag --offsets-retention."),
 		d.readOnly(flag, "advertised.listeners", settings.List, "PLAINTEXT://"+listener, "The --advertise of the listener that was asked."),
 		d.readOnly(flag, "auto.create.topics.enable", settings.Boolean, strconv.FormatBool(d.AutoCreatesTopics()), "The flag --auto-create-topics."),
 		d.readOnly(flag, "broker.id", settings.Int, formatInt(self.ID), "The flag --broker-id."),
@@ -59,7 +62,8 @@ func (d *describer) brokerConfigs(name string) ([]config, error) {
 		d.readOnly(fixed, "log.roll.hours", settings.Int, formatInt(defaults.SegmentTime/time.Hour), "log.roll.ms, in hours."),
 		d.readOnly(fixed, "num.partitions", settings.Int, "1", "The partitions of a topic that asks for no count."),
 		d.readOnly(fixed, "offsets.topic.replication.factor", settings.Short, formatInt(self.DefaultReplicas), "The replicas of "+naming.OffsetsTopic+"."),
-	}
+		d.readOnly(fixed, "offsets.topic.num.partitions", settings.Int, formatInt(groups.OffsetsPartitions), "The partitions of "+naming.OffsetsTopic+"."),
+	)
 	for _, described := range settings.Describe(defaults, self.DefaultReplicas) {
 		if described.BrokerName != "" {
 			configs = append(configs, d.readOnly(fixed, described.BrokerName, described.Type(), described.Default, "The default of a topic's "+described.Name+"."))
@@ -84,4 +88,22 @@ func (d *describer) loggerConfigs(name string) ([]config, error) {
 }
 
 // groupConfigs are the same for every group.
-func (d *describer) groupConfigs() []config { return nil }
+func (d *describer) groupConfigs() []config {
+	return d.consumerTimes(kmsg.ConfigSourceDefaultConfig, "")
+}
+
+func (d *describer) consumerTimes(source kmsg.ConfigSource, prefix string) []config {
+	groups := d.GroupSetup()
+	return []config{
+		d.readOnly(source, prefix+"consumer.heartbeat.interval.ms", settings.Int, formatInt(groups.HeartbeatInterval.Milliseconds()), "The flag --consumer-heartbeat-interval."),
+		d.readOnly(source, prefix+"consumer.session.timeout.ms", settings.Int, formatInt(groups.SessionTimeout.Milliseconds()), "The flag --consumer-session-timeout."),
+	}
+}
+
+// retentionMinutes rounds up, and gives the largest number for offsets that never expire, for which Kafka has no word.
+func retentionMinutes(retention time.Duration) int32 {
+	if retention == 0 {
+		return math.MaxInt32
+	}
+	return int32((retention-1)/time.Minute + 1)
+}

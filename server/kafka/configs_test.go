@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -154,7 +155,7 @@ func TestWhatATopicDescribesMakesAnEqualTopic(t *testing.T) {
 }
 
 func TestABrokerDescribesOnlyItselfAndChangesNothing(t *testing.T) {
-	b := startBroker(t, server.Config{BrokerID: 7, AutoCreateTopics: true})
+	b := startBroker(t, server.Config{BrokerID: 7, AutoCreateTopics: true, ConsumerSessionTimeout: time.Minute, OffsetsRetention: 90 * time.Second})
 	s, values := b.dial(t), make(map[string]string)
 	for _, config := range s.describeConfigs(4, ofBroker, "7").Configs {
 		require.True(t, config.ReadOnly)
@@ -164,7 +165,9 @@ func TestABrokerDescribesOnlyItselfAndChangesNothing(t *testing.T) {
 	require.Subset(t, values, map[string]string{
 		"node.id": "7", "auto.create.topics.enable": "true", "default.replication.factor": "1", "min.insync.replicas": "1",
 		"message.max.bytes": "16777216", "log.retention.ms": "604800000", "advertised.listeners": "PLAINTEXT://" + b.Addr(),
+		"group.consumer.session.timeout.ms": "60000", "offsets.retention.minutes": "2",
 	})
+	require.Equal(t, "60000", *s.describeConfigs(4, kmsg.ConfigResourceTypeGroupConfig, "readers", "consumer.session.timeout.ms").Configs[0].Value)
 	require.Equal(t, "INFO", *s.describeConfigs(4, kmsg.ConfigResourceTypeBrokerLogger, "7").Configs[0].Value)
 	s.expectCode(errcode.OK, s.describeConfigs(4, ofBroker, "").ErrorCode)
 	s.expectCode(errcode.OK, s.describeConfigs(4, kmsg.ConfigResourceTypeClientMetrics, "all").ErrorCode)

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"log/slog"
 	"maps"
+	"time"
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
@@ -12,6 +13,7 @@ import (
 	"github.com/echolog/echolog/internal/naming"
 	"github.com/echolog/echolog/internal/settings"
 	"github.com/echolog/echolog/server/broker"
+	"github.com/echolog/echolog/server/group"
 )
 
 // TopicSettings is what a topic's configs are made from.
@@ -67,6 +69,22 @@ func (c *Call) ConfigRequest(name string, current TopicSettings, changes []codec
 // BrokerSetup describes the broker that serves the call, which is a listing.
 func (c *Call) BrokerSetup() (broker.Self, error) {
 	return c.core.config.Broker.Self(), c.reserveListing()
+}
+
+// GroupSetup is what holds for every group.
+type GroupSetup struct {
+	SessionTimeout, HeartbeatInterval time.Duration
+	// OffsetsRetention is 0 if offsets never expire.
+	OffsetsRetention  time.Duration
+	OffsetsPartitions int32
+}
+
+// GroupSetup describes the broker's group coordinator.
+func (c *Call) GroupSetup() GroupSetup {
+	groups := c.core.config.Groups
+	setup := GroupSetup{OffsetsRetention: groups.OffsetsRetention(), OffsetsPartitions: group.OffsetsPartitions()}
+	setup.SessionTimeout, setup.HeartbeatInterval = groups.ConsumerTimes()
+	return setup
 }
 
 // LogLevel returns the lowest level that the broker logs.
