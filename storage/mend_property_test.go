@@ -46,6 +46,7 @@ func newMendRun(t *testing.T, seed uint64) *mendRun {
 	for i := range uint64(3) {
 		f := &fixture{t: t, disk: faultfs.New(seed + i), id: testIdentity([]int64{1500, 6000, 1 << 20}[r.random.IntN(3)]), epoch: epoch}
 		f.id.Settings.Compact = r.compact
+		f.id.Settings.MinCompactionLag = time.Duration(seed%4/2*i) * 90 * time.Minute
 		f.reopen()
 		if seed%2 == 0 {
 			require.NoError(t, f.dir.RaiseFeatureLevel(feature.Level2))

@@ -35,6 +35,10 @@ func TestTopicLifecycle(t *testing.T) {
 	require.Regexp(t, `(?m)^orders +2 +1 `, sh.ok("topic list"))
 	require.Regexp(t, "retention-time +7d", sh.ok("topic alter orders --reset retention-time"))
 
+	altered := sh.ok("topic alter orders --set cleanup=delete,compact --set min-compaction-lag=1h --set timestamp-type=append")
+	require.Regexp(t, "(?s)cleanup +compact,delete.*min-compaction-lag +1h.*timestamp-type +append", altered)
+	sh.refused(1, "key", "no key\n", "produce orders")
+
 	sh.ok("topic delete orders")
 	sh.ok("topic create orders --partitions 2")
 	require.Empty(t, sh.ok("consume orders"))

@@ -7,6 +7,7 @@ import (
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/feature"
+	"github.com/echolog/echolog/internal/settings"
 	"github.com/echolog/echolog/zkmeta/tree"
 )
 
@@ -53,4 +54,20 @@ func TestTheStoredSampleOfLevel2Opens(t *testing.T) {
 		Levels: tree.BrokerLevels{InUse: feature.Level1, Highest: feature.Level2},
 	})
 	requireRecord(t, nodes, tree.HealthPath(codec.Member{ID: 1, Epoch: 7}), tree.Health{Unreachable: []codec.Member{second}, DiskHung: true, Witnesses: []int32{3}})
+
+	values, err := settings.ApplyConfigs(settings.Defaults(3), 3, []codec.ConfigChange{
+		{Name: "cleanup.policy", Value: "delete,compact"}, {Name: "min.compaction.lag.ms", Value: "1000"}, {Name: "max.compaction.lag.ms", Value: "2000"},
+		{Name: "message.timestamp.type", Value: "LogAppendTime"}, {Name: "message.timestamp.difference.max.ms", Value: "0"},
+	})
+	require.NoError(t, err)
+	topic := tree.TopicRecord{ID: ordersID, Name: "orders", Partitions: 1, Settings: values}
+	requireRecord(t, nodes, tree.TopicPath(ordersID), topic)
+	require.Equal(t, string(nodes[tree.TopicPath(ordersID)]), string(tree.Encode(topic)))
+}
+
+func TestOnlySettingsOfLevel2MakeARecordThatTheFirstReleaseRefuses(t *testing.T) {
+	for version, values := range map[string]settings.Values{`{"version":1,`: settings.Defaults(3), `{"version":2,`: {KeepAll: true}} {
+		require.Contains(t, string(tree.Encode(tree.TopicRecord{Settings: values})), version)
+		require.Contains(t, string(tree.Encode(tree.Inventory{Partitions: []tree.StoredPartition{{}, {Settings: values}, {}}})), version)
+	}
 }
