@@ -64,6 +64,6 @@ type ConsumerDescription struct {
 	Classic bool
 	Topics  []string
 	Regex   string
-	// Assignment is what the member may read now, and Target what it is going to.
+	// Assignment is what the member holds, even if it is giving it up. Target is what it is going to hold.
 	Assignment, Target []TopicPartitions
 }

@@ -51,6 +51,8 @@ type JoinGroupReply struct {
 	// SkipAssignment tells a returning static leader that the assignment stands.
 	SkipAssignment bool                `json:"skip_assignment,omitempty"`
 	Members        []MemberDescription `json:"members,omitempty"`
+	// FormerID is the id that such a leader had before.
+	FormerID string `json:"-"`
 }
 
 // MemberDescription has Metadata and Assignment in Kafka's consumer format.

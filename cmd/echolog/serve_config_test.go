@@ -40,6 +40,11 @@ func TestConfigFileAsUsersSaveIt(t *testing.T) {
 	require.Equal(t, []string{"a:1", "b:1"}, want.server.Listen)
 	require.EqualValues(t, 1<<30, want.server.MemoryBytes)
 	require.True(t, want.server.Pprof)
+	for text, retention := range map[string]time.Duration{"30d": 30 * 24 * time.Hour, "unlimited": -1} {
+		got, err := configure(t, "offsets-retention: "+text, nil)
+		require.NoError(t, err)
+		require.Equal(t, retention, got.server.OffsetsRetention)
+	}
 
 	for name, file := range map[string]string{
 		"CRLF":            strings.ReplaceAll(plain, "\n", "\r\n"),
@@ -65,6 +70,7 @@ func TestConfigErrorsNameLineAndCause(t *testing.T) {
 		"session-timeout: 6":             "with its unit",
 		"memory: 1,5GiB":                 "give a size",
 		"pprof: maybe":                   "true or false",
+		"offsets-retention: 0s":          "or unlimited",
 		"zookeeper:":                     "value is missing",
 		"listen: {host: a}":              "one value or a list",
 		"```yaml\npprof: true\n```":      "plain YAML",

@@ -135,6 +135,15 @@ groups:
         annotations:
           summary: "Broker {{ $labels.instance }} is at max-connections, and refuses clients."
 
+      - alert: EchoLogGroupsNearLimit
+        expr: |
+          max by (partition) (echolog_group_state_bytes / ignoring (partition) group_left echolog_group_state_limit_bytes) >= 0.75
+            or max by (partition) (echolog_groups / ignoring (partition) group_left echolog_groups_limit) >= 0.75
+        for: 10m
+        labels: {severity: ticket}
+        annotations:
+          summary: "The groups in __consumer_offsets/{{ $labels.partition }} use {{ $value | humanizePercentage }} of their room."
+
       - alert: EchoLogConsumerStalled
         expr: |
           group_topic_partition:echolog_consumer_lag_offsets:max > 0

@@ -192,6 +192,27 @@ tests:
           - exp_labels: {severity: ticket, instance: a}
             exp_annotations: {summary: "Broker a is at max-connections, and refuses clients."}
 
+  - name: either limit on groups counts, in each partition
+    interval: 1m
+    input_series:
+      - {series: 'echolog_group_state_limit_bytes{instance="a"}', values: 1000x20}
+      - {series: 'echolog_groups_limit{instance="a"}', values: 100x20}
+      - {series: 'echolog_group_state_bytes{instance="a", partition="0"}', values: 800x20}
+      - {series: 'echolog_groups{instance="a", partition="0"}', values: 1x20}
+      - {series: 'echolog_group_state_bytes{instance="a", partition="1"}', values: 740x20}
+      - {series: 'echolog_groups{instance="a", partition="1"}', values: 74x20}
+      - {series: 'echolog_group_state_bytes{instance="a", partition="2"}', values: 10x20}
+      - {series: 'echolog_groups{instance="a", partition="2"}', values: 90x20}
+    alert_rule_test:
+      - {alertname: EchoLogGroupsNearLimit, eval_time: 9m}
+      - alertname: EchoLogGroupsNearLimit
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: ticket, partition: "0"}
+            exp_annotations: {summary: "The groups in __consumer_offsets/0 use 80% of their room."}
+          - exp_labels: {severity: ticket, partition: "2"}
+            exp_annotations: {summary: "The groups in __consumer_offsets/2 use 90% of their room."}
+
   - name: a group that is slow or done is not stalled
     interval: 1m
     input_series:

@@ -14,6 +14,7 @@ import (
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/buffer"
 	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/feature"
 	"github.com/echolog/echolog/replica"
 	"github.com/echolog/echolog/server/broker"
 	"github.com/echolog/echolog/storage"
@@ -37,6 +38,8 @@ type faultyBroker struct {
 	unleased    atomic.Bool
 	// deserted makes the view show no live broker.
 	deserted atomic.Bool
+	// notUpgraded makes the view show feature level 1.
+	notUpgraded atomic.Bool
 	// evicted takes effect when the broker next reads the store.
 	evicted atomic.Bool
 }
@@ -79,6 +82,9 @@ func (b *faultyBroker) View() *zkmeta.View {
 	view := *b.Broker.View()
 	if b.deserted.Load() {
 		view.Brokers = nil
+	}
+	if b.notUpgraded.Load() {
+		view.FeatureLevel = feature.Level1
 	}
 	return &view
 }

@@ -73,7 +73,9 @@ func (c *call) offsetDelete(request *kmsg.OffsetDeleteRequest) *kmsg.OffsetDelet
 			}
 			results.Partitions = append(results.Partitions, kmsg.OffsetDeleteResponseTopicPartition{Partition: p.Partition, ErrorCode: c.code(forGroup, err)})
 		}
-		response.Topics = append(response.Topics, results)
+		if len(results.Partitions) > 0 {
+			response.Topics = append(response.Topics, results)
+		}
 	}
 	reply, err := c.DeleteOffsets(deletion)
 	if err != nil {

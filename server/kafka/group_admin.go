@@ -27,15 +27,17 @@ func (c *call) describeGroups(request *kmsg.DescribeGroupsRequest) *kmsg.Describ
 			}
 		}
 		result.ErrorCode, result.AuthorizedOperations = c.code(forGroup, err), operations(request.IncludeAuthorizedOperations && err == nil, groupOperations)
-		// During a rebalance, what is stored belongs to no one generation.
+		// During a rebalance, the protocol is yet to be chosen.
 		stable := group.State == "Stable"
 		if result.State, result.ProtocolType = group.State, group.ProtocolType; stable {
 			result.Protocol = group.Protocol
 		}
 		for _, m := range group.Members {
-			described := kmsg.DescribeGroupsResponseGroupMember{MemberID: m.MemberID, InstanceID: orNull(m.InstanceID), ClientID: m.ClientID, ClientHost: javaHost(m.ClientHost)}
+			described := kmsg.DescribeGroupsResponseGroupMember{
+				MemberID: m.MemberID, InstanceID: orNull(m.InstanceID), ClientID: m.ClientID, ClientHost: javaHost(m.ClientHost), MemberAssignment: m.Assignment,
+			}
 			if stable {
-				described.ProtocolMetadata, described.MemberAssignment = m.Metadata, m.Assignment
+				described.ProtocolMetadata = m.Metadata
 			}
 			result.Members = append(result.Members, described)
 		}

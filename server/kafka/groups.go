@@ -2,11 +2,13 @@ package kafka
 
 import (
 	"bytes"
+	"cmp"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/naming"
 )
 
 // The kinds of coordinator.
@@ -23,7 +25,9 @@ func (c *call) findCoordinator(request *kmsg.FindCoordinatorRequest) *kmsg.FindC
 		response.NodeID, response.Host, response.Port = found.NodeID, found.Host, found.Port
 	}
 	for _, key := range request.CoordinatorKeys {
-		response.Coordinators = append(response.Coordinators, c.coordinatorOf(request.CoordinatorType, key))
+		found := c.coordinatorOf(request.CoordinatorType, key)
+		found.ErrorMessage = cmp.Or(found.ErrorMessage, new(""))
+		response.Coordinators = append(response.Coordinators, found)
 	}
 	return response
 }
@@ -69,14 +73,14 @@ func (c *call) joinGroup(request *kmsg.JoinGroupRequest) *kmsg.JoinGroupResponse
 	response := kmsg.NewPtrJoinGroupResponse()
 	switch {
 	case err != nil:
-		response.MemberID, response.ErrorCode = request.MemberID, c.code(forGroup, err)
+		response.MemberID, response.ErrorCode = cmp.Or(request.MemberID, reply.MemberID), c.code(forGroup, err)
 		return response
 	case reply.JoinAgain:
 		response.MemberID, response.ErrorCode = reply.MemberID, int16(errcode.MemberIDRequired)
 		return response
 	case reply.SkipAssignment && request.Version < 9:
 		// An older client skips the assignment only if it takes another for the leader.
-		reply.LeaderID, reply.Members = reply.LeaderID+"-previous", nil
+		reply.LeaderID, reply.Members = reply.FormerID, nil
 	}
 	response.MemberID, response.Generation, response.LeaderID = reply.MemberID, reply.Generation, reply.LeaderID
 	response.ProtocolType, response.Protocol, response.SkipAssignment = &reply.ProtocolType, &reply.Protocol, reply.SkipAssignment
@@ -88,6 +92,9 @@ func (c *call) joinGroup(request *kmsg.JoinGroupRequest) *kmsg.JoinGroupResponse
 }
 
 func (c *call) syncGroup(request *kmsg.SyncGroupRequest) *kmsg.SyncGroupResponse {
+	if request.Version >= 5 && (request.ProtocolType == nil || request.Protocol == nil) {
+		return &kmsg.SyncGroupResponse{ErrorCode: c.code(forSync, errcode.InconsistentGroupProtocol)}
+	}
 	assignments := make(map[string][]byte, len(request.GroupAssignment))
 	for _, share := range request.GroupAssignment {
 		assignments[share.MemberID] = bytes.Clone(share.MemberAssignment)
@@ -107,6 +114,9 @@ func (c *call) heartbeat(request *kmsg.HeartbeatRequest) *kmsg.HeartbeatResponse
 }
 
 func (c *call) leaveGroup(request *kmsg.LeaveGroupRequest) *kmsg.LeaveGroupResponse {
+	if err := naming.CheckGroup(request.Group); err != nil {
+		return &kmsg.LeaveGroupResponse{ErrorCode: c.code(forGroup, err)}
+	}
 	leave := func(memberID string, instanceID *string) int16 {
 		_, err := c.LeaveGroup(member(request.Group, memberID, instanceID, codec.NoGeneration))
 		return c.code(forGroup, err)

@@ -56,7 +56,7 @@ func (s *session) join(request *kmsg.JoinGroupRequest) *kmsg.JoinGroupResponse {
 func (s *session) sync(version int16, group string, joined *kmsg.JoinGroupResponse) *kmsg.JoinGroupResponse {
 	s.t.Helper()
 	synced := ask[*kmsg.SyncGroupResponse](s, &kmsg.SyncGroupRequest{
-		Version: version, Group: group, Generation: joined.Generation, MemberID: joined.MemberID,
+		Version: version, Group: group, Generation: joined.Generation, MemberID: joined.MemberID, ProtocolType: new("consumer"), Protocol: new("range"),
 		GroupAssignment: []kmsg.SyncGroupRequestGroupAssignment{{MemberID: joined.MemberID, MemberAssignment: []byte("share")}},
 	})
 	s.expectCode(errcode.OK, synced.ErrorCode)
@@ -133,7 +133,11 @@ func joinScenario(s *session, version int16, name string) {
 }
 
 func syncScenario(s *session, version int16, name string) {
-	s.sync(version, name, s.join(joinRequest(9, name)))
+	joined := s.sync(version, name, s.join(joinRequest(9, name)))
+	for _, protocol := range []*string{nil, new("other")} {
+		request := &kmsg.SyncGroupRequest{Version: version, Group: name, Generation: joined.Generation, MemberID: joined.MemberID, ProtocolType: new("consumer"), Protocol: protocol}
+		require.Equal(s.t, version >= 5, ask[*kmsg.SyncGroupResponse](s, request).ErrorCode == int16(errcode.InconsistentGroupProtocol))
+	}
 }
 
 func heartbeatScenario(s *session, version int16, name string) {
@@ -225,6 +229,6 @@ func TestARestartedStaticLeaderDoesNotAssignAgain(t *testing.T) {
 	again := static(9)
 	require.True(t, again.SkipAssignment)
 	older := static(5)
-	require.NotEqual(t, older.MemberID, older.LeaderID)
+	require.Equal(t, again.MemberID, older.LeaderID)
 	require.Equal(t, first.Generation, older.Generation)
 }

@@ -1,6 +1,9 @@
 package metrics
 
-import "time"
+import (
+	"context"
+	"time"
+)
 
 // diskTimeout is how long a scrape waits for the disk. It matters most when that hangs.
 const diskTimeout = time.Second
@@ -15,32 +18,16 @@ var (
 	journalFailing  = gauge("echolog_journal_failing", "1 if the latest write to the journal failed.")
 )
 
-func (s scrape) disk(asking chan struct{}) {
+func (s scrape) disk() {
 	s.put(diskHung, count(s.Broker.DiskHang() != nil))
 	journal := s.Dir.Journal()
 	s.put(journalUsed, journal.UsedBytes)
 	s.put(journalCapacity, journal.CapacityBytes)
 	s.put(journalFailing, count(journal.Failure != nil))
-	timeout := time.After(diskTimeout)
-	select {
-	case asking <- struct{}{}:
-	case <-timeout:
-		return
-	}
-	var freeBytes, totalBytes int64
-	answered := make(chan error, 1)
-	go func() {
-		var err error
-		freeBytes, totalBytes, err = s.Dir.DiskSpace()
-		<-asking
-		answered <- err
-	}()
-	select {
-	case err := <-answered:
-		if err == nil {
-			s.put(diskFree, freeBytes)
-			s.put(diskSize, totalBytes)
-		}
-	case <-timeout:
+	ctx, cancel := context.WithTimeout(context.Background(), diskTimeout)
+	defer cancel()
+	if freeBytes, totalBytes, err := s.Broker.DiskSpace(ctx); err == nil {
+		s.put(diskFree, freeBytes)
+		s.put(diskSize, totalBytes)
 	}
 }

@@ -27,14 +27,10 @@ type Sources struct {
 
 // Watch adds the metrics that are read from sources at each scrape.
 func (m *Metrics) Watch(sources Sources) {
-	m.registry.MustRegister(collector{Sources: sources, askingDisk: make(chan struct{}, 1)})
+	m.registry.MustRegister(collector{Sources: sources})
 }
 
-type collector struct {
-	Sources
-	// askingDisk admits one call at a time to a disk that may hang.
-	askingDisk chan struct{}
-}
+type collector struct{ Sources }
 
 // Describe lists nothing, because the series come and go with topics and groups.
 func (collector) Describe(chan<- *prometheus.Desc) {}
@@ -45,7 +41,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	s.cluster()
 	s.replicas()
 	s.groups()
-	s.disk(c.askingDisk)
+	s.disk()
 }
 
 type scrape struct {

@@ -76,9 +76,11 @@ func (m *consumer) bytes() int {
 	return consumerOverheadBytes + len(m.id) + len(m.instanceID) + m.profile.bytes() + len(m.target)*slotBytes
 }
 
+func (m *consumer) sortedHeld() []slot { return slices.SortedFunc(maps.Keys(m.held), compareSlots) }
+
 // assigned returns, sorted, the partitions that the member may go on reading.
 func (m *consumer) assigned() []slot {
-	return slices.DeleteFunc(slices.SortedFunc(maps.Keys(m.held), compareSlots), func(s slot) bool { return m.held[s].revoking })
+	return slices.DeleteFunc(m.sortedHeld(), func(s slot) bool { return m.held[s].revoking })
 }
 
 func (m *consumer) isAssigned(s slot) bool {

@@ -150,7 +150,9 @@ func (c *consumerGroup) remove(leavers ...*consumer) {
 	if c.maybeDowngrade() {
 		return
 	}
-	c.epoch++
+	if c.epoch++; len(c.members) == 0 {
+		c.assignmentEpoch = c.epoch
+	}
 	c.store()
 	g.maybeLinger()
 }
@@ -213,7 +215,7 @@ func (c *consumerGroup) describe() codec.ConsumerGroupDescription {
 		description.Members = append(description.Members, codec.ConsumerDescription{
 			MemberID: m.id, InstanceID: m.instanceID, RackID: m.rackID, ClientID: m.clientID, ClientHost: m.clientHost,
 			MemberEpoch: m.epoch, Classic: m.classic(), Topics: m.topics, Regex: m.regex,
-			Assignment: catalog.named(m.assigned()), Target: catalog.named(m.target),
+			Assignment: catalog.named(m.sortedHeld()), Target: catalog.named(m.target),
 		})
 	}
 	return description
@@ -223,7 +225,7 @@ func (c *consumerGroup) describeAsClassic() (members []codec.MemberDescription) 
 	for _, m := range c.sorted() {
 		members = append(members, codec.MemberDescription{
 			MemberID: m.id, InstanceID: m.instanceID, ClientID: m.clientID, ClientHost: m.clientHost,
-			Metadata: appendSubscription(m.topics), Assignment: c.classicAssignment(m),
+			Metadata: appendSubscription(m.topics), Assignment: c.classicAssignment(m.sortedHeld()),
 		})
 	}
 	return members

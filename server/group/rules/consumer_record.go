@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/echolog/echolog/codec"
@@ -48,7 +47,7 @@ func (c *consumerGroup) memberRecord(m *consumer) Record {
 		value = appendText(value, topic)
 	}
 	value = appendProtocols(appendNumber(value, m.sessionTimeout.Milliseconds()), m.protocols)
-	held := slices.SortedFunc(maps.Keys(m.held), compareSlots)
+	held := m.sortedHeld()
 	value = appendSlots(value, held)
 	for _, s := range held {
 		revoking := 0

@@ -82,8 +82,8 @@ func appendSubscription(topics []string) []byte {
 	return (&kmsg.ConsumerMemberMetadata{Topics: topics}).AppendTo(nil)
 }
 
-func (c *consumerGroup) classicAssignment(m *consumer) []byte {
-	return appendAssignment(c.group.shard.catalog.named(m.assigned()))
+func (c *consumerGroup) classicAssignment(sorted []slot) []byte {
+	return appendAssignment(c.group.shard.catalog.named(sorted))
 }
 
 func appendAssignment(topics []codec.TopicPartitions) []byte {

@@ -164,10 +164,12 @@ func (g *group) rejoin(m *member, ticket Ticket, e Join) error {
 
 // replace gives a static member's place to its new process, and fences the old one.
 func (g *group) replace(m *member, ticket Ticket, e Join) error {
-	wasLeader, formerType := m.id == g.leaderID, g.protocolType
+	formerID, wasLeader, formerType := m.id, m.id == g.leaderID, g.protocolType
 	if err := g.update(m, e.newMemberID(), e); err != nil {
 		return err
 	}
+	g.shard.reply(Reply{Ticket: m.joining, Err: errFenced(m.instanceID), Join: codec.JoinGroupReply{MemberID: formerID}})
+	m.joining = 0
 	g.refuseWaiting(m, errFenced(m.instanceID))
 	m.commitSequence = 0
 	if wasLeader {
@@ -180,7 +182,9 @@ func (g *group) replace(m *member, ticket Ticket, e Join) error {
 	}
 	g.store()
 	reply := g.joinReply(m)
-	reply.SkipAssignment = wasLeader
+	if wasLeader {
+		reply.SkipAssignment, reply.FormerID = true, formerID
+	}
 	g.shard.reply(Reply{Ticket: ticket, Join: reply})
 	return nil
 }

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/echolog/echolog/codec"
@@ -54,7 +53,7 @@ func (c *consumerGroup) adopt(m *consumer, partitions report) {
 	for s := range partitions {
 		c.hold(m, s, holding{sinceEpoch: m.epoch})
 	}
-	m.target = slices.SortedFunc(maps.Keys(m.held), compareSlots)
+	m.target = m.sortedHeld()
 }
 
 // subscription is for the group's protocol or, if the member does not offer that, for its favourite.
@@ -108,7 +107,8 @@ func (c *consumerGroup) maybeDowngrade() bool {
 		members = append(members, &member{
 			id: m.id, instanceID: m.instanceID, clientID: m.clientID, clientHost: m.clientHost, protocols: m.protocols,
 			sessionTimeout: m.sessionTimeout, rebalanceTimeout: m.rebalanceTimeout, expires: m.expires, commitSequence: m.commitSequence,
-			assignment: c.heldAssignment(m),
+			// No member is sent this. Should the group be upgraded again at once, it says who may still read what.
+			assignment: c.classicAssignment(m.sortedHeld()),
 		})
 	}
 	if len(members) == 0 {
@@ -120,12 +120,6 @@ func (c *consumerGroup) maybeDowngrade() bool {
 	g.prepareRebalance()
 	g.store()
 	return true
-}
-
-// heldAssignment has the partitions being revoked too. No member is sent it, but
-// should the group be upgraded again at once, it says who may still read them.
-func (c *consumerGroup) heldAssignment(m *consumer) []byte {
-	return appendAssignment(c.group.shard.catalog.named(slices.SortedFunc(maps.Keys(m.held), compareSlots)))
 }
 
 // offer reports whether the classic members, but for self, all offer one of protocols.

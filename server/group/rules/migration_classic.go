@@ -87,7 +87,7 @@ func (c *consumerGroup) syncClassic(ticket Ticket, e Sync) error {
 	}
 	m.deadline = time.Time{}
 	c.group.shard.reply(Reply{Ticket: ticket, Sync: codec.SyncGroupReply{
-		ProtocolType: consumerProtocolType, Protocol: m.protocols[0].Name, Assignment: c.classicAssignment(m),
+		ProtocolType: consumerProtocolType, Protocol: m.protocols[0].Name, Assignment: c.classicAssignment(m.assigned()),
 	}})
 	return nil
 }

@@ -70,7 +70,7 @@ func TestStoredConsumerGroupIsStillReadAndWritten(t *testing.T) {
 	}
 	require.Equal(t, codec.ConsumerGroupDescription{State: "Reconciling", Assignor: "range", Epoch: 3, AssignmentEpoch: 3, Members: []codec.ConsumerDescription{
 		{MemberID: "a", InstanceID: "new", RackID: "rack", MemberEpoch: 3, Topics: []string{"orders"}, Regex: "o.*", Assignment: orders()[:0], Target: orders(0, 1)},
-		{MemberID: "old-1", InstanceID: "old", ClientID: "c", MemberEpoch: 2, Classic: true, Topics: []string{"orders"}, Assignment: orders(2, 3), Target: orders(2, 3)},
+		{MemberID: "old-1", InstanceID: "old", ClientID: "c", MemberEpoch: 2, Classic: true, Topics: []string{"orders"}, Assignment: orders(0, 1, 2, 3), Target: orders(2, 3)},
 	}}, group)
 	require.Equal(t, time.Second, w.shard.groups["g"].offsets[partition{"orders", 0}].retention)
 }
