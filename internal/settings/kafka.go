@@ -9,8 +9,17 @@ import (
 	"github.com/echolog/echolog/internal/feature"
 )
 
-// maxValueBytes bounds a config's value, which is stored beside each of the topic's logs.
-const maxValueBytes = 4096
+const (
+	// maxValueBytes bounds a config's value, which is stored beside each of the topic's logs.
+	maxValueBytes = 4096
+	// maxChanges bounds the controller's work for one request. There are fewer configs than that.
+	maxChanges = 64
+)
+
+// IsConfig reports whether Kafka has a topic config of that name.
+func IsConfig(name string) bool {
+	return slices.ContainsFunc(Configs, func(c Config) bool { return c.Name == name })
+}
 
 func findConfig(name string) (*Config, error) {
 	if i, found := slices.BinarySearchFunc(Configs, name, func(c Config, name string) int { return strings.Compare(c.Name, name) }); found {
@@ -58,20 +67,20 @@ func (c *Config) describe(values, defaults *Values, stated map[string]string) De
 
 // ApplyConfigs returns current after changes to Kafka's configs. Errors are errcode.InvalidSetting.
 func ApplyConfigs(current Values, replicas int32, changes []codec.ConfigChange) (Values, error) {
+	if len(changes) > maxChanges {
+		return Values{}, errcode.Errorf(errcode.InvalidSetting, "the request has %d configs, and a topic has %d: give each at most once", len(changes), len(Configs))
+	}
 	defaults, stated := Defaults(replicas), current.Stated.parse()
 	for _, change := range changes {
 		c, err := findConfig(change.Name)
-		if change.Op == codec.ConfigDelete {
-			// As in Kafka, any name may be deleted. MirrorMaker deletes all that its source has at their defaults.
-			if delete(stated, change.Name); err == nil {
-				c.putInForce(&current, replicas, stated)
-			}
-			continue
+		switch {
+		case err != nil:
+		case change.Op == codec.ConfigDelete:
+			delete(stated, c.Name)
+		default:
+			stated[c.Name], err = c.changed(c.describe(&current, &defaults, stated).Value, change)
 		}
 		if err != nil {
-			return Values{}, err
-		}
-		if stated[c.Name], err = c.changed(c.describe(&current, &defaults, stated).Value, change); err != nil {
 			return Values{}, err
 		}
 		c.putInForce(&current, replicas, stated)

@@ -122,6 +122,7 @@ func TestRefusedConfigsSayWhy(t *testing.T) {
 		"message.timestamp.type=\x1b[2J": `\x1b`, "min.compaction.lag.ms=2 max.compaction.lag.ms=1": "is above",
 		"unclean.leader.election.enable=TRUE": "topic recover", "remote.storage.enable=true": "fill the disks",
 		"max.decompressed.message.bytes=1000000": "promised", "message.format.version=0.10.2-IV0": "could not read",
+		strings.Repeat("flush.ms=1 ", 65): "at most once",
 	} {
 		_, err := settings.ApplyConfigs(settings.Defaults(3), 3, changesOf(strings.Fields(lines)...))
 		require.ErrorIs(t, err, errcode.InvalidSetting, lines)

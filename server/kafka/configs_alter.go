@@ -1,7 +1,10 @@
 package kafka
 
 import (
+	"cmp"
+	"errors"
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -90,11 +93,15 @@ func (c *call) alterResource(r resource, edits []configEdit, validateOnly bool) 
 	case r.name == "":
 		return errcode.Errorf(errcode.InvalidRequest, "there are no configs for all topics at once; name a topic")
 	}
+	// As in Kafka, any name may be deleted. MirrorMaker deletes all that its source has at their defaults.
+	changes = slices.DeleteFunc(changes, func(change codec.ConfigChange) bool {
+		return change.Op == codec.ConfigDelete && !settings.IsConfig(change.Name)
+	})
+	// Kafka faults the configs before it misses the topic. And what is checked here is small enough to send on.
 	current, err := c.TopicSettings(r.name)
-	if errcode.Of(err) == errcode.UnknownTopic { // Kafka looks at the configs first.
-		if _, invalid := settings.ApplyConfigs(settings.Defaults(1), 1, changes); invalid != nil {
-			return invalid
-		}
+	if err == nil || errors.Is(err, errcode.UnknownTopic) {
+		_, invalid := settings.ApplyConfigs(current.Values, current.Replicas, changes)
+		err = cmp.Or(invalid, err)
 	}
 	if err != nil {
 		return err
@@ -129,7 +136,10 @@ func checkEdits(edits []configEdit) ([]codec.ConfigChange, error) {
 		case edit.Value == nil && edit.Op != kmsg.IncrementalAlterConfigOpDelete:
 			return nil, errcode.Errorf(errcode.InvalidRequest, "the value of %.64q is null; give one, or delete the config", edit.Name)
 		}
-		changes[i] = codec.ConfigChange{Name: edit.Name, Op: codec.ConfigOp(edit.Op), Value: orEmpty(edit.Value)}
+		changes[i] = codec.ConfigChange{Name: edit.Name, Op: codec.ConfigOp(edit.Op)}
+		if edit.Op != kmsg.IncrementalAlterConfigOpDelete {
+			changes[i].Value = strings.TrimSpace(*edit.Value)
+		}
 	}
 	return changes, nil
 }

@@ -143,7 +143,7 @@ func initialConfigs(configs []kmsg.CreateTopicsRequestTopicConfig) ([]codec.Conf
 		if config.Value == nil {
 			return nil, errcode.Errorf(errcode.InvalidSetting, "the value of %.64q is null; give one, or leave the config out", config.Name)
 		}
-		values[config.Name] = *config.Value
+		values[config.Name] = strings.TrimSpace(*config.Value)
 	}
 	var changes []codec.ConfigChange
 	for _, name := range slices.Sorted(maps.Keys(values)) {
