@@ -143,3 +143,19 @@ func TestErrorsNameTheLeaderAndAnElectionBringsThePreferredOneBack(t *testing.T)
 	s = deputy
 	expectSentTo(state(s))
 }
+
+const securityDisabled errcode.Code = 54
+
+func describeACLsScenario(s *session, version int16, _ string) {
+	s.expectCode(securityDisabled, ask[*kmsg.DescribeACLsResponse](s, &kmsg.DescribeACLsRequest{Version: version}).ErrorCode)
+}
+
+func createACLsScenario(s *session, version int16, _ string) {
+	request := &kmsg.CreateACLsRequest{Version: version, Creations: make([]kmsg.CreateACLsRequestCreation, 2)}
+	s.expectCode(securityDisabled, ask[*kmsg.CreateACLsResponse](s, request).Results[1].ErrorCode)
+}
+
+func deleteACLsScenario(s *session, version int16, _ string) {
+	request := &kmsg.DeleteACLsRequest{Version: version, Filters: make([]kmsg.DeleteACLsRequestFilter, 2)}
+	s.expectCode(securityDisabled, ask[*kmsg.DeleteACLsResponse](s, request).Results[1].ErrorCode)
+}

@@ -93,7 +93,7 @@ func (f *fetchReply) appendPartition(result *session.News) (cut int) {
 	if version >= 5 {
 		out.int64(start)
 	}
-	if f.request.IsolationLevel == readCommitted && result.Err == nil {
+	if f.request.IsolationLevel == readCommitted && result.Err == nil || code == errcode.UnknownTopic || code == errUnknownTopicID {
 		out.length(0) // Aborted transactions.
 	} else {
 		out.length(-1)

@@ -202,6 +202,37 @@ var layouts = map[kmsg.Key]layout{
 			),
 		),
 	),
+	kmsg.DescribeACLs: fields(
+		i8,   // ResourceType
+		text, // ResourceName
+		i8,   // ResourcePatternType
+		text, // Principal
+		text, // Host
+		i8,   // Operation
+		i8,   // PermissionType
+	),
+	kmsg.CreateACLs: fields(
+		rows( // Creations
+			i8,   // ResourceType
+			text, // ResourceName
+			i8,   // ResourcePatternType
+			text, // Principal
+			text, // Host
+			i8,   // Operation
+			i8,   // PermissionType
+		),
+	),
+	kmsg.DeleteACLs: fields(
+		rows( // Filters
+			i8,   // ResourceType
+			text, // ResourceName
+			i8,   // ResourcePatternType
+			text, // Principal
+			text, // Host
+			i8,   // Operation
+			i8,   // PermissionType
+		),
+	),
 	kmsg.DescribeConfigs: fields(
 		rows( // Resources
 			i8,         // ResourceType

@@ -1,6 +1,8 @@
 package kafka
 
 import (
+	"slices"
+
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/echolog/echolog/codec"
@@ -115,7 +117,9 @@ func (c *call) deleteRecords(request *kmsg.DeleteRecordsRequest) *kmsg.DeleteRec
 	response := kmsg.NewPtrDeleteRecordsResponse()
 	for _, topic := range request.Topics {
 		trimmed := kmsg.DeleteRecordsResponseTopic{Topic: topic.Topic}
-		for _, p := range topic.Partitions {
+		slices.Reverse(topic.Partitions) // Of two mentions, the last counts.
+		topic.Partitions = distinct(topic.Partitions, func(p kmsg.DeleteRecordsRequestTopicPartition) int32 { return p.Partition })
+		for _, p := range slices.Backward(topic.Partitions) {
 			start, err := c.trim(topic.Topic, p)
 			trimmed.Partitions = append(trimmed.Partitions,
 				kmsg.DeleteRecordsResponseTopicPartition{Partition: p.Partition, LowWatermark: start, ErrorCode: c.code(forProduce, err)})

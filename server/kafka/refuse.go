@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"bytes"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -45,6 +46,7 @@ func (c *call) unsupported() error {
 		c.header.version = 0
 		response := c.apiVersions(kmsg.NewPtrApiVersionsRequest())
 		response.ErrorCode = int16(errcode.UnsupportedVersion)
+		response.ApiKeys = slices.DeleteFunc(response.ApiKeys, func(a kmsg.ApiVersionsResponseApiKey) bool { return a.ApiKey != response.Key() })
 		c.reply(response)
 		return nil
 	case kmsg.SASLHandshake:

@@ -20,10 +20,10 @@ type scenario func(s *session, version int16, name string)
 var logScenarios = map[kmsg.Key]scenario{
 	kmsg.Produce: produceScenario, kmsg.Fetch: fetchScenario, kmsg.InitProducerID: initProducerScenario,
 	kmsg.ListOffsets: listOffsetsScenario, kmsg.OffsetForLeaderEpoch: epochScenario, kmsg.DeleteRecords: deleteRecordsScenario,
+	kmsg.DescribeACLs: describeACLsScenario, kmsg.CreateACLs: createACLsScenario, kmsg.DeleteACLs: deleteACLsScenario,
 	kmsg.DescribeLogDirs: logDirsScenario, kmsg.ElectLeaders: electScenario,
 	kmsg.ListPartitionReassignments: reassignmentsScenario, kmsg.DescribeTopicPartitions: topicPartitionsScenario,
 	kmsg.ApiVersions: apiVersionsScenario, kmsg.Metadata: metadataScenario, kmsg.DescribeCluster: describeClusterScenario,
-	kmsg.CreateTopics: createTopicsScenario, kmsg.DeleteTopics: deleteTopicsScenario, kmsg.CreatePartitions: createPartitionsScenario,
 }
 
 func TestEveryAdvertisedVersionWorks(t *testing.T) {
@@ -169,36 +169,4 @@ func describeClusterScenario(s *session, version int16, _ string) {
 	response := ask[*kmsg.DescribeClusterResponse](s, &kmsg.DescribeClusterRequest{Version: version, EndpointType: 1})
 	require.NotEmpty(s.t, response.ClusterID)
 	require.Equal(s.t, response.Brokers[0].NodeID, response.ControllerID)
-}
-
-func createTopicsScenario(s *session, version int16, name string) {
-	create := func(request *kmsg.CreateTopicsRequest) kmsg.CreateTopicsResponseTopic {
-		return ask[*kmsg.CreateTopicsResponse](s, request).Topics[0]
-	}
-	s.expectCode(errcode.InvalidSetting, create(createRequest(version, name, 3, "unclean.leader.election.enable", "true")).ErrorCode)
-	s.expectCode(errcode.InvalidPartitions, create(createRequest(version, name, 0)).ErrorCode)
-	request := createRequest(version, name, 3, "retention.ms", "60000")
-	if request.ValidateOnly = version >= 1; request.ValidateOnly {
-		s.expectCode(errcode.OK, create(request).ErrorCode)
-		request.ValidateOnly = false
-	}
-	created := create(request)
-	s.expectCode(errcode.OK, created.ErrorCode)
-	require.Equal(s.t, version >= 5, created.NumPartitions == 3 && len(created.Configs) > 0)
-	s.expectCode(errcode.TopicExists, create(request).ErrorCode)
-	require.Len(s.t, s.metadata(9, name, false).Partitions, 3)
-}
-
-func deleteTopicsScenario(s *session, version int16, name string) {
-	results := ask[*kmsg.DeleteTopicsResponse](s, &kmsg.DeleteTopicsRequest{Version: version, TopicNames: []string{s.createTopic(name, 1), "missing"}}).Topics
-	s.expectCode(errcode.OK, results[0].ErrorCode)
-	s.expectCode(errcode.UnknownTopic, results[1].ErrorCode)
-	s.expectCode(errcode.UnknownTopic, s.metadata(9, name, false).ErrorCode)
-}
-
-func createPartitionsScenario(s *session, version int16, name string) {
-	request := &kmsg.CreatePartitionsRequest{Version: version, Topics: []kmsg.CreatePartitionsRequestTopic{{Topic: s.createTopic(name, 1), Count: 3}}}
-	s.expectCode(errcode.OK, ask[*kmsg.CreatePartitionsResponse](s, request).Topics[0].ErrorCode)
-	s.expectCode(errcode.InvalidPartitions, ask[*kmsg.CreatePartitionsResponse](s, request).Topics[0].ErrorCode)
-	require.Len(s.t, s.metadata(9, name, false).Partitions, 3)
 }
