@@ -129,7 +129,11 @@ var fetchStories = []story{
 		t := s.topic("t", 1)
 		s.write(t, 0, batchOf("a"))
 		for _, id := range []int32{-2, 7} {
-			s.ask(fmt.Sprint("replica id ", id), edited(s.fetch(place{t, 0, 0}), func(r *kmsg.FetchRequest) { r.ReplicaID, r.ReplicaState.ID = id, id }))
+			s.ask(fmt.Sprint("replica id ", id), edited(s.fetch(place{t, 0, 0}), func(r *kmsg.FetchRequest) {
+				if r.ReplicaID = id; s.version >= 15 {
+					r.ReplicaState.ID = id
+				}
+			}))
 		}
 	}},
 }
@@ -176,8 +180,9 @@ var sessionStories = []story{
 		s.ask("a partition is forgotten", f.forget(t, 1, 9))
 		s.write(t, 1, batchOf("c"))
 		s.ask("a write to the forgotten partition", f.next())
-		wait := s.begin(waiting(longMillis, 1, f.next()))
-		s.write(t, 2, batchOf("d"))
+		request := waiting(longMillis, 1, f.next())
+		wait := s.send(s.conn(), s.frame(request), request)
+		s.meanwhile(func() { s.write(t, 2, batchOf("d")) })
 		wait.answer("a write ends a session's wait")
 		s.ask("the last partitions are forgotten", f.forget(t, 0, 2))
 		s.ask("a session that was emptied", f.next())
@@ -190,7 +195,6 @@ var sessionStories = []story{
 		s.ask("the right epoch", f.next())
 		s.ask("that epoch again", inSession(f.id, 1, s.fetch()))
 		s.ask("an epoch of -2", inSession(f.id, -2, s.fetch()))
-		s.begin(f.next()).answer("the session on another connection")
 		s.ask("an unknown session", inSession(f.id^1<<20, 1, s.fetch(start)))
 		s.ask("an epoch without a session", inSession(0, 1, s.fetch(start)))
 		second := s.ask("replace the session", inSession(f.id, 0, s.fetch(start))).(*kmsg.FetchResponse).SessionID
@@ -198,6 +202,7 @@ var sessionStories = []story{
 		s.ask("close the session", inSession(second, -1, s.fetch(start)))
 		s.ask("the closed session", inSession(second, 1, s.fetch()))
 		s.ask("close it again", inSession(second, -1, s.fetch(start)))
+		s.begin(s.openSession(start).next()).answer("a session on another connection")
 		s.ask("a session of no partitions", inSession(0, 0, s.fetch()))
 	}},
 	{"errors in a session", on(kmsg.Fetch).from(7), func(s *scene) {

@@ -89,6 +89,7 @@ var metadataStories = []story{
 		for _, name := range s.badNames() {
 			s.ask("a bad name", describePartitions(2000, nil, name))
 		}
+		s.lookUp(offsetsTopic)
 		s.ask("the offsets topic", describePartitions(2000, nil, offsetsTopic))
 	}},
 	{"pages", on(kmsg.DescribeTopicPartitions), func(s *scene) {

@@ -143,6 +143,14 @@ func (s *scene) begin(request kmsg.Request) pending {
 	return s.send(s.dial(), frame, request)
 }
 
+// meanwhile acts on other connections, while the usual one waits for a reply.
+func (s *scene) meanwhile(act func()) {
+	usual := s.conns
+	s.conns = map[int32]conn{}
+	act()
+	s.conns = usual
+}
+
 // note compares something that the story has worked out from replies.
 func (s *scene) note(step, fact string) {
 	s.replies = append(s.replies, reply{step: step, api: s.api, version: s.version, fact: fact})

@@ -144,6 +144,23 @@ var configEffectStories = []story{
 		s.ask("a compressed record without a key", s.produce(t, 0, batchOf("a").compressed(snappy)))
 		s.readBack("what a compacted topic took", t)
 	}},
+	{"compaction", on(kmsg.Fetch).newest(), func(s *scene) {
+		t := s.topic("t", 1, "cleanup.policy=compact", "segment.ms=1000", "min.cleanable.dirty.ratio=0")
+		s.write(t, 0, batchOf("a", "b", "c").keyed("k", "l", "k").compressed(gzip), batchOf("d").keyed("m"), batchOf("e", "f").keyed("l", "m"))
+		// Kafka closes a segment only for a record that is younger by segment.ms.
+		s.write(t, 0, batchOf("g").keyed("n").at(t0+5000))
+		s.until("the log is compacted", func() bool {
+			records := 0
+			for _, b := range decodeBatches(s.do(s.fetch(place{t, 0, 0})).(*kmsg.FetchResponse).Topics[0].Partitions[0].RecordBatches) {
+				records += len(b.Records)
+			}
+			return records == 4
+		})
+		s.readBack("a compacted log", t)
+		s.ask("from an offset that is gone", s.fetch(place{t, 0, 3}))
+		s.ask("the start of a compacted log", listOffsets(place{t, 0, earliest}))
+		s.ask("a search in a compacted log", listOffsets(place{t, 0, t0}))
+	}},
 	{"a topic's own compression", on(kmsg.Produce).newest(), func(s *scene) {
 		t := s.topic("t", 1, "compression.type=gzip")
 		s.write(t, 0, batchOf("a", "b"))
