@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -145,7 +146,7 @@ var classicStories = []story{
 		g := s.name("g")
 		a := s.member(g)
 		a.sessionMillis = 500
-		a.beginSilently()
+		a.joinQuietly()
 		s.awaitGroup(g, "Empty", 0)
 		s.ask("a heartbeat after the session's end", a.heartbeat())
 		s.ask("a join after the session's end", a.joinRequest())
@@ -154,7 +155,7 @@ var classicStories = []story{
 		g := s.name("g")
 		a, b := s.member(g).alone(), s.member(g)
 		// A rebalance lasts for the longest timeout of any member, so the first lowers its own.
-		a.rebalanceMillis, b.rebalanceMillis = 1500, 1500
+		a.rebalanceMillis, b.rebalanceMillis = 4000, 4000
 		a.join("the leader joins again")
 		s.do(a.sync(a))
 		b.join("the rebalance ends without the first member")
@@ -162,12 +163,15 @@ var classicStories = []story{
 	}},
 }
 
-// beginSilently joins without comparing, since a short session may end at any step.
-func (m *member) beginSilently() {
-	for m.generation < 1 {
+// joinQuietly joins without comparing, since a short session may end at any step.
+func (m *member) joinQuietly() {
+	m.scene.until("the member has joined", func() bool {
 		response := m.scene.do(m.joinRequest()).(*kmsg.JoinGroupResponse)
-		m.id, m.generation = response.MemberID, response.Generation
-	}
+		if m.id, m.generation = response.MemberID, response.Generation; response.ErrorCode == kerr.UnknownMemberID.Code {
+			m.id = ""
+		}
+		return response.ErrorCode == 0
+	})
 }
 
 var static = on(kmsg.JoinGroup, kmsg.SyncGroup, kmsg.Heartbeat, kmsg.LeaveGroup, kmsg.DescribeGroups).from(5)

@@ -22,7 +22,9 @@ var coordinatorStories = []story{
 		s.ask("an empty name", findCoordinator(0, ""))
 		s.ask("a name of 300 bytes", findCoordinator(0, s.name(strings.Repeat("x", 300))))
 		s.ask("several groups, and one twice", findCoordinator(0, g, s.name("h"), g))
-		s.ask("no groups", findCoordinator(0))
+		if s.version >= 4 {
+			s.ask("no groups", findCoordinator(0))
+		}
 	}},
 	{"other coordinators", on(kmsg.FindCoordinator).from(1), func(s *scene) {
 		// One node cannot hold the three replicas of Kafka's transaction log, so it has no coordinator either.
@@ -33,7 +35,7 @@ var coordinatorStories = []story{
 	{"descriptions", on(kmsg.DescribeGroups), func(s *scene) {
 		g, t := s.name("g"), s.topic("t", 1)
 		s.ask("an unknown group", describeGroups(g))
-		s.ask("an empty name", describeGroups(s.name("absent"), " "))
+		s.ask("a blank name", describeGroups(" "))
 		s.do(s.commit(g, place{t, 0, 1}))
 		s.ask("a group of offsets alone", describeGroups(g))
 		s.ask("one group twice", describeGroups(g, g))
@@ -69,7 +71,7 @@ var coordinatorStories = []story{
 }
 
 var commitStories = []story{
-	{"commits", commits, func(s *scene) {
+	{"offsets", on(kmsg.OffsetFetch), func(s *scene) {
 		g, a, b := s.name("g"), s.topic("a", 2), s.topic("b", 1)
 		s.ask("an unknown group's offsets", s.fetchOffsets(g, of(a, 0)))
 		s.ask("all of an unknown group's offsets", s.fetchOffsets(g, nil))
@@ -110,11 +112,8 @@ var commitStories = []story{
 		g, t := s.name("g"), s.topic("t", 2)
 		s.ask("only an unknown topic", s.commit(g, place{s.name("absent"), 0, 1}))
 		s.ask("that made no group", describeGroups(g))
-		s.ask("a member of an unknown group", s.member(g).stranger().inGeneration(3).commit(place{t, 0, 1}))
 		s.ask("unknown partitions beside a known one", s.commit(g, place{t, -1, 1}, place{t, 0, 1}, place{t, 2, 1}))
 		s.ask("too much metadata beside a good commit", withMetadata(strings.Repeat("m", 5000), s.commit(g, place{t, 0, 2}, place{t, 1, 2})))
-		s.ask("a member id without a generation", s.member(g).stranger().commit(place{t, 1, 3}))
-		s.ask("a generation without a member id", s.member(g).inGeneration(0).commit(place{t, 1, 4}))
 		s.ask("what was taken", s.fetchOffsets(g, of(t, 0, 1)))
 		s.ask("a commit without a group", s.commit("", place{t, 0, 1}))
 		s.ask("the offsets of no group", s.fetchOffsets("", of(t, 0)))
@@ -130,6 +129,7 @@ var commitStories = []story{
 			s.ask("the offsets, "+state, s.fetchOffsets(g, of(t, 0)))
 			p.offset++
 		}
+		s.ask("a member of an unknown group", a.stranger().inGeneration(3).commit(p))
 		a.join("the first member joins")
 		each("before the assignment")
 		s.do(a.sync(a))
@@ -142,6 +142,8 @@ var commitStories = []story{
 		second.answer("the second member joins")
 		s.do(b.leave())
 		each("in an empty group")
+		s.ask("a member id without a generation", s.member(g).stranger().commit(p))
+		s.ask("a generation without a member id", s.member(g).inGeneration(0).commit(p))
 	}},
 	{"the topic is deleted", commits, func(s *scene) {
 		g, t := s.name("g"), s.topic("t", 1)

@@ -133,7 +133,7 @@ var configStories = []story{
 		s.ask("a word for a number", replaceConfigs(topicResource, t, "retention.ms=soon"))
 		s.ask("a null value", replaceConfigs(topicResource, t, "retention.ms"))
 		s.ask("one config twice", replaceConfigs(topicResource, t, "retention.ms=1000000", "retention.ms=2000000"))
-		s.ask("one topic twice", edited(replaceConfigs(topicResource, t), func(r *kmsg.AlterConfigsRequest) { r.Resources = append(r.Resources, r.Resources[0]) }))
+		// One topic twice is left out: Kafka never answers that.
 		show("nothing has changed")
 		s.ask("replace with nothing", replaceConfigs(topicResource, t))
 		show("all are back at their defaults")

@@ -6,88 +6,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// Member epochs with a meaning.
-const (
-	leaving       = -1
-	leavingStatic = -2
-)
-
-type beat = kmsg.ConsumerGroupHeartbeatRequest
-
-// consumer is a member of a group of the `consumer` protocol.
-type consumer struct {
-	scene     *scene
-	group, id string
-	epoch     int32
-	// assigned is what the coordinator last sent.
-	assigned []kmsg.ConsumerGroupHeartbeatRequestTopic
-}
-
-func (s *scene) consumer(group, name string) *consumer {
-	return &consumer{scene: s, group: group, id: chosenID + name, assigned: []kmsg.ConsumerGroupHeartbeatRequestTopic{}}
-}
-
-// first asks for the range assignor, whose result follows from the members' ids.
-func (c *consumer) first(topics ...string) *beat {
-	return &beat{
-		Group: c.group, MemberID: c.id, RebalanceTimeoutMillis: longMillis, ServerAssignor: new("range"),
-		SubscribedTopicNames: append([]string{}, topics...), Topics: []kmsg.ConsumerGroupHeartbeatRequestTopic{},
-	}
-}
-
-// at says nothing but the epoch.
-func (c *consumer) at(epoch int32) *beat {
-	return &beat{Group: c.group, MemberID: c.id, MemberEpoch: epoch, RebalanceTimeoutMillis: -1}
-}
-
-func (c *consumer) plain() *beat { return c.at(c.epoch) }
-
-// owning reports that the member has just what it was assigned.
-func (c *consumer) owning() *beat { return edited(c.plain(), func(r *beat) { r.Topics = c.assigned }) }
-
-func (c *consumer) send(step string, request *beat) {
-	c.take(c.scene.ask(step, request).(*kmsg.ConsumerGroupHeartbeatResponse))
-}
-
-func (c *consumer) take(response *kmsg.ConsumerGroupHeartbeatResponse) {
-	if response.ErrorCode != 0 {
-		return
-	}
-	if c.epoch = response.MemberEpoch; response.MemberID != nil {
-		c.id = *response.MemberID
-	}
-	if response.Assignment != nil {
-		c.assigned = []kmsg.ConsumerGroupHeartbeatRequestTopic{}
-		for _, topic := range response.Assignment.Topics {
-			c.assigned = append(c.assigned, kmsg.ConsumerGroupHeartbeatRequestTopic{TopicID: topic.TopicID, Partitions: topic.Partitions})
-		}
-	}
-}
-
-func (c *consumer) count() (partitions int) {
-	for _, topic := range c.assigned {
-		partitions += len(topic.Partitions)
-	}
-	return partitions
-}
-
-// await beats until the member has so many partitions, for a change that a coordinator notices in its own time.
-func (c *consumer) await(partitions int) {
-	c.scene.until(fmt.Sprint("a member has ", partitions, " partitions"), func() bool {
-		c.take(c.scene.do(c.owning()).(*kmsg.ConsumerGroupHeartbeatResponse))
-		return c.count() == partitions
-	})
-	c.take(c.scene.do(c.owning()).(*kmsg.ConsumerGroupHeartbeatResponse))
-}
-
-func (c *consumer) commitAt(epoch int32, p place) *kmsg.OffsetCommitRequest {
-	return edited(c.scene.commit(c.group, p), func(r *kmsg.OffsetCommitRequest) { r.MemberID, r.Generation = c.id, epoch })
-}
-
-func describeConsumers(groups ...string) *kmsg.ConsumerGroupDescribeRequest {
-	return &kmsg.ConsumerGroupDescribeRequest{Groups: groups}
-}
-
 var consumers = on(kmsg.ConsumerGroupHeartbeat, kmsg.ConsumerGroupDescribe)
 
 var consumerStories = []story{
@@ -213,6 +131,11 @@ var consumerStories = []story{
 		s.ask("it leaves for good", as("i", b.at(leaving)))
 		s.ask("an empty group", describeConsumers(g))
 	}},
+	{"a static member repeats its join", consumers, func(s *scene) {
+		join := edited(s.consumer(s.name("g"), "a").first(s.topic("t", 1)), func(r *beat) { r.InstanceID = new("i") })
+		s.ask("a static member joins", join)
+		s.ask("the same static join again", join)
+	}},
 	{"a member that keeps a partition too long", consumers, func(s *scene) {
 		g, t := s.name("g"), s.topic("t", 2)
 		a, b := s.consumer(g, "a"), s.consumer(g, "b")
@@ -275,12 +198,33 @@ var consumerStories = []story{
 		s.member(g, t).join("a classic member joins an empty consumer group")
 		s.ask("the offsets stay", s.fetchOffsets(g, of(t, 0)))
 	}},
-	{"both protocols in one group", consumers, func(s *scene) {
-		g, h, t := s.name("g"), s.name("h"), s.topic("t", 1)
+	{"a group moves to the consumer protocol and back", on(kmsg.JoinGroup, kmsg.SyncGroup, kmsg.Heartbeat).from(5), func(s *scene) {
+		g, t := s.name("g"), s.topic("t", 2)
+		// The range assignor goes by instance ids, where members have them.
+		old, b := s.member(g, t).static("a"), s.consumer(g, "b")
+		old.join("a classic member joins")
+		s.ask("it takes both partitions", edited(old.sync(old), func(r *kmsg.SyncGroupRequest) {
+			assignment := kmsg.ConsumerMemberAssignment{Topics: []kmsg.ConsumerMemberAssignmentTopic{{Topic: t, Partitions: []int32{0, 1}}}}
+			r.GroupAssignment[0].MemberAssignment = assignment.AppendTo(nil)
+		}))
+		b.send("a consumer joins it", edited(b.first(t), func(r *beat) { r.InstanceID = new("b") }))
+		s.ask("a group of both protocols", describeConsumers(g))
+		s.ask("the classic member must join again", old.heartbeat())
+		s.ask("the classic member commits", old.commit(place{t, 0, 1}))
+		old.join("the classic member joins again")
+		s.ask("the coordinator has assigned to it", old.sync())
+		s.ask("the classic member is stable", old.heartbeat())
+		b.send("the consumer gets the other partition", b.owning())
+		s.ask("a classic member with no protocol in common", s.member(g, t).static("c").offering("other").joinRequest())
+		b.send("the consumer leaves", b.at(leaving))
+		s.ask("the group is classic again", describeConsumers(g))
+		s.ask("the classic member must rebalance", old.heartbeat())
+		old.join("the classic member leads again")
+	}},
+	{"classic groups that may not move", consumers, func(s *scene) {
+		g, t := s.name("g"), s.topic("t", 1)
 		s.member(g, t).alone()
-		s.ask("a consumer joins classic members", s.consumer(g, "a").first(t))
-		s.do(s.consumer(h, "a").first(t))
-		s.ask("a classic member joins consumers", s.member(h, t).joinRequest())
+		s.ask("a consumer joins classic members with user data", s.consumer(g, "a").first(t))
 		s.member(s.name("workers")).but(func(m *member) { m.protocolType = "connect" }).alone()
 		s.ask("a consumer joins workers", s.consumer(s.name("workers"), "a").first(t))
 	}},

@@ -27,6 +27,18 @@ func inEpoch(current, lastFetched int32, request *kmsg.FetchRequest) *kmsg.Fetch
 	})
 }
 
+// served returns the partition of each batch in the reply.
+func (s *scene) served(request *kmsg.FetchRequest) (indexes []int32) {
+	for _, topic := range s.do(request).(*kmsg.FetchResponse).Topics {
+		for _, partition := range topic.Partitions {
+			for range decodeBatches(partition.RecordBatches) {
+				indexes = append(indexes, partition.Partition)
+			}
+		}
+	}
+	return indexes
+}
+
 var fetchStories = []story{
 	{"offsets", on(kmsg.Fetch), func(s *scene) {
 		t := s.topic("t", 1)
@@ -69,21 +81,29 @@ var fetchStories = []story{
 		size := int32(len(b.bytes()))
 		s.write(t, 0, b, b, b)
 		s.write(t, 1, b, b)
-		try := func(step string, total, each int32, first int64) {
-			request := eachPartition(s.fetch(place{t, 0, first}, place{t, 1, 0}), func(p *kmsg.FetchRequestTopicPartition) { p.PartitionMaxBytes = each })
+		limited := func(total, each int32, places ...place) *kmsg.FetchRequest {
+			request := eachPartition(s.fetch(places...), func(p *kmsg.FetchRequestTopicPartition) { p.PartitionMaxBytes = each })
 			request.MaxBytes = total
-			s.ask(step, request)
+			return request
 		}
-		try("one batch of each partition", 1<<20, size, 0)
-		try("a batch and a half of each partition", 1<<20, size+size/2, 0)
-		try("four batches in all", 4*size, 1<<20, 0)
-		try("three batches and a half in all", 3*size+size/2, 1<<20, 0)
+		first, second := place{t, 0, 0}, place{t, 1, 0}
+		s.ask("no limits", limited(1<<31-1, 1<<31-1, first, second))
+		s.ask("one batch of each partition", limited(1<<20, size, first, second))
+		s.ask("a batch and a half of each partition", limited(1<<20, size+size/2, first, second))
+		s.ask("two batches in all", limited(2*size, 1<<20, first))
+		s.ask("two batches and a half in all", limited(2*size+size/2, 1<<20, first))
 		for _, limit := range []int32{1, 0, -1} {
-			try(fmt.Sprint(limit, " bytes of each partition"), 1<<20, limit, 0)
-			try(fmt.Sprint(limit, " bytes in all"), limit, 1<<20, 0)
+			s.ask(fmt.Sprint(limit, " bytes of each partition"), limited(1<<20, limit, first, second))
+			s.ask(fmt.Sprint(limit, " bytes in all"), limited(limit, 1<<20, first))
 		}
-		try("1 byte, and the first partition has nothing", 1, 1, 3)
-		try("no limits", 1<<31-1, 1<<31-1, 0)
+		s.ask("1 byte, and the first partition has nothing", limited(1, 1, place{t, 0, 3}, second))
+		s.note("the batches in a reply with room for four", fmt.Sprint(len(s.served(limited(4*size, 1<<20, first, second)))))
+		s.note("the batches in a reply with room for none", fmt.Sprint(len(s.served(limited(1, 1<<20, first, second)))))
+		inOrder := true
+		for try := 0; try < 40 && inOrder; try++ {
+			inOrder = s.served(limited(1, 1<<20, first, second))[0] == 0
+		}
+		s.note("a full reply always starts with the first partition", fmt.Sprint(inOrder))
 	}},
 	{"a large reply", on(kmsg.Fetch).newest(), func(s *scene) {
 		t := s.topic("t", 1)
@@ -135,100 +155,5 @@ var fetchStories = []story{
 				}
 			}))
 		}
-	}},
-}
-
-// fetchSession is a client's end of one.
-type fetchSession struct {
-	scene     *scene
-	id, epoch int32
-}
-
-func inSession(id, epoch int32, request *kmsg.FetchRequest) *kmsg.FetchRequest {
-	request.SessionID, request.SessionEpoch = id, epoch
-	return request
-}
-
-func (s *scene) openSession(places ...place) *fetchSession {
-	response := s.ask("open a session", inSession(0, 0, s.fetch(places...))).(*kmsg.FetchResponse)
-	return &fetchSession{s, response.SessionID, 0}
-}
-
-func (f *fetchSession) next(changed ...place) *kmsg.FetchRequest {
-	f.epoch++
-	return inSession(f.id, f.epoch, f.scene.fetch(changed...))
-}
-
-func (f *fetchSession) forget(topic string, indexes ...int32) *kmsg.FetchRequest {
-	return edited(f.next(), func(r *kmsg.FetchRequest) {
-		r.ForgottenTopics = []kmsg.FetchRequestForgottenTopic{{Topic: topic, TopicID: f.scene.id(topic), Partitions: indexes}}
-	})
-}
-
-var sessionStories = []story{
-	{"a session tells only what is new", on(kmsg.Fetch).from(7), func(s *scene) {
-		t := s.topic("t", 3)
-		s.write(t, 0, batchOf("a"))
-		f := s.openSession(place{t, 0, 0}, place{t, 1, 0})
-		s.ask("the same records, since the offset has not moved", f.next())
-		s.ask("nothing new", f.next(place{t, 0, 1}))
-		s.write(t, 1, batchOf("b"))
-		s.ask("a write to one partition", f.next())
-		s.ask("a partition is added", f.next(place{t, 1, 1}, place{t, 2, 0}))
-		s.trim(t, 1)
-		s.ask("the log start has moved", f.next())
-		s.ask("a partition is forgotten", f.forget(t, 1, 9))
-		s.write(t, 1, batchOf("c"))
-		s.ask("a write to the forgotten partition", f.next())
-		request := waiting(longMillis, 1, f.next())
-		wait := s.send(s.conn(), s.frame(request), request)
-		s.meanwhile(func() { s.write(t, 2, batchOf("d")) })
-		wait.answer("a write ends a session's wait")
-		s.ask("the last partitions are forgotten", f.forget(t, 0, 2))
-		s.ask("a session that was emptied", f.next())
-	}},
-	{"session epochs", on(kmsg.Fetch).from(7), func(s *scene) {
-		t := s.topic("t", 1)
-		start := place{t, 0, 0}
-		f := s.openSession(start)
-		s.ask("an epoch ahead", inSession(f.id, 2, s.fetch()))
-		s.ask("the right epoch", f.next())
-		s.ask("that epoch again", inSession(f.id, 1, s.fetch()))
-		s.ask("an epoch of -2", inSession(f.id, -2, s.fetch()))
-		s.ask("an unknown session", inSession(f.id^1<<20, 1, s.fetch(start)))
-		s.ask("an epoch without a session", inSession(0, 1, s.fetch(start)))
-		second := s.ask("replace the session", inSession(f.id, 0, s.fetch(start))).(*kmsg.FetchResponse).SessionID
-		s.ask("the replaced session", f.next())
-		s.ask("close the session", inSession(second, -1, s.fetch(start)))
-		s.ask("the closed session", inSession(second, 1, s.fetch()))
-		s.ask("close it again", inSession(second, -1, s.fetch(start)))
-		s.begin(s.openSession(start).next()).answer("a session on another connection")
-		s.ask("a session of no partitions", inSession(0, 0, s.fetch()))
-	}},
-	{"errors in a session", on(kmsg.Fetch).from(7), func(s *scene) {
-		t, u := s.topic("t", 1), s.topic("u", 1)
-		f := s.openSession(place{t, 0, 5}, place{t, 1, 0}, place{u, 0, 0}, place{s.name("absent"), 0, 0})
-		s.ask("errors are told again", f.next())
-		s.ask("an offset is corrected", f.next(place{t, 0, 0}))
-		s.ask("the unknown topic is forgotten", f.forget(s.name("absent"), 0))
-		s.dropTopic(u)
-		s.ask("a session's topic is deleted", f.next())
-		s.topic("u", 1)
-		s.ask("a session's topic is created again", f.next())
-	}},
-	{"partitions take turns", on(kmsg.Fetch).from(7), func(s *scene) {
-		t := s.topic("t", 3)
-		f := s.openSession(place{t, 0, 0}, place{t, 1, 0}, place{t, 2, 0})
-		for partition := range int32(3) {
-			s.write(t, partition, batchOf("a"))
-		}
-		for turn := range 4 {
-			s.ask(fmt.Sprint("room for one batch, turn ", turn), edited(f.next(), func(r *kmsg.FetchRequest) { r.MaxBytes = 1 }))
-		}
-	}},
-	{"a session keeps to names or ids", on(kmsg.Fetch).newest(), func(s *scene) {
-		f := s.openSession(place{s.topic("t", 1), 0, 0})
-		request := edited(f.next(), func(r *kmsg.FetchRequest) { r.Version = 12 })
-		s.askRaw("names in a session of ids", frameOf(request), request)
 	}},
 }

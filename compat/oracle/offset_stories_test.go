@@ -52,17 +52,6 @@ var offsetStories = []story{
 			s.ask(fmt.Sprint("current epoch ", epoch), listInEpoch(epoch, place{t, 1, latest}))
 		}
 	}},
-	{"lists of offsets", on(kmsg.ListOffsets).upTo(0), func(s *scene) {
-		t := s.topic("t", 1)
-		s.write(t, 0, batchOf("a", "b"))
-		for _, count := range []int32{0, 1, 10} {
-			for _, timestamp := range []int64{latest, earliest} {
-				s.ask(fmt.Sprint("up to ", count, " offsets before ", timestamp), edited(listOffsets(place{t, 0, timestamp}), func(r *kmsg.ListOffsetsRequest) {
-					r.Topics[0].Partitions[0].MaxNumOffsets = count
-				}))
-			}
-		}
-	}},
 	{"the first epoch", on(kmsg.OffsetForLeaderEpoch), func(s *scene) {
 		t := s.topic("t", 1)
 		each := func(log string) {

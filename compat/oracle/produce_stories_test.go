@@ -1,6 +1,7 @@
 package oracle
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"slices"
@@ -163,6 +164,20 @@ var badBatchStories = []story{
 			for _, bad := range spoiled {
 				s.refusal(bad.step+", in "+c.name, s.produce(t, 0, batchOf("a", "b").compressed(c).with(bad.edit)))
 			}
+		}
+	}},
+	{"compression that only some clients read", on(kmsg.Produce).newest(), func(s *scene) {
+		t := s.topic("t", 1)
+		for _, c := range []codec{gzip, zstd} {
+			s.refusal("two streams of "+c.name, s.produce(t, 0, batchOf("a", "b").with(func(b *batch) {
+				b.spoil = func(plain []byte) []byte {
+					first, _ := c.Compress(new(bytes.Buffer), plain[:5])
+					second, _ := c.Compress(new(bytes.Buffer), plain[5:])
+					return slices.Concat(first, second)
+				}
+				_, kind := c.Compress(new(bytes.Buffer), nil)
+				b.Attributes = int16(kind)
+			})))
 		}
 	}},
 	{"bad bytes", on(kmsg.Produce).from(3), func(s *scene) {

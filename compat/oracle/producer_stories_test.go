@@ -60,9 +60,15 @@ var producerStories = []story{
 	}},
 	{"unknown producers", on(kmsg.Produce).from(3), func(s *scene) {
 		t := s.topic("t", 1)
-		s.writer(t)("an unknown producer in mid-sequence, in an empty log", 0, 5)
+		first := s.writer(t)
+		first("an unknown producer in mid-sequence, in an empty log", 0, 5)
+		first("its retry", 0, 5)
 		s.writer(t)("an unknown producer in a later epoch", 3, 0)
-		s.writer(t)("an unknown producer in mid-sequence", 0, 5)
+		second := s.writer(t)
+		second("an unknown producer in mid-sequence", 0, 5)
+		second("its retry", 0, 5)
+		second("its next batch", 0, 7)
+		s.readBack("each batch once", t)
 	}},
 	{"a trim keeps the producer", on(kmsg.Produce).from(3), func(s *scene) {
 		t := s.topic("t", 1)
@@ -78,6 +84,7 @@ var producerStories = []story{
 		s.dropTopic(t)
 		s.topic("t", 1)
 		send("the next batch, in the new topic", 0, 2)
+		send("its retry", 0, 2)
 		send("a new epoch, in the new topic", 1, 0)
 	}},
 }

@@ -43,6 +43,10 @@ func (s *scene) blank(api kmsg.Key) kmsg.Request {
 		return s.fetchOffsets(s.name("g"), []partitions{})
 	case *kmsg.OffsetCommitRequest:
 		request.Group = s.name("g")
+	case *kmsg.FindCoordinatorRequest:
+		request.CoordinatorKey = s.name("g")
+	case *kmsg.DescribeACLsRequest:
+		return anyACL()
 	case *kmsg.InitProducerIDRequest:
 		s.producerID()
 	}
@@ -53,7 +57,7 @@ func (s *scene) blank(api kmsg.Key) kmsg.Request {
 func protocolStories(ours *side) []story {
 	stories := slices.Clone(framingStories)
 	for _, api := range slices.Sorted(maps.Keys(ours.versions)) {
-		stories = append(stories, story{"malformed", on(api), func(s *scene) {
+		stories = append(stories, story{"malformed", on(api).forAnyAPI(), func(s *scene) {
 			request := s.blank(api)
 			frame := s.frame(request)
 			header := len(frame) - len(request.AppendTo(nil))
@@ -75,7 +79,7 @@ func protocolStories(ours *side) []story {
 			}
 		}})
 		if api != kmsg.ApiVersions {
-			stories = append(stories, story{"versions that are not advertised", on(api).newest(), func(s *scene) {
+			stories = append(stories, story{"versions that are not advertised", on(api).newest().forAnyAPI(), func(s *scene) {
 				request := s.blank(api)
 				frame, own := s.frame(request), s.side.versions[api]
 				// Kafka has versions under way that it does not advertise yet, and refuses those too.

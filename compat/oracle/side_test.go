@@ -31,6 +31,8 @@ var kafkaProperties = []string{
 // versionRange includes both ends.
 type versionRange struct{ min, max int16 }
 
+var anyVersion = versionRange{0, 1<<15 - 1}
+
 func (r versionRange) has(version int16) bool { return r.min <= version && version <= r.max }
 
 // side is one of the two clusters that hear a story.
@@ -60,7 +62,7 @@ func startKafka(t *testing.T, release, variable string) (*side, error) {
 		t.Cleanup(func() { require.NoError(t, d.tidy()) })
 		return d, d.meet()
 	}
-	kafka, err := harness.StartKafka(t.Context(), harness.KafkaOptions{Dir: t.TempDir(), Properties: kafkaProperties})
+	kafka, err := harness.StartKafka(t.Context(), harness.KafkaOptions{Dir: t.TempDir(), Release: release, Properties: kafkaProperties})
 	if err != nil {
 		return nil, err
 	}

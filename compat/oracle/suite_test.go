@@ -1,7 +1,6 @@
 package oracle
 
 import (
-	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -23,30 +22,6 @@ var (
 	mirror     = flag.Bool("mirror", false, "compare Kafka with itself, to find stories whose replies depend on chance")
 )
 
-// story is a conversation that both sides must answer alike.
-type story struct {
-	title string
-	span  span
-	tell  func(*scene)
-}
-
-// span says at which versions a story is told.
-type span struct {
-	// apis go through their versions together. Other APIs stay at the newest.
-	apis []kmsg.Key
-	// bounds limit the first API.
-	bounds     versionRange
-	newestOnly bool
-}
-
-func on(apis ...kmsg.Key) span { return span{apis: apis, bounds: versionRange{0, 1<<15 - 1}} }
-
-func (p span) from(version int16) span { p.bounds.min = version; return p }
-func (p span) upTo(version int16) span { p.bounds.max = version; return p }
-
-// newest suits a long story that no version changes.
-func (p span) newest() span { p.newestOnly = true; return p }
-
 func TestOneNode(t *testing.T) {
 	u := &suite{}
 	var starts errgroup.Group
@@ -57,7 +32,7 @@ func TestOneNode(t *testing.T) {
 	require.NoError(t, starts.Wait())
 
 	stories := slices.Concat(
-		protocolStories(u.ours), metadataStories, clusterStories, topicStories, configStories, topicConfigStories(u.kafka),
+		protocolStories(u.ours), metadataStories, clusterStories, aclStories, topicStories, configStories, topicConfigStories(u.kafka),
 		produceStories, badBatchStories, producerStories, fetchStories, sessionStories, offsetStories,
 		coordinatorStories, classicStories, staticStories, commitStories, consumerStories,
 	)
@@ -75,8 +50,8 @@ type suite struct {
 	mutex   sync.Mutex
 	replies int
 	covered map[apiVersion]bool
-	// seen has the listed signs that have occurred.
-	seen map[*sign]bool
+	// seen has what each listed sign has explained.
+	seen map[*sign][]finding
 }
 
 type apiVersion struct {
@@ -86,7 +61,7 @@ type apiVersion struct {
 
 // run reports whether every story was told, and not only those of a -run flag.
 func (u *suite) run(t *testing.T, stories []story, atOnce int) bool {
-	u.covered, u.seen = map[apiVersion]bool{}, map[*sign]bool{}
+	u.covered, u.seen = map[apiVersion]bool{}, map[*sign][]finding{}
 	var told atomic.Int64
 	var group errgroup.Group
 	group.SetLimit(atOnce)
@@ -150,25 +125,6 @@ func (u *suite) tell(t *testing.T, st story, together bool) {
 	}
 }
 
-// finding is a mismatch at one step.
-type finding struct {
-	mismatch
-	apiVersion
-
-	step string
-}
-
-func (f finding) String() string {
-	if f.step == "" {
-		return f.aside
-	}
-	text := fmt.Sprintf("%s %q %s: Kafka %.400s, EchoLog %.400s", f.api.Name(), f.step, cmp.Or(f.field, "(whole reply)"), f.kafka, f.ours)
-	if f.aside != "" {
-		text += " (" + f.aside + ")"
-	}
-	return text
-}
-
 func (u *suite) runCase(t *testing.T, st story, round map[kmsg.Key]int16) (unlisted []finding) {
 	judge := u.kafka
 	for api, version := range round {
@@ -186,6 +142,12 @@ func (u *suite) runCase(t *testing.T, st story, round map[kmsg.Key]int16) (unlis
 	var both sync.WaitGroup
 	for index, d := range sides {
 		s := newScene(d, fmt.Sprintf("%s%04d%d-", runID, number, index), u.versionsOf(judge, round))
+		for _, api := range []kmsg.Key{kmsg.OffsetCommit, kmsg.OffsetFetch} {
+			// Kafka needs ZooKeeper for version 0 of these. Version 1 has the same reply, and stands in.
+			if d.isKafka && s.versions[api].max == 0 {
+				s.versions[api] = versionRange{1, 1}
+			}
+		}
 		s.api, s.version = st.span.apis[0], round[st.span.apis[0]]
 		scenes[index] = s
 		both.Go(func() { errs[index] = s.play(st.tell) })
@@ -208,7 +170,7 @@ func (u *suite) runCase(t *testing.T, st story, round map[kmsg.Key]int16) (unlis
 			if *transcript {
 				t.Logf("%s v%d %q\n  Kafka   %s\n  EchoLog %s", b.api.Name(), b.version, b.step, trees[0], trees[1])
 			}
-			unlisted = append(unlisted, u.score(subject, b.step, compare("", trees[0], trees[1]))...)
+			unlisted = append(unlisted, u.score(subject, b.step, st.span.generic, compare("", trees[0], trees[1]))...)
 		}
 	}
 	err := errors.Join(errs[:]...)
@@ -241,15 +203,15 @@ func (u *suite) versionsOf(judge *side, round map[kmsg.Key]int16) map[kmsg.Key]v
 }
 
 // score counts one reply, and returns those of its mismatches that the list does not explain.
-func (u *suite) score(subject apiVersion, step string, mismatches []mismatch) (unlisted []finding) {
+func (u *suite) score(subject apiVersion, step string, generic bool, mismatches []mismatch) (unlisted []finding) {
 	u.mutex.Lock()
 	defer u.mutex.Unlock()
 	u.replies++
-	u.covered[subject] = true
+	u.covered[subject] = u.covered[subject] || !generic
 	for _, m := range mismatches {
 		f := finding{m, subject, step}
 		if listed := findSign(f); listed != nil && (!*mirror || strings.HasSuffix(f.field, "ErrorMessage")) {
-			u.seen[listed] = true
+			u.seen[listed] = append(u.seen[listed], f)
 		} else {
 			unlisted = append(unlisted, f)
 		}
@@ -268,8 +230,8 @@ func (u *suite) checkCoverage(t *testing.T) {
 func (u *suite) checkListed(t *testing.T, threeNodes bool) {
 	for _, d := range differences {
 		for _, listed := range d.signs {
-			if listed.threeNodes == threeNodes && !u.seen[listed] {
-				t.Errorf("%q no longer shows as %s; take that off the list", d.subject, strings.Join(listed.patterns[:], " : "))
+			if listed.threeNodes == threeNodes {
+				assert.Empty(t, listed.unseen(u.seen[listed]), "%q no longer shows so; take that off the list", d.subject)
 			}
 		}
 	}

@@ -104,6 +104,9 @@ func (r renderer) renderList(list *tree, v reflect.Value) {
 		item.name += strings.Repeat(" again", seen[item.name]-1)
 		list.children = append(list.children, item)
 	}
+	if len(list.children) == 0 && v.Len() > 0 {
+		list.value = nullValue // as kmsg reads a list that was empty to begin with
+	}
 }
 
 func (r renderer) foreign(element reflect.Value) bool {
@@ -168,7 +171,9 @@ func (t *tree) identity() (name string) {
 			if c.value != nullValue && c.value != `""` && (field != "TopicID" || c.value != "0") {
 				return strings.ReplaceAll(strings.Trim(c.value, `"`), "/", "%2F")
 			}
-			name = "(nameless)"
+			if name = "(nameless)"; field == "Key" {
+				break
+			}
 		}
 	}
 	return name
