@@ -55,7 +55,7 @@ func KeepingMost(a, b Values) Values {
 	kept.TimestampAfter = wider(a.TimestampAfter, b.TimestampAfter)
 	kept.LogAppendTime = a.LogAppendTime && b.LogAppendTime
 	kept.Compact, kept.AlsoDelete, kept.KeepAll = a.Compact && b.Compact, a.AlsoDelete && b.AlsoDelete, a.KeepAll || b.KeepAll
-	if kept.Deletes() && !(a.Deletes() && b.Deletes()) {
+	if kept.Deletes() && (!a.Deletes() || !b.Deletes()) {
 		kept.RetentionTime, kept.RetentionBytes = Unlimited, Unlimited
 	}
 	stated := stillStated(&b, &kept)

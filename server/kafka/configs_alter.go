@@ -41,7 +41,7 @@ func (c *call) alterConfigs(request *kmsg.IncrementalAlterConfigsRequest) *kmsg.
 	}
 	response, twice := kmsg.NewPtrIncrementalAlterConfigsResponse(), repeated(request.Resources, identify)
 	for _, r := range request.Resources {
-		var err error = errRepeatedResource
+		err := errRepeatedResource
 		if !twice[identify(r)] {
 			err = c.alterResource(identify(r), r.Configs, request.ValidateOnly)
 		}
@@ -57,7 +57,7 @@ func (c *call) replaceConfigs(request *kmsg.AlterConfigsRequest) *kmsg.AlterConf
 	identify := func(r kmsg.AlterConfigsRequestResource) resource { return resource{r.ResourceType, r.ResourceName} }
 	response, twice := kmsg.NewPtrAlterConfigsResponse(), repeated(request.Resources, identify)
 	for _, r := range request.Resources {
-		var err error = errRepeatedResource
+		err := errRepeatedResource
 		if !twice[identify(r)] {
 			err = c.alterResource(identify(r), replacementOf(r), request.ValidateOnly)
 		}

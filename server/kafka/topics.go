@@ -182,7 +182,7 @@ func (c *call) createPartitions(request *kmsg.CreatePartitionsRequest) *kmsg.Cre
 	name := func(topic kmsg.CreatePartitionsRequestTopic) string { return topic.Topic }
 	response, twice := kmsg.NewPtrCreatePartitionsResponse(), repeated(request.Topics, name)
 	for _, topic := range distinct(request.Topics, name) {
-		var err error = errRepeatedTopic
+		err := errRepeatedTopic
 		if !twice[topic.Topic] {
 			err = c.growTopic(topic, request.ValidateOnly)
 		}

@@ -48,7 +48,7 @@ func (c *call) deleteTopics(request *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopic
 	}
 	twice = repeated(found, whole)
 	for _, d := range distinct(found, whole) {
-		var err error = errRepeatedTopic
+		err := errRepeatedTopic
 		if !twice[d] {
 			_, err = c.DeleteTopic(codec.DeleteTopicRequest{Name: d.name, ID: d.id})
 		}
