@@ -65,6 +65,14 @@ const (
 	UnsupportedAssignor          Code = 112
 	StaleMemberEpoch             Code = 113
 	InvalidRegex                 Code = 128
+	InvalidTransactionState      Code = 48
+	UnknownTransactionProducer   Code = 49
+	InvalidTransactionTimeout    Code = 50
+	ConcurrentTransactions       Code = 51
+	UnstableOffsets              Code = 88
+	FencedProducer               Code = 90
+	UnknownTransaction           Code = 105
+	MustAbort                    Code = 120
 	DiskFull                     Code = 1000
 	PartitionOffline             Code = 1001
 	UnknownPartition             Code = 1002
@@ -130,6 +138,14 @@ var codes = map[Code]codeInfo{
 	UnsupportedAssignor:          {"unsupported assignor", false},
 	StaleMemberEpoch:             {"stale member epoch", false},
 	InvalidRegex:                 {"invalid regular expression", false},
+	InvalidTransactionState:      {"invalid transaction state", false},
+	UnknownTransactionProducer:   {"producer id does not belong to the transactional id", false},
+	InvalidTransactionTimeout:    {"invalid transaction timeout", false},
+	ConcurrentTransactions:       {"the last transaction is still ending", true},
+	UnstableOffsets:              {"offsets are pending in a transaction", true},
+	FencedProducer:               {"fenced producer", false},
+	UnknownTransaction:           {"unknown transactional id", false},
+	MustAbort:                    {"the transaction must be aborted", false},
 	DiskFull:                     {"disk full", true},
 	PartitionOffline:             {"partition offline", true},
 	UnknownPartition:             {"unknown partition", false},
