@@ -19,8 +19,8 @@ const (
 
 // differences is the one list of what EchoLog does otherwise than Kafka.
 var differences = []difference{
-	// Writing.
 	{
+		heading: "Writing",
 		subject: "Durability",
 		kafka:   "acknowledges what is in the page cache",
 		here:    "`acks=1` means synced on the leader. `acks=all` means synced on the in-sync replicas and checkpointed",
@@ -41,7 +41,7 @@ var differences = []difference{
 	{
 		subject: "Timeouts in requests",
 		kafka:   "ends a produce at its timeout, and answers an admin request with a timeout of 0 at once",
-		here:    "the broker's [own bounds](limits.md#requests) apply",
+		here:    "a produce has the broker's [own bound](limits.md#requests), and a timeout of 0 waits for the result",
 		reason:  "the reply tells what happened",
 	},
 	{
@@ -114,8 +114,8 @@ var differences = []difference{
 		},
 	},
 
-	// Reading.
 	{
+		heading: "Reading",
 		subject: "The size of a fetch's reply",
 		kafka:   "up to 55 MiB, filled in the order of the request. It may end with part of a batch. Only the first batch may pass a limit",
 		here:    "up to 4 MiB of whole batches, starting at a random partition. Each partition's first batch may pass that partition's limit. A wait ends after 30 s",
@@ -187,8 +187,8 @@ var differences = []difference{
 		},
 	},
 
-	// Topics.
 	{
+		heading: "Topics",
 		subject: "Creating a topic by using it",
 		kafka:   "on by default. The first reply says `UNKNOWN_TOPIC_OR_PARTITION`",
 		here:    "only with `echolog serve --auto-create-topics`. The first reply has the topic",
@@ -269,8 +269,8 @@ var differences = []difference{
 		},
 	},
 
-	// Brokers that are down.
 	{
+		heading: "Brokers that are down",
 		subject: "A stopped broker",
 		kafka:   "stays registered as fenced, and gets replicas of new topics. Metadata 0 hides it, with `REPLICA_NOT_AVAILABLE`",
 		here:    "is not listed, and a new topic has at most as many replicas as brokers run. It stays in lists of replicas",
@@ -302,8 +302,8 @@ var differences = []difference{
 		reason:  "`echolog topic recover` holds one, and first shows what would be lost",
 	},
 
-	// Groups.
 	{
+		heading: "Groups",
 		subject: "Expiry of committed offsets",
 		kafka:   "after 7 days",
 		here:    "[likewise](groups.md#expiry-of-offsets), but by default never in a cluster from the first release",
@@ -370,8 +370,8 @@ var differences = []difference{
 		signs:   []*sign{shows("CreateTopics", "the offsets topic", code, "TOPIC_ALREADY_EXISTS", "INVALID_TOPIC_EXCEPTION")},
 	},
 
-	// The protocol.
 	{
+		heading: "The protocol",
 		subject: "APIs and features",
 		kafka:   "has more",
 		here:    "those [above](#apis). The only feature is `group.version`",

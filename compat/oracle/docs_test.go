@@ -45,7 +45,7 @@ func apiTable(versions map[kmsg.Key]versionRange) string {
 		if versions[api].max > versions[api].min {
 			served += fmt.Sprint("-", versions[api].max)
 		}
-		cells = append(cells, strings.Replace(api.Name(), "ID", "Id", 1)+" | "+served)
+		cells = append(cells, strings.NewReplacer("ID", "Id", "ACL", "Acl").Replace(api.Name())+" | "+served)
 	}
 	if len(cells)%2 == 1 {
 		cells = append(cells, "|")
@@ -58,9 +58,12 @@ func apiTable(versions map[kmsg.Key]versionRange) string {
 }
 
 func differenceTable() string {
-	table := "| subject | Kafka | here | why |\n|---|---|---|---|\n"
+	table := ""
 	for _, d := range differences {
+		if d.heading != "" {
+			table += "\n### " + d.heading + "\n\n| subject | Kafka | here | why |\n|---|---|---|---|\n"
+		}
 		table += "| " + strings.Join([]string{d.subject, d.kafka, d.here, d.reason}, " | ") + " |\n"
 	}
-	return table
+	return strings.TrimPrefix(table, "\n")
 }

@@ -29,7 +29,8 @@ func (f finding) String() string {
 
 // difference is one row of the table in docs/kafka.md.
 type difference struct {
-	subject string
+	// heading is set on the first row of each part of the table.
+	heading, subject string
 	// kafka and here say what each side does, and reason why that stays so.
 	kafka, here, reason string
 	// signs are how it shows in replies. Each must occur. A difference that no reply can show has none.
