@@ -82,8 +82,8 @@ func TestAFillingShardWarnsOnceAnHour(t *testing.T) {
 		m, now := meter{logger: slog.New(slog.NewTextHandler(&logged, nil))}, time.Now()
 		m.note(now, rules.Usage{Groups: filling.Groups - 1, Bytes: filling.Bytes - 1})
 		require.Empty(t, logged.String())
-		for minute := range time.Duration(61) {
-			m.note(now.Add(minute*time.Minute), filling)
+		for minute := range 61 {
+			m.note(now.Add(time.Duration(minute)*time.Minute), filling)
 		}
 		require.Equal(t, 2, strings.Count(logged.String(), "used_percent=75"))
 	}

@@ -192,3 +192,15 @@ func TestBelowMinISRWritesAreRefusedBeforeTheyChangeTheGroup(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, []int64{1}, f.offsets())
 }
+
+func TestALeaderEpochThatThePartitionNeverHadIsNotHandedBack(t *testing.T) {
+	f := newFixture(t)
+	partitions := f.faults.View().Topics["t"].Partitions
+	_, err := f.Commit(f.ctx, codec.CommitOffsetsRequest{GroupMember: outsider, Offsets: []codec.GroupOffset{
+		{Topic: "t", Partition: 0, LeaderEpoch: partitions[0].LeaderEpoch}, {Topic: "t", Partition: 1, LeaderEpoch: partitions[1].LeaderEpoch + 1},
+	}})
+	require.NoError(t, err)
+	reply, err := f.Offsets(f.ctx, codec.FetchOffsetsRequest{Group: "g"})
+	require.NoError(t, err)
+	require.Equal(t, []int32{partitions[0].LeaderEpoch, codec.NoEpoch}, []int32{reply.Offsets[0].LeaderEpoch, reply.Offsets[1].LeaderEpoch})
+}

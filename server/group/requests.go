@@ -82,7 +82,9 @@ func (c *Coordinator) Offsets(ctx context.Context, request codec.FetchOffsetsReq
 			return !found
 		})
 	}
-	return codec.FetchOffsetsReply{Offsets: slices.DeleteFunc(offsets, c.inDeletedTopic)}, nil
+	offsets = slices.DeleteFunc(offsets, c.inDeletedTopic)
+	dropForeignEpochs(c.broker.View(), offsets)
+	return codec.FetchOffsetsReply{Offsets: offsets}, nil
 }
 
 // Describe returns a group and its members.

@@ -49,6 +49,18 @@ func findPartitions(view *zkmeta.View, offsets []codec.GroupOffset) error {
 	return nil
 }
 
+// dropForeignEpochs hides a leader epoch that its partition has not reached. A consumer that commits
+// by name can bring one from a deleted namesake. Told of it, a Java consumer would ignore
+// all metadata with a lower epoch, and never read the partition again.
+func dropForeignEpochs(view *zkmeta.View, offsets []codec.GroupOffset) {
+	for i, o := range offsets {
+		topic := view.Topics[o.Topic]
+		if topic != nil && int(o.Partition) < len(topic.Partitions) && o.LeaderEpoch > topic.Partitions[o.Partition].LeaderEpoch {
+			offsets[i].LeaderEpoch = codec.NoEpoch
+		}
+	}
+}
+
 func (c *Coordinator) syncView(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()

@@ -3,6 +3,7 @@ package rules
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/assign"
@@ -23,10 +24,12 @@ type consumerGroup struct {
 	group *group
 
 	epoch, assignmentEpoch int32
-	// topicsDigest stands for the subscribed topics, their ids and sizes, as of assignmentEpoch.
+	// topicsDigest stands for the subscribed topics, their ids and sizes, as of epoch.
 	topicsDigest digest
 	// catalog is the one that topicsDigest was last checked against.
 	catalog *Catalog
+	// pausedUntil is when a large group may get new targets again.
+	pausedUntil time.Time
 
 	members map[string]*consumer
 	// holders has the member of each key of a held map.

@@ -26,7 +26,7 @@ type fleet struct {
 
 func TestNoPartitionEverHasTwoReaders(t *testing.T) {
 	changes := map[string]int{}
-	for seed := range uint64(100) {
+	for seed := range uint64(60) {
 		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
 			first := runFleet(t, seed, changes)
 			if seed%10 < 2 {

@@ -147,6 +147,18 @@ func TestReadersFollowTheirTopics(t *testing.T) {
 	require.Empty(t, topics())
 }
 
+func TestALargeGroupSharesOutOnceForAWaveOfJoins(t *testing.T) {
+	w := newWorld(t)
+	w.setTopic("orders", ordersID, 3*largeGroupPartitions)
+	a, b, c := w.joinReader("a"), w.joinReader("b"), w.joinReader("c")
+	require.Len(t, a.confirm(), 3*largeGroupPartitions)
+	require.Equal(t, "Assigning", w.describe().State)
+	require.Equal(t, w.shard.List(), w.restored().List())
+	w.pass(retargetPause)
+	w.settle(a, b, c)
+	require.Len(t, c.partitions(), largeGroupPartitions)
+}
+
 func TestRangeSplitsEqualTopicsAlike(t *testing.T) {
 	w := newWorld(t)
 	w.setTopic("orders", ordersID, 3)

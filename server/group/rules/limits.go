@@ -31,6 +31,10 @@ const (
 	maxSessionTimeout = 30 * time.Minute
 	// minRebalanceTime keeps a wait for a static member, which repeats, from spinning.
 	minRebalanceTime = 500 * time.Millisecond
+	// A group that reads more than largeGroupPartitions gets new targets at most once in
+	// retargetPause, so that a wave of joins does not keep the Shard's other groups waiting.
+	largeGroupPartitions = 1_000
+	retargetPause        = time.Second
 	// emptyGroupTime is how long a group with neither members nor offsets is kept.
 	emptyGroupTime = 10 * time.Minute
 )

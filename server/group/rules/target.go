@@ -103,7 +103,7 @@ func (c *consumerGroup) prepare(m *consumer, p profile) (change, error) {
 		}
 		addedBytes += m.bytes()
 	}
-	if isNew || !p.subscribesAs(&m.profile) || c.catalog != g.shard.catalog || c.epoch > c.assignmentEpoch {
+	if isNew || !p.subscribesAs(&m.profile) || c.catalog != g.shard.catalog || c.mustRetarget(&p) {
 		d, err := c.demandWith(m, &p)
 		if err != nil {
 			return next, err
@@ -135,15 +135,23 @@ func (c *consumerGroup) update(next change) {
 	resubscribed := c.members[m.id] != m || !next.profile.subscribesAs(&m.profile)
 	c.members[m.id], m.profile = m, next.profile
 	if d := next.demand; d != nil {
-		if resubscribed || d.digest != c.topicsDigest {
+		changed := resubscribed || d.digest != c.topicsDigest
+		if changed {
 			c.epoch++
 		}
 		c.topicsDigest, c.catalog = d.digest, c.group.shard.catalog
-		if c.epoch > c.assignmentEpoch {
+		if c.mustRetarget(&m.profile) {
 			c.retarget(d, m)
+		} else if changed {
+			c.store()
 		}
 	}
 	c.group.recount()
+}
+
+// mustRetarget does not make a classic member wait, which would only join again at once.
+func (c *consumerGroup) mustRetarget(asking *profile) bool {
+	return c.epoch > c.assignmentEpoch && (asking.classic() || !c.group.shard.now.Before(c.pausedUntil))
 }
 
 // retarget stays close to the last targets, and not to what members hold, so that
@@ -172,6 +180,9 @@ func (c *consumerGroup) retarget(d *demand, storedLater *consumer) {
 				c.storeMember(m)
 			}
 		}
+	}
+	if d.partitions > largeGroupPartitions {
+		c.pausedUntil = c.group.shard.now.Add(retargetPause)
 	}
 	c.assignmentEpoch = c.epoch
 	c.store()
