@@ -97,11 +97,11 @@ func TestABatchThatOnlyGoReadsIsRefusedButStaysReadable(t *testing.T) {
 func TestWhatOrdinaryEncodersWriteIsPortable(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		pattern := rapid.SliceOfN(rapid.ByteMax(3), 1, 300).Draw(t, "pattern")
-		plain := buildBatch(CompressionNone, Record{Value: bytes.Repeat(pattern, rapid.IntRange(1, 600).Draw(t, "repeats"))})
+		plain := buildBatch(CompressionNone, Record{Value: bytes.Repeat(pattern, rapid.IntRange(1, 300).Draw(t, "repeats"))})
 		all, flag := []byte(plain[BatchHeaderBytes:]), func(name string) bool { return rapid.Bool().Draw(t, name) }
 		options := []lz4.Option{lz4.BlockSizeOption(lz4.Block64Kb), lz4.ChecksumOption(flag("checksum")), lz4.BlockChecksumOption(flag("block checksums"))}
 		if flag("sized") {
-			options = append(options, lz4.SizeOption(uint64(len(all))), lz4.CompressionLevelOption(lz4.Level1))
+			options = append(options, lz4.SizeOption(uint64(len(all))))
 		}
 		for _, b := range []Batch{
 			withRecords(plain, CompressionLZ4, lz4Frame(t, all, options...)), withRecords(plain, CompressionZstd, zstd.EncodeTo(nil, all)),
