@@ -99,8 +99,8 @@ func runFranzTest(t *testing.T, c *cluster, binary, name, sign string) (passes b
 	defer cancel()
 	command := exec.CommandContext(ctx, binary, "-test.v", "-test.parallel=8", "-test.run=^("+franzOpener+"|"+name+")$")
 	// Other settings of the caller's would lead to other brokers.
-	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "KGO_") })
-	command.Env = append(inherited, "KGO_SEEDS="+c.BrokerList(), "KGO_TEST_RECORDS=20000", "KGO_TEST_MAX_TOPIC_PARTS=7", "KGO_LOG_LEVEL=none")
+	command.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "KGO_") })
+	command.Env = append(command.Env, "KGO_SEEDS="+c.BrokerList(), "KGO_TEST_RECORDS=20000", "KGO_TEST_MAX_TOPIC_PARTS=7", "KGO_LOG_LEVEL=none")
 	output, err := command.StdoutPipe()
 	require.NoError(t, err)
 	command.Stderr = command.Stdout
