@@ -68,7 +68,10 @@ type Host struct {
 	holesFound, offsetsMended atomic.Int64
 	tailBytes                 atomic.Int64
 	writes, reads             *vfs.Slots
-	hang                      atomic.Pointer[diskHang]
+	// spareAppends has emptied queues for the writers, of which only so many work at once.
+	// One for each partition would hold megabytes after a burst across thousands.
+	spareAppends chan []pendingAppend
+	hang         atomic.Pointer[diskHang]
 	// journalFailed is for Tick alone.
 	journalFailed bool
 }
@@ -76,7 +79,10 @@ type Host struct {
 // NewHost returns a Host with no partitions.
 func NewHost(config Config) *Host {
 	config.Dir.ObserveSyncs(config.OnSync)
-	return &Host{config: config, writes: vfs.NewSlots(config.MaxSyncs), reads: vfs.NewSlots(config.MaxReads)}
+	return &Host{
+		config: config, writes: vfs.NewSlots(config.MaxSyncs), reads: vfs.NewSlots(config.MaxReads),
+		spareAppends: make(chan []pendingAppend, config.MaxSyncs),
+	}
 }
 
 // TailBytes is what all tail caches hold.

@@ -37,8 +37,8 @@ type inbox struct {
 
 // writer is the state that only the writer goroutine touches.
 type writer struct {
-	// spare and the inbox swap their slices, so that neither allocates.
-	spare inbox
+	// spareAnswers and the inbox swap their slices, so that neither allocates.
+	spareAnswers []pendingAnswer
 }
 
 func (p *Partition) post(work tasks) {
@@ -93,7 +93,10 @@ func (p *Partition) busy() bool {
 func (p *Partition) write() {
 	p.mu.Lock()
 	work := p.inbox
-	p.inbox, p.busyTicks = p.writer.spare, 0
+	p.inbox, p.busyTicks = inbox{appends: work.appends, answers: p.writer.spareAnswers}, 0
+	if len(work.appends) > 0 {
+		p.inbox.appends = p.host.takeAppends()
+	}
 	p.hang.writing, p.hang.writerErr = work.appends, nil
 	p.mu.Unlock()
 
@@ -115,13 +118,30 @@ func (p *Partition) write() {
 	}
 	if len(work.appends) > 0 {
 		p.appendGroup(work.appends)
+		p.host.giveAppends(emptied(work.appends))
 	}
 	if p.log != nil {
 		p.log.ReleaseFiles()
 	}
-	p.writer.spare = inbox{appends: emptied(work.appends), answers: emptied(work.answers)}
+	p.writer.spareAnswers = emptied(work.answers)
 	if work.tasks == maintainLog && succeeded && p.log != nil && p.log.Idle() {
 		p.rest()
+	}
+}
+
+func (h *Host) takeAppends() []pendingAppend {
+	select {
+	case spare := <-h.spareAppends:
+		return spare
+	default:
+		return nil
+	}
+}
+
+func (h *Host) giveAppends(spare []pendingAppend) {
+	select {
+	case h.spareAppends <- spare:
+	default:
 	}
 }
 
