@@ -24,13 +24,21 @@ func (c *call) fetch(request *kmsg.FetchRequest) {
 		return
 	}
 	c.fetchSessions.close(request.SessionID)
-	if request.SessionEpoch == openingEpoch {
+	if request.SessionEpoch == openingEpoch && c.checkMentions(request) == nil {
 		reply.sessionID, reply.partitions = c.fetchOpeningSession(request, query)
 	}
 	if reply.sessionID == noSession {
 		reply.partitions = c.fetchNamed(request, query)
 	}
 	reply.send()
+}
+
+func (c *call) checkMentions(request *kmsg.FetchRequest) error {
+	count := 0
+	for _, topic := range request.Topics {
+		count += len(topic.Partitions)
+	}
+	return c.CheckPartitionCount(count)
 }
 
 func refOf(topic string, id [16]byte, index int32) session.PartitionRef {
@@ -73,7 +81,11 @@ func (c *call) fetchNamed(request *kmsg.FetchRequest, query codec.FetchRequest) 
 	if len(query.Partitions) == 0 || len(query.Partitions) < len(results) {
 		query.MaxWaitMillis = 0
 	}
-	fetched, err := c.fetchBatches(query)
+	var fetched []codec.Fetched
+	err := c.checkMentions(request)
+	if err == nil {
+		fetched, err = c.fetchBatches(query)
+	}
 	for i := range results {
 		if err != nil {
 			results[i].Err = err

@@ -22,22 +22,26 @@ const (
 var versionOfTime = map[int64]int16{codec.TimeEnd: 0, codec.TimeStart: 0, timeOfLatestRecord: 7, timeOfLocalStart: 8, timeOfLastTiered: 9, timeOfFirstPending: 11}
 
 func (c *call) listOffsets(request *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsResponse {
-	mentions := make(map[session.PartitionRef]int)
+	mentions, total := make(map[session.PartitionRef]int), 0
 	for _, topic := range request.Topics {
 		for _, p := range topic.Partitions {
 			mentions[refOf(topic.Topic, noTopicID, p.Partition)]++
 		}
+		total += len(topic.Partitions)
 	}
+	tooMany := c.CheckPartitionCount(total)
 	response := kmsg.NewPtrListOffsetsResponse()
 	for _, topic := range request.Topics {
 		listed := kmsg.ListOffsetsResponseTopic{Topic: topic.Topic}
 		for _, p := range topic.Partitions {
 			ref, result := refOf(topic.Topic, noTopicID, p.Partition), kmsg.NewListOffsetsResponseTopicPartition()
 			var err error
-			switch mentions[ref] {
-			case 0:
+			switch {
+			case tooMany != nil:
+				err = tooMany
+			case mentions[ref] == 0:
 				continue
-			case 1:
+			case mentions[ref] == 1:
 				err = c.listOffset(topic.Topic, p, &result)
 			default: // It is refused once.
 				err, mentions[ref] = errcode.InvalidRequest, 0

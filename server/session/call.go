@@ -160,6 +160,9 @@ func (c *Call) refreshView() bool {
 	return true
 }
 
+// CheckPartitionCount is for an adapter that asks about a request's partitions one by one, or drops repeats.
+func (*Call) CheckPartitionCount(count int) error { return checkCount(count, "partitions") }
+
 func checkCount(count int, items string) error {
 	if count > maxNamed {
 		return errcode.Errorf(errcode.TooLarge, "the request names %d %s and the limit is %d; split it", count, items, maxNamed)
