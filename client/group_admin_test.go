@@ -45,7 +45,7 @@ func TestGroupIsResetAndDeletedOnlyWithoutMembers(t *testing.T) {
 	require.Equal(t, group.Members[0].ID, group.Partitions[1].MemberID)
 	groups, err = c.Groups(ctx)
 	require.NoError(t, err)
-	require.Equal(t, []client.Group{{Name: "g", State: "Stable", Generation: 1, Assignor: "cooperative-sticky"}}, groups)
+	require.Equal(t, []client.Group{{Name: "g", Protocol: "classic", State: "Stable", Generation: 1, Assignor: "cooperative-sticky"}}, groups)
 
 	positions := map[client.TopicPartition]client.Position{partitionOfT(0): client.Last(3), partitionOfT(1): client.AtOffset(5)}
 	_, err = c.ResetGroup(ctx, "g", positions, false)
