@@ -104,6 +104,8 @@ type OffsetQuery struct {
 	PartitionID
 	LeaderEpoch int32 `json:"leader_epoch"`
 	TimeMillis  int64 `json:"time_ms"`
+	// Uncommitted searches up to the high watermark, and not only to the stable offset.
+	Uncommitted bool `json:"uncommitted,omitempty"`
 }
 
 // ListOffsetsReply is in the request's order.
@@ -143,6 +145,10 @@ type PartitionStatus struct {
 	EndOffset     int64          `json:"end_offset"`
 	Bytes         int64          `json:"bytes"`
 	Lags          []ReplicaLag   `json:"lags"`
+	// StableOffset is where the oldest of OpenTransactions begins, or else HighWatermark.
+	// The first release sends neither, so with none open a client goes by HighWatermark.
+	StableOffset     int64 `json:"stable_offset,omitempty"`
+	OpenTransactions int   `json:"open_transactions,omitempty"`
 	// Warnings tell of damage that the leader has yet to mend, and of replicas that differ from it.
 	Warnings []string `json:"warnings,omitempty"`
 }

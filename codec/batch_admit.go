@@ -31,9 +31,6 @@ func (a *Admission) refusesTime(millis int64) bool {
 	return a.BoundsTime && millis != noTimestamp && (millis < a.EarliestMillis || millis > a.LatestMillis)
 }
 
-// IsTransactional reports whether the batch claims to be part of a transaction.
-func (b Batch) IsTransactional() bool { return b.int16At(attributesAt)&transactionalAttribute != 0 }
-
 // Admit is the broker's whole check of a producer's batch, after its size and CRC, so
 // that nothing is stored which a consumer cannot read. Some clients send a
 // wrong max timestamp, on which lookups by time rely: it is corrected in place.
@@ -66,10 +63,12 @@ func (b Batch) Admit(admission Admission) error {
 func (b Batch) admitHeader() error {
 	attributes, count := b.int16At(attributesAt), b.RecordCount()
 	switch {
-	case attributes&(transactionalAttribute|controlAttribute) != 0:
-		return errcode.Errorf(errcode.InvalidRecord, "transactions are not supported; produce without a transactional id")
-	case attributes&^(compressionMask|appendTimeAttribute) != 0:
-		return errcode.Errorf(errcode.InvalidRecord, "a batch has the attributes %#x, and a producer may set only the compression", uint16(attributes))
+	case b.IsControl():
+		return errcode.Errorf(errcode.InvalidRecord, "a batch is a control batch, which only a broker may write; end a transaction through its coordinator")
+	case b.IsTransactional() && b.ProducerID() == NoProducer:
+		return errcode.Errorf(errcode.InvalidRecord, "a transactional batch has no producer id; get one for the transactional id first")
+	case attributes&^(compressionMask|appendTimeAttribute|transactionalAttribute) != 0:
+		return errcode.Errorf(errcode.InvalidRecord, "a batch has the attributes %#x, and a producer may set only the compression and the transactional flag", uint16(attributes))
 	case count <= 0:
 		return errcode.Errorf(errcode.InvalidRecord, "a batch claims %d records and needs at least one", count)
 	case b.int32At(lastOffsetDeltaAt) != count-1:

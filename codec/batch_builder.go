@@ -47,6 +47,11 @@ func (w *BatchBuilder) Add(timestampMillis int64, key, value []byte, headers []R
 	w.count++
 }
 
+// SetTransactional makes the batch part of its producer's transaction. Call it after Reset.
+func (w *BatchBuilder) SetTransactional() {
+	Batch(w.out[w.start:]).putInt16(attributesAt, transactionalAttribute)
+}
+
 // Count is the number of records added.
 func (w *BatchBuilder) Count() int { return w.count }
 

@@ -15,6 +15,11 @@ type FetchRequest struct {
 	// MaxBytes bounds the reply, except that its first batch is always whole.
 	MaxBytes   int32
 	Partitions []FetchPartition
+	// Uncommitted reads open and aborted transactions too. It travels as a last byte, which
+	// is left out if false. The first release refuses that byte, and has no transactions.
+	Uncommitted bool
+	// Raw leaves markers and aborted batches in, for the reader to pass over. It is not sent.
+	Raw bool
 }
 
 // FetchPartition is one partition of a FetchRequest.
@@ -33,6 +38,9 @@ func (m *FetchRequest) Append(dst []byte) []byte {
 		dst = appendInt32(appendPartitionID(dst, p.Partition), p.LeaderEpoch)
 		dst = appendInt32(appendInt64(dst, p.Offset), p.MaxBytes)
 	}
+	if m.Uncommitted {
+		dst = appendBool(dst, true)
+	}
 	return dst
 }
 
@@ -48,6 +56,9 @@ func ParseFetchRequest(body []byte) (FetchRequest, error) {
 	for i := range m.Partitions {
 		m.Partitions[i] = FetchPartition{Partition: in.partitionID(), LeaderEpoch: in.Int32(), Offset: in.Int64(), MaxBytes: in.Int32()}
 	}
+	if in.Len() == 1 && body[len(body)-1] == 1 {
+		m.Uncommitted = in.Int8() == 1
+	}
 	return m, in.finish("fetch request")
 }
 
@@ -57,8 +68,13 @@ type Fetched struct {
 	Partition PartitionID
 	Err       error
 	// StartOffset and HighWatermark are also set with OffsetOutOfRange.
+	// Unless the request is Raw or Uncommitted, HighWatermark is the stable offset.
 	StartOffset   int64
 	HighWatermark int64
+	// StableOffset is where the oldest open transaction begins, or else the high watermark. It is not sent.
+	StableOffset int64
+	// Aborted has the aborted transactions of Batches, for a committed Raw read. It is not sent.
+	Aborted []AbortedRange
 	// Batches is whole batches, end to end, in one or more pieces that each
 	// hold whole batches. The first may begin before the offset asked for.
 	Batches [][]byte

@@ -43,6 +43,11 @@ type ProduceRequest struct {
 	// OldestInFlight says that the producer has had its answer to all earlier batches. A partition
 	// that never stored one of them then takes any sequence. It is not sent.
 	OldestInFlight bool
+	// Enlists lets a transactional batch add its partition to the transaction. It is not sent.
+	Enlists bool
+	// Transaction is the number of the transaction for which the coordinator has verified
+	// the batch, or 0. A batch without one can only join an open transaction. It is not sent.
+	Transaction int64
 }
 
 // AppendHead appends all but the batch, which the caller sends from where it lies.
