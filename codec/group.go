@@ -122,6 +122,8 @@ type DeleteOffsetsReply struct {
 type FetchOffsetsRequest struct {
 	Group  string   `json:"group"`
 	Topics []string `json:"topics,omitempty"`
+	// Stable asks which offsets a transaction may yet move.
+	Stable bool `json:"stable,omitempty"`
 	// Member, if set, must be in its current epoch. Only the consumer protocol checks that.
 	Member *GroupMember `json:"-"`
 }
@@ -129,6 +131,15 @@ type FetchOffsetsRequest struct {
 // FetchOffsetsReply leaves out partitions with no commit.
 type FetchOffsetsReply struct {
 	Offsets []GroupOffset `json:"offsets"`
+	// Unstable answers a Stable request. A reader must not start in these partitions, but ask again.
+	Unstable []UnstableOffset `json:"unstable,omitempty"`
+}
+
+// UnstableOffset names a partition in which a group has an offset pending in a transaction.
+type UnstableOffset struct {
+	Topic     string  `json:"topic"`
+	TopicID   TopicID `json:"topic_id"`
+	Partition int32   `json:"partition"`
 }
 
 // GroupDescription is the reply of DescribeGroup.

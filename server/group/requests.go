@@ -64,27 +64,29 @@ func (c *Coordinator) Offsets(ctx context.Context, request codec.FetchOffsetsReq
 	if err := c.syncView(ctx); err != nil {
 		return codec.FetchOffsetsReply{}, err
 	}
-	offsets, err := queryGroup(ctx, c, request.Group, func(state *rules.Shard) ([]codec.GroupOffset, error) {
+	reply, err := queryGroup(ctx, c, request.Group, func(state *rules.Shard) (reply codec.FetchOffsetsReply, _ error) {
 		if request.Member != nil {
 			if err := state.CheckReader(*request.Member); err != nil {
-				return nil, err
+				return reply, err
 			}
 		}
-		return state.Offsets(request.Group), nil
+		if reply.Offsets = state.Offsets(request.Group); request.Stable {
+			reply.Unstable = state.Unstable(request.Group)
+		}
+		return reply, nil
 	})
 	if err != nil {
 		return codec.FetchOffsetsReply{}, err
 	}
-	if len(request.Topics) > 0 {
-		wanted := slices.Sorted(slices.Values(request.Topics))
-		offsets = slices.DeleteFunc(offsets, func(o codec.GroupOffset) bool {
-			_, found := slices.BinarySearch(wanted, o.Topic)
-			return !found
-		})
+	wanted := slices.Sorted(slices.Values(request.Topics))
+	hidden := func(topic string, id codec.TopicID) bool {
+		_, found := slices.BinarySearch(wanted, topic)
+		return len(wanted) > 0 && !found || !c.topicExists(topic, id)
 	}
-	offsets = slices.DeleteFunc(offsets, c.inDeletedTopic)
-	dropForeignEpochs(c.broker.View(), offsets)
-	return codec.FetchOffsetsReply{Offsets: offsets}, nil
+	reply.Offsets = slices.DeleteFunc(reply.Offsets, func(o codec.GroupOffset) bool { return hidden(o.Topic, o.TopicID) })
+	reply.Unstable = slices.DeleteFunc(reply.Unstable, func(o codec.UnstableOffset) bool { return hidden(o.Topic, o.TopicID) })
+	dropForeignEpochs(c.broker.View(), reply.Offsets)
+	return reply, nil
 }
 
 // Describe returns a group and its members.

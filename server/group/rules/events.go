@@ -32,6 +32,17 @@ type (
 	}
 	// Commit has offsets whose partitions exist, each with its TopicID set.
 	Commit codec.CommitOffsetsRequest
+	// CommitInTransaction is a Commit that waits for the producer's transaction of this Number.
+	CommitInTransaction struct {
+		Commit
+		Producer codec.Producer
+		Number   int64
+	}
+	// EndOffsets promotes or drops the offsets that a transaction holds in a group.
+	EndOffsets struct {
+		Group string
+		codec.Marker
+	}
 	// Delete removes a group that has no members, with its offsets.
 	Delete codec.GroupRequest
 	// DeleteOffsets removes the offsets that it names, but not in topics that a member reads.

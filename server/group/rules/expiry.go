@@ -48,12 +48,12 @@ func (g *group) expireOffsets(retention time.Duration) (count int) {
 		return 0
 	}
 	subscribed := g.subscribed(slices.Collect(maps.Keys(old)))
-	tombstones := g.dropOffsets(func(p partition, o offset) bool { return !subscribed[p.topic] && isOld(o) })
-	g.shard.write(tombstones...)
-	if g.size() == 0 && len(g.offsets) == 0 {
+	// A pending offset is about to renew its partition's, which an abort must leave in place.
+	count = g.dropOffsets(func(p partition, o offset) bool { return !subscribed[p.topic] && g.unstable[p] == 0 && isOld(o) })
+	if g.size() == 0 && !g.hasOffsets() {
 		g.delete()
 	}
-	return len(tombstones)
+	return count
 }
 
 func (e DeleteOffsets) apply(s *Shard, ticket Ticket) {
@@ -70,7 +70,7 @@ func (e DeleteOffsets) apply(s *Shard, ticket Ticket) {
 				named[partition{topic, index}] = !subscribed[topic]
 			}
 		}
-		s.write(g.dropOffsets(func(p partition, _ offset) bool { return named[p] })...)
+		g.dropOffsets(func(p partition, _ offset) bool { return named[p] })
 		g.maybeLinger()
 		s.reply(Reply{Ticket: ticket, Deleted: codec.DeleteOffsetsReply{Subscribed: subscribed}})
 	}

@@ -44,7 +44,16 @@ type group struct {
 	storedAt time.Time
 
 	offsets map[partition]offset
+	// pending is by producer id. Its transactions have pendingOffsets in all, of
+	// which unstable counts those in each partition, and none ranks above lastRank.
+	pending        map[int64]*transaction
+	pendingOffsets int
+	unstable       map[partition]int
+	lastRank       int64
 }
+
+// hasOffsets counts pending ones too.
+func (g *group) hasOffsets() bool { return len(g.offsets) > 0 || len(g.pending) > 0 }
 
 // size counts the members, of either protocol.
 func (g *group) size() int {
@@ -178,8 +187,8 @@ func (g *group) store() {
 func (g *group) delete() {
 	defer g.shard.writeAsOne()()
 	g.dropConsumers()
-	tombstones := g.dropOffsets(func(partition, offset) bool { return true })
-	g.shard.write(append(tombstones, Record{Key: groupKey(g.name)})...)
+	g.dropOffsets(func(partition, offset) bool { return true })
+	g.shard.write(Record{Key: groupKey(g.name)})
 	g.dropInvitations(func(invitation) bool { return true })
 	delete(g.shard.groups, g.name)
 }

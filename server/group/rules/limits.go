@@ -26,6 +26,11 @@ const (
 	MaxOffsetMetadataBytes = 4096
 	// maxCommitMetadataBytes keeps the largest commit within one batch.
 	maxCommitMetadataBytes = 1 << 20
+	// maxTransactions bounds those that hold offsets in one group. Together they may hold maxOffsets.
+	maxTransactions = 1_000
+	// An ending is kept for once to twice endingTime, unless a Shard has more than maxEndings.
+	endingTime = 5 * time.Minute
+	maxEndings = 20_000
 
 	minSessionTimeout = 500 * time.Millisecond
 	maxSessionTimeout = 30 * time.Minute
@@ -47,6 +52,7 @@ const (
 	consumerOverheadBytes = 512
 	topicOverheadBytes    = 16
 	// slotBytes is for a partition in a target, and for its holding.
-	slotBytes       = 96
-	invitationBytes = 384
+	slotBytes                = 96
+	invitationBytes          = 384
+	transactionOverheadBytes = 384
 )

@@ -55,6 +55,11 @@ func (s *Shard) Topics() map[codec.TopicID]string {
 		for p, o := range g.offsets {
 			topics[o.topicID] = p.topic
 		}
+		for _, t := range g.pending {
+			for p, o := range t.offsets {
+				topics[o.topicID] = p.topic
+			}
+		}
 	}
 	return topics
 }
@@ -76,14 +81,20 @@ func (g *group) commit(e Commit) error {
 		return err
 	}
 	accept()
+	defer g.shard.writeAsOne()()
+	g.storeOffsets(changes)
+	g.overtake(changes, func(partition) int64 { return math.MaxInt64 })
+	g.maybeLinger()
+	return nil
+}
+
+func (g *group) storeOffsets(changes map[partition]offset) {
 	records := make([]Record, 0, len(changes))
 	for _, p := range sortedPartitions(changes) {
 		g.setOffset(p, changes[p])
 		records = append(records, offsetRecord(g.name, p, changes[p]))
 	}
 	g.shard.write(records...)
-	g.maybeLinger()
-	return nil
 }
 
 // committer checks who commits e. It returns what notes a commit that is taken.
@@ -159,19 +170,42 @@ func (e Commit) changes(now time.Time) (map[partition]offset, error) {
 }
 
 func (g *group) makeRoomForOffsets(changes map[partition]offset) error {
-	count, addedBytes := len(g.offsets), 0
+	addedBytes := 0
 	for p, o := range changes {
 		if former, found := g.offsets[p]; found {
-			count, addedBytes = count-1, addedBytes-former.bytes(p)
+			addedBytes -= former.bytes(p)
 		}
 		if o.next >= 0 {
-			count, addedBytes = count+1, addedBytes+o.bytes(p)
+			addedBytes += o.bytes(p)
+		}
+	}
+	if err := g.checkPartitionCount(changes, func(o offset) bool { return o.next >= 0 }); err != nil {
+		return err
+	}
+	return g.shard.admit(g, addedBytes)
+}
+
+// checkPartitionCount counts a partition with a pending offset as if its transaction had committed.
+// Of changes, those that do not stay remove their partition's offset.
+func (g *group) checkPartitionCount(changes map[partition]offset, stays func(offset) bool) error {
+	if len(g.offsets)+len(g.unstable)+len(changes) <= maxOffsets {
+		return nil
+	}
+	count := len(g.unstable)
+	for p := range g.offsets {
+		if _, changed := changes[p]; !changed && g.unstable[p] == 0 {
+			count++
+		}
+	}
+	for p, o := range changes {
+		if stays(o) && g.unstable[p] == 0 {
+			count++
 		}
 	}
 	if count > maxOffsets {
 		return errcode.Errorf(errcode.GroupFull, "group %q would have offsets in more than %d partitions; split it", g.name, maxOffsets)
 	}
-	return g.shard.admit(g, addedBytes)
+	return nil
 }
 
 // setOffset removes the partition's offset if o is negative.
@@ -192,35 +226,42 @@ func (g *group) setOffset(p partition, o offset) {
 
 func (e DropTopics) apply(s *Shard, ticket Ticket) {
 	for _, g := range s.groupsByName() {
-		if tombstones := g.dropOffsets(func(_ partition, o offset) bool { return slices.Contains(e, o.topicID) }); len(tombstones) > 0 {
-			s.write(tombstones...)
+		hadOffsets := g.hasOffsets()
+		if g.dropOffsets(func(_ partition, o offset) bool { return slices.Contains(e, o.topicID) }); hadOffsets {
 			g.maybeLinger()
 		}
 	}
 	s.reply(Reply{Ticket: ticket})
 }
 
-func (g *group) dropOffsets(match func(partition, offset) bool) (tombstones []Record) {
+// dropOffsets removes the offsets that match, pending ones too, and counts those that were committed.
+func (g *group) dropOffsets(match func(partition, offset) bool) (count int) {
+	defer g.shard.writeAsOne()()
+	var tombstones []Record
 	for _, p := range sortedPartitions(g.offsets) {
 		if match(p, g.offsets[p]) {
 			g.setOffset(p, noOffset)
 			tombstones = append(tombstones, offsetRecord(g.name, p, noOffset))
 		}
 	}
-	return tombstones
+	g.shard.write(tombstones...)
+	g.dropPending(match)
+	return len(tombstones)
 }
 
 var noOffset = offset{next: codec.NoOffset}
 
 // maybeLinger starts the last minutes of a group that has nothing left.
 func (g *group) maybeLinger() {
-	if g.size() == 0 && len(g.offsets) == 0 {
+	if g.size() == 0 && !g.hasOffsets() {
 		g.restartDeadline()
 	}
 }
 
-func sortedPartitions(offsets map[partition]offset) []partition {
-	return slices.SortedFunc(maps.Keys(offsets), func(a, b partition) int {
-		return cmp.Or(cmp.Compare(a.topic, b.topic), cmp.Compare(a.index, b.index))
-	})
+func sortedPartitions[T offset | pendingOffset](offsets map[partition]T) []partition {
+	return slices.SortedFunc(maps.Keys(offsets), comparePartitions)
+}
+
+func comparePartitions(a, b partition) int {
+	return cmp.Or(cmp.Compare(a.topic, b.topic), cmp.Compare(a.index, b.index))
 }

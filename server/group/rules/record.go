@@ -22,7 +22,7 @@ import (
 //	offset value  | version | topic id | offset | leader epoch | metadata | committer | sequence |
 //	              | retention ms, from version 2 |
 //
-// The records of the consumer protocol are in consumer_record.go.
+// The records of the consumer protocol are in consumer_record.go, and those of transactions in pending_record.go.
 //
 // Keys have a kind in place of a version: compaction compares them byte for
 // byte, so the key of a thing can never change.
@@ -33,6 +33,8 @@ const (
 	kindOffset        = 2
 	kindConsumerGroup = 3
 	kindConsumer      = 4
+	kindPending       = 5
+	kindEnding        = 6
 )
 
 var (
@@ -74,13 +76,16 @@ func offsetRecord(group string, p partition, o offset) Record {
 	if o.retention != 0 {
 		version = 2
 	}
-	value := appendNumber(make([]byte, 0, len(o.metadata)+len(o.committer)+48), version)
-	value = appendNumber(appendNumber(appendText(value, o.topicID[:]), o.next), o.leaderEpoch)
-	value = appendNumber(appendText(appendText(value, o.metadata), o.committer), o.sequence)
+	value := appendOffset(appendNumber(make([]byte, 0, len(o.metadata)+len(o.committer)+48), version), o)
 	if version >= 2 {
 		value = appendNumber(value, o.retention.Milliseconds())
 	}
 	return Record{Key: key, Value: value}
+}
+
+func appendOffset(dst []byte, o offset) []byte {
+	dst = appendNumber(appendNumber(appendText(dst, o.topicID[:]), o.next), o.leaderEpoch)
+	return appendNumber(appendText(appendText(dst, o.metadata), o.committer), o.sequence)
 }
 
 // Restore applies the next record of the log, which has the timestamp storedAt, and keeps no
@@ -90,6 +95,7 @@ func (s *Shard) Restore(record Record, storedAt time.Time) error {
 	kind, name := key.Varint(), key.text()
 	var p partition
 	var memberID string
+	var producerID int64
 	format := groupFormat
 	switch {
 	case kind == kindOffset:
@@ -98,7 +104,12 @@ func (s *Shard) Restore(record Record, storedAt time.Time) error {
 		format = consumerGroupFormat
 	case kind == kindConsumer:
 		memberID, format = key.text(), consumerFormat
-	case kind > kindConsumer:
+	case kind == kindPending:
+		producerID, format = key.Varint(), pendingFormat
+	case kind == kindEnding:
+		producerID, format = key.Varint(), endingFormat
+		key.Require(name == "")
+	case kind > kindEnding:
 		return fmt.Errorf("its key is of kind %d, which is newer than this release reads: %w", kind, feature.ErrNewer)
 	case kind != kindGroup:
 		key.Fail()
@@ -120,7 +131,17 @@ func (s *Shard) Restore(record Record, storedAt time.Time) error {
 	case kind == kindOffset && isTombstone:
 		g.setOffset(p, noOffset)
 	case kind == kindOffset:
-		g.setOffset(p, value.offset(version, storedAt))
+		o := value.offset(version, storedAt)
+		value.Require(o.next >= 0)
+		g.setOffset(p, o)
+	case kind == kindPending && isTombstone:
+		g.setPending(producerID, nil)
+	case kind == kindPending:
+		g.setPending(producerID, value.transaction(producerID))
+	case kind == kindEnding && isTombstone:
+		delete(s.ended, producerID)
+	case kind == kindEnding:
+		s.ended[producerID] = ending{number: value.Varint(), at: storedAt}
 	case kind == kindConsumerGroup:
 		g.restoreConsumers(func(c *consumerGroup) { c.restore(&value, isTombstone) })
 	case kind == kindConsumer:
@@ -130,11 +151,11 @@ func (s *Shard) Restore(record Record, storedAt time.Time) error {
 	default:
 		g.restore(value.group())
 	}
-	if kind != kindOffset {
+	if kind != kindOffset && kind != kindPending {
 		g.storedAt = storedAt
 	}
 	// Deleted groups must not pile up while a long log is read.
-	if g.generation == 0 && g.consumers == nil && len(g.offsets) == 0 {
+	if g.generation == 0 && g.consumers == nil && !g.hasOffsets() {
 		delete(s.groups, name)
 	}
 	return value.finish()
@@ -151,7 +172,6 @@ func (f *fields) offset(version int64, committedAt time.Time) offset {
 	if version >= 2 {
 		o.retention = retentionOf(f.Varint())
 	}
-	f.Require(o.next >= 0)
 	return o
 }
 

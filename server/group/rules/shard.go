@@ -35,6 +35,9 @@ type Shard struct {
 	bytes int
 	// wakeAt is at or before every deadline, and zero if there is none.
 	wakeAt time.Time
+	// ended is by producer id.
+	ended          map[int64]ending
+	sweepEndingsAt time.Time
 
 	// now and effects belong to the step in progress.
 	now     time.Time
@@ -43,7 +46,7 @@ type Shard struct {
 
 // NewShard returns a Shard with no groups.
 func NewShard(config Config) *Shard {
-	return &Shard{config: config, catalog: NewCatalog(nil), groups: make(map[string]*group)}
+	return &Shard{config: config, catalog: NewCatalog(nil), groups: make(map[string]*group), ended: make(map[int64]ending)}
 }
 
 // Step applies one event. Each ticket is answered exactly once: a Join or Sync
@@ -109,6 +112,7 @@ func (Resume) apply(s *Shard, _ Ticket) {
 	for _, g := range s.groupsByName() {
 		g.resume()
 	}
+	s.planEndingsSweep()
 }
 
 func (Tick) apply(s *Shard, _ Ticket) {
@@ -119,6 +123,7 @@ func (Tick) apply(s *Shard, _ Ticket) {
 	for _, g := range s.groupsByName() {
 		g.expire()
 	}
+	s.sweepEndings()
 }
 
 func (s *Shard) groupsByName() []*group {

@@ -33,7 +33,7 @@ func (g *group) stopWaiting() {
 	case empty:
 		if len(g.invited) > 0 {
 			g.restartDeadline()
-		} else if len(g.offsets) == 0 && g.size() == 0 {
+		} else if !g.hasOffsets() && g.size() == 0 {
 			g.delete()
 		}
 	case preparing:
@@ -54,6 +54,11 @@ func (g *group) resume() {
 	sequences := make(map[string]int64)
 	for _, o := range g.offsets {
 		sequences[o.committer] = max(sequences[o.committer], o.sequence)
+	}
+	for _, t := range g.pending {
+		for _, o := range t.offsets {
+			sequences[o.committer] = max(sequences[o.committer], o.sequence)
+		}
 	}
 	if g.consumers != nil {
 		g.consumers.resume(sequences)
