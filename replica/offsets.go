@@ -10,25 +10,34 @@ import (
 // ListOffset finds the first committed offset at or after a time, or at
 // codec.TimeStart or codec.TimeEnd. It may block on the disk.
 func (p *Partition) ListOffset(leaderEpoch int32, timeMillis int64) (codec.FoundOffset, error) {
-	leader, committed, err := p.leaderOf(leaderEpoch)
+	return p.listOffset(leaderEpoch, timeMillis, true)
+}
+
+// ListStableOffset is ListOffset of a log that ends at the stable offset.
+func (p *Partition) ListStableOffset(leaderEpoch int32, timeMillis int64) (codec.FoundOffset, error) {
+	return p.listOffset(leaderEpoch, timeMillis, false)
+}
+
+func (p *Partition) listOffset(leaderEpoch int32, timeMillis int64, uncommitted bool) (codec.FoundOffset, error) {
+	leader, bounds, err := p.leaderOf(leaderEpoch)
 	if err != nil {
 		return codec.FoundOffset{}, err
 	}
-	found := codec.FoundOffset{Offset: committed.Offset, TimeMillis: -1}
+	found := codec.FoundOffset{Offset: bounds.End(uncommitted), TimeMillis: -1}
 	switch timeMillis {
 	case codec.TimeEnd:
 	case codec.TimeStart:
-		found.Offset = committed.StartOffset
+		found.Offset = bounds.StartOffset
 	default:
 		var offset, foundMillis int64
 		if err := p.askDisk(func() (err error) {
-			offset, foundMillis, err = p.log.OffsetForTime(timeMillis, committed.Offset)
+			offset, foundMillis, err = p.log.OffsetForTime(timeMillis, bounds.End(uncommitted))
 			return err
 		}); err != nil {
 			return codec.FoundOffset{}, err
 		}
 		if offset != codec.NoOffset {
-			found.Offset, found.TimeMillis = max(offset, committed.StartOffset), foundMillis
+			found.Offset, found.TimeMillis = max(offset, bounds.StartOffset), foundMillis
 		}
 	}
 	p.mu.Lock()
@@ -56,13 +65,13 @@ func (p *Partition) LatestRecord(leaderEpoch int32) (codec.FoundOffset, error) {
 	return latest, err
 }
 
-func (p *Partition) leaderOf(leaderEpoch int32) (*rules.Leader, codec.Checkpoint, error) {
+func (p *Partition) leaderOf(leaderEpoch int32) (*rules.Leader, Bounds, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err := p.checkLeader(leaderEpoch); err != nil {
-		return nil, codec.Checkpoint{}, err
+		return nil, Bounds{}, err
 	}
-	return p.leader, p.leader.Committed(), nil
+	return p.leader, p.bounds(), nil
 }
 
 // EpochEnd finds the latest epoch of the log that is not above epoch, and its end.

@@ -127,7 +127,7 @@ func TestReaderKeepsItsBatchesWhenTheTailCacheDropsThem(t *testing.T) {
 	n.drain()
 	var batches Batches
 	reads := n.disk.Counts().Reads
-	_, err := n.Read(codec.NoEpoch, 0, 1, &batches)
+	_, _, err := n.Read(ReadRequest{LeaderEpoch: codec.NoEpoch, MaxBytes: 1}, &batches)
 	require.NoError(t, err)
 	require.Equal(t, reads, n.disk.Counts().Reads, "it was not cached")
 	want := bytes.Clone(batches.Pieces[0])

@@ -196,7 +196,7 @@ func (n *node) send(producerID int64, sequence int32, acks codec.Acks, value str
 func (n *node) read(offset int64) (string, error) {
 	var batches Batches
 	defer batches.Release()
-	_, err := n.Read(codec.NoEpoch, offset, math.MaxInt32, &batches)
+	_, _, err := n.Read(ReadRequest{LeaderEpoch: codec.NoEpoch, Offset: offset, MaxBytes: math.MaxInt32}, &batches)
 	var text strings.Builder
 	for _, piece := range batches.Pieces {
 		text.Write(piece)

@@ -8,6 +8,7 @@ import (
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/buffer"
 	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/feature"
 	"github.com/echolog/echolog/replica/rules"
 )
 
@@ -34,7 +35,10 @@ type pendingAppend struct {
 	acks        codec.Acks
 	// appendTimed is the topic's setting when the batch was checked.
 	appendTimed, oldestInFlight bool
-	done                        Acknowledger
+	// isMarker says what batch is, which only the writer may read. transaction is its verified number.
+	isMarker    bool
+	transaction int64
+	done        Acknowledger
 
 	// Set by the writer.
 	baseOffset, appendMillis int64
@@ -56,6 +60,9 @@ func (p *Partition) Produce(request codec.ProduceRequest, owner *buffer.Buffer, 
 	p.mu.Unlock()
 
 	batch, err := checkProduce(&request, &settings, p.host.config.Now)
+	if err == nil && batch.IsTransactional() {
+		err = p.host.config.Dir.FeatureLevel().Require(feature.Level2, "a transaction")
+	}
 	if err != nil {
 		p.mu.Lock()
 		p.detail(done, NoAppendTime)
@@ -66,10 +73,15 @@ func (p *Partition) Produce(request codec.ProduceRequest, owner *buffer.Buffer, 
 	pending := pendingAppend{
 		batch: batch, owner: owner.Retain(), leaderEpoch: request.LeaderEpoch, acks: request.Acks, done: done,
 		appendTimed: settings.LogAppendTime, oldestInFlight: request.OldestInFlight, appendMillis: NoAppendTime,
+		transaction: request.Transaction,
 	}
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.enqueue(&pending)
+}
+
+func (p *Partition) enqueue(pending *pendingAppend) {
 	if p.closed {
 		pending.refuse(p.errClosed())
 		return
@@ -79,10 +91,10 @@ func (p *Partition) Produce(request codec.ProduceRequest, owner *buffer.Buffer, 
 		return
 	}
 	if len(p.earlyAppends) > 0 || p.electing() {
-		p.earlyAppends = append(p.earlyAppends, pending)
+		p.earlyAppends = append(p.earlyAppends, *pending)
 		return
 	}
-	p.inbox.appends = append(p.inbox.appends, pending)
+	p.inbox.appends = append(p.inbox.appends, *pending)
 	p.post(serveInbox)
 }
 
@@ -120,7 +132,7 @@ func (p *Partition) appendGroup(group []pendingAppend) {
 		writeErr = p.log.Write()
 	}
 	for i := range group {
-		if a := &group[i]; a.duplicate && a.appendTimed {
+		if a := &group[i]; a.duplicate && a.appendTimed && !a.isMarker {
 			a.appendMillis = p.appendTimeAt(a.baseOffset, int64(a.batch.RecordCount()))
 		}
 	}
@@ -133,7 +145,11 @@ func (p *Partition) stage(a *pendingAppend, leaderEpoch int32) {
 		a.appendMillis = p.host.config.Now().UnixMilli()
 		a.batch.SetAppendTime(a.appendMillis)
 	}
-	a.baseOffset, a.duplicate, a.err = p.log.Stage(a.batch, leaderEpoch)
+	if a.isMarker {
+		a.baseOffset, a.duplicate, a.err = p.log.StageMarker(a.batch, leaderEpoch)
+		return
+	}
+	a.baseOffset, a.duplicate, a.err = p.log.StageVerified(a.batch, leaderEpoch, a.transaction)
 	if a.err != nil && a.oldestInFlight {
 		if unknown, ok := errors.AsType[*errcode.ProducerError](a.err); ok && unknown.NeverStored {
 			a.baseOffset, a.err = p.log.StageAsFirst(a.batch, leaderEpoch), nil
@@ -163,6 +179,7 @@ func (p *Partition) admitGroup(group []pendingAppend) *rules.Leader {
 		}
 	}
 	if leader != nil {
+		p.makeWayForMarkers(group)
 		p.step(rules.Appending{})
 	}
 	return leader
@@ -188,10 +205,12 @@ func (p *Partition) publishGroup(group []pendingAppend, leader *rules.Leader, wr
 	defer p.mu.Unlock()
 	now := p.host.config.Now()
 	p.hang.writing = nil
+	anyMarker := false
 	for i := range group {
 		a := &group[i]
 		nextOffset := a.baseOffset + int64(a.batch.RecordCount())
 		p.detail(a.done, a.appendMillis)
+		anyMarker = anyMarker || a.isMarker
 		switch {
 		case a.err != nil:
 			// A batch that follows one which the disk refused is not at fault itself.
@@ -211,6 +230,9 @@ func (p *Partition) publishGroup(group []pendingAppend, leader *rules.Leader, wr
 		p.step(rules.Written{End: codec.LogEnd{Offset: p.log.EndOffset(), Epoch: leader.Epoch()}})
 		p.applySynced()
 	}
+	if anyMarker {
+		p.notifyWatchers() // The stable offset does not wait for the marker's commit.
+	}
 	if writeErr != nil {
 		p.noteWriteError(writeErr)
 	}
@@ -218,8 +240,10 @@ func (p *Partition) publishGroup(group []pendingAppend, leader *rules.Leader, wr
 
 func (p *Partition) accept(a *pendingAppend, nextOffset int64, now time.Time) {
 	if !a.duplicate {
-		p.traffic.RecordsIn += int64(a.batch.RecordCount())
-		p.traffic.BytesIn += int64(len(a.batch))
+		if !a.isMarker {
+			p.traffic.RecordsIn += int64(a.batch.RecordCount())
+			p.traffic.BytesIn += int64(len(a.batch))
+		}
 		if len(p.assignment.State.Replicas) > 1 || p.hasReaders() {
 			p.tail.add(a.batch, a.owner, now)
 		} else {

@@ -6,6 +6,7 @@ import (
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/buffer"
 	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/storage"
 )
 
 // Batches is what was read, and keeps it alive until Release.
@@ -46,49 +47,93 @@ type span struct {
 	maxBytes    int
 }
 
-// Readable returns the commit point, and whether a fetch at offset is in order.
+// Bounds are the offsets between which a leader serves readers.
+type Bounds struct {
+	StartOffset, HighWatermark int64
+	// StableOffset is where the oldest open transaction begins, within the other two.
+	StableOffset int64
+}
+
+// End is how far a reader may go.
+func (b Bounds) End(uncommitted bool) int64 {
+	if uncommitted {
+		return b.HighWatermark
+	}
+	return b.StableOffset
+}
+
+// bounds is for a leader.
+func (p *Partition) bounds() Bounds {
+	committed := p.leader.Committed()
+	return Bounds{committed.StartOffset, committed.Offset, max(committed.StartOffset, p.log.StableOffset(committed.Offset))}
+}
+
+// Readable returns the bounds, and whether a fetch at offset is in order.
 // An offset that is written but not yet committed is: the fetch waits for it.
-func (p *Partition) Readable(leaderEpoch int32, offset int64) (codec.Checkpoint, error) {
+func (p *Partition) Readable(leaderEpoch int32, offset int64) (Bounds, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.readable(leaderEpoch, offset)
 }
 
-func (p *Partition) readable(leaderEpoch int32, offset int64) (codec.Checkpoint, error) {
+func (p *Partition) readable(leaderEpoch int32, offset int64) (Bounds, error) {
 	if err := p.checkLeader(leaderEpoch); err != nil {
-		return codec.Checkpoint{Offset: codec.NoOffset, StartOffset: codec.NoOffset}, err
+		return Bounds{codec.NoOffset, codec.NoOffset, codec.NoOffset}, err
 	}
-	committed := p.leader.Committed()
-	if offset < committed.StartOffset || offset > p.leader.EndOffset() {
-		return committed, errcode.Errorf(errcode.OffsetOutOfRange, "%s starts at offset %d and ends at %d, so it has no offset %d",
-			p.name, committed.StartOffset, committed.Offset, offset)
+	bounds := p.bounds()
+	if offset < bounds.StartOffset || offset > p.leader.EndOffset() {
+		return bounds, errcode.Errorf(errcode.OffsetOutOfRange, "%s starts at offset %d and ends at %d, so it has no offset %d",
+			p.name, bounds.StartOffset, bounds.HighWatermark, offset)
 	}
-	return committed, nil
+	return bounds, nil
 }
 
-// Read adds committed batches from offset on to into: the first whole, and the
-// others as far as maxBytes. It may block on the disk.
-func (p *Partition) Read(leaderEpoch int32, offset int64, maxBytes int, into *Batches) (codec.Checkpoint, error) {
-	committed, complete, err := p.readTail(leaderEpoch, offset, maxBytes, into)
+// ReadRequest asks for the batches from Offset on: the first whole, and the others as far as MaxBytes.
+type ReadRequest struct {
+	LeaderEpoch int32
+	Offset      int64
+	MaxBytes    int
+	// Uncommitted and Raw are as in codec.FetchRequest.
+	Uncommitted, Raw bool
+}
+
+// Read adds committed batches to into. It returns aborted ranges only for a
+// committed Raw read. It may block on the disk.
+func (p *Partition) Read(request ReadRequest, into *Batches) (Bounds, []codec.AbortedRange, error) {
+	first := len(into.Pieces)
+	bounds, complete, err := p.readTail(&request, into)
+	if err != nil || complete && len(into.Pieces) == first {
+		return bounds, nil, err
+	}
+	var aborted []codec.AbortedRange
 	if complete {
-		return committed, err
+		aborted, err = p.isolate(&request, p.log.NewJudgeOfWritten(), into, first)
 	}
-	wanted := span{from: offset, until: committed.Offset, maxBytes: maxBytes}
-	if err = p.readRecords(wanted, into); errors.Is(err, errcode.OffsetOutOfRange) {
-		return p.Readable(leaderEpoch, offset) // Retention overtook the read: give the new range.
+	for ; !complete || errors.Is(err, storage.ErrReadAgain); complete = true {
+		judge := p.log.NewJudge()
+		err = p.readRecords(span{from: request.Offset, until: bounds.End(request.Uncommitted), maxBytes: request.MaxBytes}, into)
+		if errors.Is(err, errcode.OffsetOutOfRange) {
+			bounds, err = p.Readable(request.LeaderEpoch, request.Offset) // Retention overtook the read: give the new range.
+		}
+		if err != nil {
+			return bounds, nil, err
+		}
+		aborted, err = p.isolate(&request, judge, into, first)
 	}
-	return committed, err
+	return bounds, aborted, err
 }
 
 // readTail is the part of Read that needs no disk. It reports whether that was all.
-func (p *Partition) readTail(leaderEpoch int32, offset int64, maxBytes int, into *Batches) (committed codec.Checkpoint, complete bool, err error) {
+func (p *Partition) readTail(request *ReadRequest, into *Batches) (bounds Bounds, complete bool, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if committed, err = p.readable(leaderEpoch, offset); err != nil || offset >= committed.Offset {
-		return committed, true, err
+	bounds, err = p.readable(request.LeaderEpoch, request.Offset)
+	wanted := span{from: request.Offset, until: bounds.End(request.Uncommitted), maxBytes: request.MaxBytes}
+	if err != nil || wanted.from >= wanted.until {
+		return bounds, true, err
 	}
 	p.lastReadAt = p.host.config.Now()
-	return committed, p.tail.read(span{from: offset, until: committed.Offset, maxBytes: maxBytes}, into), nil
+	return bounds, p.tail.read(wanted, into), nil
 }
 
 // readRecords passes over the batches that compaction emptied, as long as others

@@ -48,6 +48,7 @@ func (p *Partition) Status() Status {
 	if status.Err = errcode.AsError(p.checkLeader(codec.NoEpoch)); status.Err == nil {
 		committed := p.leader.Committed()
 		status.StartOffset, status.HighWatermark, status.EndOffset = committed.StartOffset, committed.Offset, p.leader.EndOffset()
+		status.StableOffset, status.OpenTransactions = p.bounds().StableOffset, p.log.OpenTransactionCount()
 		status.ISRSize, status.Lags = p.leader.ISRSize(), p.leader.Lags()
 		status.Warnings, status.DifferingFollowers = p.warnings(), len(p.repair.differences)
 	}

@@ -1,6 +1,6 @@
 package replica
 
-// Watcher hears of each commit and each change of role. Changed is called with
+// Watcher hears of each commit, each marker and each change of role. Changed is called with
 // the partition's mutex held, and must not block.
 type Watcher interface{ Changed() }
 

@@ -26,7 +26,8 @@ const maxSwaps = 64
 var errOvertaken = errors.New("the log changed under compaction")
 
 // Compact drops the records that a later one of the same key supersedes, in the
-// closed segments below committed that are older than MinCompactionLag. Offsets stay as they are. It returns at once
+// closed segments below committed that are older than MinCompactionLag, and those of aborted
+// transactions. It stops before any transaction whose marker is not below committed. Offsets stay as they are. It returns at once
 // unless there is enough to gain. Keys that do not fit in memoryBytes are sorted on
 // disk. One goroutine at a time may call it.
 //
@@ -72,6 +73,7 @@ type pass struct {
 	// Keys are mapped from dirtyOffset to mappedOffset, and tombstones go below purgeOffset.
 	dirtyOffset, mappedOffset, purgeOffset int64
 	cleaner                                cleaner
+	judge                                  Judge
 }
 
 // planPass returns nil if no pass is worth its cost.
@@ -82,6 +84,7 @@ func (l *Log) planPass(committed, purgeBelow int64, begun bool) *pass {
 	if !settings.Compact || len(l.damagedSegments()) > 0 || l.Failure() != nil {
 		return nil
 	}
+	committed = l.endedBelow(committed)
 	segments := m.closedBelow(committed)
 	if count := len(segments); count > 0 && m.limitOf(&segments[count-1]) > committed {
 		segments = segments[:count-1]
@@ -118,7 +121,7 @@ func (l *Log) planPass(committed, purgeBelow int64, begun bool) *pass {
 		return nil
 	}
 	return &pass{
-		log: l, manifest: m, settings: settings, rest: segments,
+		log: l, manifest: m, settings: settings, rest: segments, judge: Judge{log: l, asRead: m},
 		dirtyOffset: max(m.cleanedOffset, segments[0].baseOffset), mappedOffset: limit, purgeOffset: purgeOffset,
 	}
 }
@@ -151,8 +154,12 @@ func (p *pass) run(ctx context.Context, memoryBytes int) error {
 	if err != nil {
 		return err
 	}
-	p.cleaner = cleaner{superseded: superseded, epochs: p.manifest.epochs, producers: ps, endOffset: last.endOffset, mappedOffset: p.mappedOffset, purgeOffset: p.purgeOffset}
+	p.cleaner = cleaner{
+		superseded: superseded, judge: &p.judge, epochs: p.manifest.epochs, producers: ps, hasData: map[int64]bool{},
+		endOffset: last.endOffset, mappedOffset: p.mappedOffset, purgeOffset: p.purgeOffset,
+	}
 	if p.purgeOffset > p.manifest.purgedOffset {
+		p.cleaner.purgesMarkers = true
 		if err := p.amend(func(next *manifest) { next.purgedOffset = p.purgeOffset }); err != nil {
 			return err
 		}

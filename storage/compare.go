@@ -79,6 +79,9 @@ type fingerprint struct {
 	keyed bool
 }
 
+// compactable reports whether compaction may have removed a record from one replica.
+func compactable(b codec.Batch, r *codec.Record) bool { return r.Key != nil || b.IsTransactional() }
+
 func fingerprintOf(b codec.Batch, r *codec.Record) fingerprint {
 	sum := mix(mix(0, int64(b.LeaderEpoch())), r.TimestampMillis)
 	add := func(field []byte) { sum = mix(mix(sum, int64(len(field))), int64(crc32.Checksum(field, castagnoli))) }
@@ -88,7 +91,7 @@ func fingerprintOf(b codec.Batch, r *codec.Record) fingerprint {
 		add(header.Key)
 		add(header.Value)
 	}
-	return fingerprint{sum, r.Key != nil}
+	return fingerprint{sum, compactable(b, r)}
 }
 
 // firstDifference goes by records, since compaction changes the batches around them.
@@ -109,7 +112,7 @@ func (l *Log) firstDifference(theirs *codec.RangeCopy, pace func(int) error) (in
 	err = l.readUncached(theirs.From, theirs.Until, pace, func(data []byte) error {
 		return eachRecord(data, func(b codec.Batch, r *codec.Record) {
 			if their, found := unmatched[r.Offset]; !found {
-				noteMissing(r.Offset, r.Key != nil)
+				noteMissing(r.Offset, compactable(b, r))
 			} else if their != fingerprintOf(b, r) {
 				differing = min(differing, r.Offset)
 			}

@@ -131,14 +131,23 @@ func (l *Log) dropSuperseded(c *codec.RangeCopy, untilOffset, sharedEnd int64) e
 	err := eachRecord(c.Batches, func(_ codec.Batch, r *codec.Record) { latest[sha256.Sum256(r.Key)] = codec.NoOffset })
 	for from := max(c.From, c.CleanedOffset); err == nil && from < untilOffset; {
 		var data []byte
+		judge := l.NewJudge()
 		if data, err = l.Read(from, sharedEnd, maxCopyBytes, allocate); len(data) == 0 {
 			break
 		}
-		from, err = endOf(data), eachRecord(data, func(_ codec.Batch, r *codec.Record) {
-			hash := sha256.Sum256(r.Key)
-			if _, copied := latest[hash]; copied && r.Key != nil && r.Offset < untilOffset {
-				latest[hash] = r.Offset
+		from, err = endOf(data), eachBatch(data, func(b codec.Batch) error {
+			if b.BaseOffset() >= untilOffset {
+				return nil
 			}
+			if void, err := judge.isVoid(b); void || err != nil {
+				return withCode(err)
+			}
+			return eachRecord(b, func(_ codec.Batch, r *codec.Record) {
+				hash := sha256.Sum256(r.Key)
+				if _, copied := latest[hash]; copied && r.Key != nil && r.Offset < untilOffset {
+					latest[hash] = r.Offset
+				}
+			})
 		})
 	}
 	if err != nil {
@@ -146,7 +155,12 @@ func (l *Log) dropSuperseded(c *codec.RangeCopy, untilOffset, sharedEnd int64) e
 	}
 	var kept []byte
 	err = eachBatch(c.Batches, func(b codec.Batch) error {
-		left, err := b.Filter(nil, codec.MaxBatchBytes, func(r *codec.Record) bool { return r.Key == nil || r.Offset >= latest[sha256.Sum256(r.Key)] })
+		left, err := b.Filter(nil, codec.MaxBatchBytes, func(r *codec.Record) bool {
+			return r.Key == nil || b.IsControl() || r.Offset >= latest[sha256.Sum256(r.Key)]
+		})
+		if err == nil && left.RecordCount() == 0 {
+			left.SetTransactional(false)
+		}
 		kept = append(kept, left...)
 		return err
 	})

@@ -190,7 +190,8 @@ func (l *Log) replayAround(m *manifest, s *segment, x *expectation) (tail, error
 		return tail{}, err
 	}
 	defer sc.close()
-	end = tail{era: m.era, active: *s, producers: producers{forgottenID: codec.NoProducer}, allocatedBytes: max(sc.sizeBytes, x.synced.sizeBytes)}
+	// The producers are those from before the first hole, whose open transactions hold readers back.
+	end = tail{era: m.era, active: *s, producers: end.producers, allocatedBytes: max(sc.sizeBytes, x.synced.sizeBytes)}
 	if x.synced != s.extent {
 		end.active.extent, end.active.index.recent = x.synced, nil
 	}

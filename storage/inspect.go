@@ -100,13 +100,16 @@ func (d *Dir) inspect(identity Identity, plan *redoPlan, visit func(StoredBatch)
 	report := LogReport{Identity: identity, Path: l.path, StartOffset: l.StartOffset(), EndOffset: l.EndOffset()}
 	for _, s := range append(slices.Clone(l.manifest.closed), l.active) {
 		report.Segments++
-		holes, err := l.visitSound(&s, func(position int64, b codec.Batch) error {
+		sv, err := l.visitSound(&s, l.epochs, l.historyEnd(), func(position int64, b codec.Batch) error {
 			report.Batches++
 			report.Records += int64(b.RecordCount())
 			report.Bytes += int64(len(b))
 			return visit(StoredBatch{Identity: identity, File: l.pathOf(s.name()), Position: position, Batch: b})
 		})
-		if report.Damage = append(report.Damage, holes...); err != nil {
+		if sv != nil {
+			report.Damage = append(report.Damage, sv.holes...)
+		}
+		if err != nil {
 			return report, err
 		}
 	}
@@ -116,13 +119,14 @@ func (d *Dir) inspect(identity Identity, plan *redoPlan, visit func(StoredBatch)
 	return report, nil
 }
 
-func (l *Log) visitSound(s *segment, visit func(position int64, b codec.Batch) error) (holes []*DamageError, err error) {
+// visitSound returns a survey even if visit fails.
+func (l *Log) visitSound(s *segment, history Epochs, historyEnd int64, visit func(position int64, b codec.Batch) error) (*survey, error) {
 	sc, err := l.openScanner(s)
 	if err != nil {
 		return nil, err
 	}
 	defer sc.close()
-	sv, err := l.newSurveyor(sc, s, l.epochs, l.historyEnd()).survey()
+	sv, err := l.newSurveyor(sc, s, history, historyEnd).survey()
 	if err != nil {
 		return nil, err
 	}
@@ -133,10 +137,10 @@ func (l *Log) visitSound(s *segment, visit func(position int64, b codec.Batch) e
 				err = visit(position, b)
 			}
 			if err != nil {
-				return sv.holes, err
+				return sv, err
 			}
 			position += int64(len(b))
 		}
 	}
-	return sv.holes, nil
+	return sv, nil
 }

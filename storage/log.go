@@ -15,7 +15,7 @@ import (
 
 // Log is one partition's records.
 //
-// Stage, StageCopy, Write, Sync, AwaitSynced, Truncate, Trim, Reset, Configure, Maintain,
+// Stage, StageMarker, StageCopy, Write, Sync, AwaitSynced, Truncate, Trim, Reset, Configure, Maintain,
 // Idle, Salvage, ReleaseFiles, Reopen and Close belong to one goroutine at a time, the
 // writer. The other methods are for any goroutine; of those, only Read,
 // OffsetForTime, Base, Compact, Scrub, Compare, CopyRange, Mend and GiveUp wait for the disk.
@@ -51,13 +51,17 @@ type Log struct {
 	settleWanted, settlerRuns bool
 	// surveys has the segments with known holes, by number.
 	surveys map[int64]*survey
-	cache   pageCache
+	// unstoredLedgers are those with holes, and those that the disk did not take.
+	unstoredLedgers map[ledgerKey]*ledger
+	cache           pageCache
 
 	// claim is guarded by the journal's mu.
 	claim claim
 
 	failure    atomic.Pointer[error]
 	nextNumber atomic.Int64
+	// unstableOffset is where the oldest open transaction begins, or maxOffset.
+	unstableOffset atomic.Int64
 	// internal says that this is a log of committed offsets.
 	internal     atomic.Bool
 	indexesInUse indexList
@@ -93,6 +97,8 @@ type tail struct {
 	file      vfs.File
 	epochs    Epochs
 	producers producers
+	// ledger is that of the active segment. It is incomplete in a halted log.
+	ledger *ledger
 	// allocatedBytes is the size of the file, and paddedBytes the end of the zeros that this process wrote.
 	allocatedBytes, paddedBytes int64
 	recoveryPointBytes          int64
@@ -107,6 +113,9 @@ func (t *tail) add(b codec.Batch, nowMillis int64) {
 		t.epochs = append(t.epochs, codec.EpochStart{Epoch: b.LeaderEpoch(), Offset: b.BaseOffset()})
 	}
 	t.producers.record(b, nowMillis)
+	if b.IsTransactional() {
+		t.ledger = t.ledger.with(b, t.active.baseOffset)
+	}
 }
 
 func (l *Log) pathOf(name string) string { return filepath.Join(l.path, name) }

@@ -233,7 +233,7 @@ func (l *Log) publishAnd(next *manifest, end *tail, rescue func(left []segment))
 			continue
 		}
 		s.index.file.retire()
-		err = errors.Join(err, l.remove(s.name(), s.indexName()))
+		err = errors.Join(err, l.remove(s.ownNames()...))
 		if s.baseOffset < next.first().baseOffset || next.holding(s.baseOffset).snapshotNumber != s.snapshotNumber {
 			err = errors.Join(err, l.remove(s.snapshotName()))
 		}
@@ -249,6 +249,8 @@ func (l *Log) show(next *manifest, closedBytes int64, end *tail) {
 		l.tail = *end
 		sizeBytes := end.active.sizeBytes
 		l.progress = progress{tails: l.tails + 1, syncedOffset: end.active.endOffset, syncedBytes: sizeBytes, settledBytes: sizeBytes, lastSettleBytes: l.lastSettleBytes}
+		l.unstoredLedgers = nil
+		l.publishStableOffset()
 	}
 }
 
@@ -280,7 +282,7 @@ func (m *manifest) leftovers(names []string) []string {
 	}
 	var left []string
 	for _, name := range names {
-		ours := slices.ContainsFunc([]string{segmentSuffix, indexSuffix, snapshotSuffix}, func(suffix string) bool {
+		ours := slices.ContainsFunc([]string{segmentSuffix, indexSuffix, ledgerSuffix, snapshotSuffix}, func(suffix string) bool {
 			_, _, ok := parseFileName(name, suffix)
 			return ok
 		})

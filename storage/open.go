@@ -185,6 +185,7 @@ func (l *Log) replay(m *manifest, s *segment, x *expectation, untilOffset int64)
 	}
 	if c != nil && c.extent.endOffset <= untilOffset && c.extent.sizeBytes <= sc.sizeBytes {
 		end.active.extent, end.epochs, end.producers, end.recoveryPointBytes = c.extent, c.epochs, c.producers, c.extent.sizeBytes
+		end.ledger = c.ledger
 	} else {
 		end.epochs = x.history.before(s.baseOffset)
 		if end.producers, err = l.producersAt(m, s); err != nil {

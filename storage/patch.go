@@ -235,7 +235,7 @@ func (p *patch) pass(out *rewrite, sc *scanner, hole *stretch, source *segment, 
 		return out.addInPlace(forgetting(until-1, lastEpoch, now.UnixMicro(), everyProducer, now.UnixMilli()), source)
 	}
 	// The hole stays, as a header of zeros. Its old bytes might pass for a batch in a new file.
-	p.keptHoles++
+	p.keptHoles, out.hasHoles = p.keptHoles+1, true
 	s := &out.segment
 	if from != s.endOffset {
 		s.gaps = true

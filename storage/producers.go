@@ -1,8 +1,6 @@
 package storage
 
 import (
-	"cmp"
-	"maps"
 	"math"
 	"slices"
 	"time"
@@ -12,13 +10,15 @@ import (
 
 const (
 	// maxProducers is how many producers a log remembers. One more displaces
-	// the one that has been silent longest.
+	// the one that has been silent longest, and has no open transaction.
 	maxProducers = 4096
 	// producerExpiry is how long a silent producer is remembered.
 	producerExpiry = 24 * time.Hour
 	// forgottenSequence in a batch says that its producer was forgotten.
 	// Compaction writes it, so that a copy of the log forgets that producer too.
 	forgottenSequence = -1
+	// withTransactions is the version of a snapshot or a recovery point that tells of any.
+	withTransactions = 2
 )
 
 // producers is what a log remembers of its idempotent producers.
@@ -30,6 +30,8 @@ type producers struct {
 	// quietest and liveliest are the ends of a list in order of last batch. That is
 	// an order of offsets, so every replica displaces the same producer.
 	quietest, liveliest *producer
+	// open has those with an open transaction, in order of its first offset.
+	open []*producer
 
 	// The rest is not stored. forgottenMillis is at least the timestamps of all
 	// forgotten producers, and of all that were read from a file.
@@ -42,8 +44,9 @@ type producer struct {
 	id                                  int64
 	epoch                               int16
 	lastWriteMillis, maxTimestampMillis int64
-	// window has the latest batches, oldest first, and at least one.
+	// window has the epoch's latest batches, oldest first. It is empty only if transactional is set.
 	window            []sentBatch
+	transactional     *transactions
 	quieter, livelier *producer
 }
 
@@ -76,10 +79,13 @@ func (ps *producers) record(b codec.Batch, nowMillis int64) {
 	if id < 0 {
 		return
 	}
-	p := ps.byID[id]
+	if b.IsTransactional() {
+		ps.recordTransactional(b, nowMillis)
+		return
+	}
 	if b.BaseSequence() == forgottenSequence {
 		ps.forgottenID, ps.forgottenMillis = max(ps.forgottenID, id), max(ps.forgottenMillis, sentMillis(b))
-		if p != nil {
+		if p := ps.byID[id]; p != nil && !p.isOpen() {
 			ps.forget(p)
 		}
 		for b.ProducerEpoch() == everyProducer && ps.quietest != nil {
@@ -87,6 +93,16 @@ func (ps *producers) record(b codec.Batch, nowMillis int64) {
 		}
 		return
 	}
+	p := ps.touch(id, nowMillis)
+	if p.epoch != b.ProducerEpoch() {
+		p.epoch, p.window = b.ProducerEpoch(), p.window[:0]
+	}
+	p.remember(b)
+}
+
+// touch makes a producer the liveliest, and admits it if it is new.
+func (ps *producers) touch(id, nowMillis int64) *producer {
+	p := ps.byID[id]
 	if p == nil {
 		p = &producer{id: id}
 		ps.admit(p)
@@ -94,14 +110,16 @@ func (ps *producers) record(b codec.Batch, nowMillis int64) {
 		ps.unlink(p)
 		ps.link(p)
 	}
-	if p.epoch != b.ProducerEpoch() {
-		p.epoch, p.window = b.ProducerEpoch(), p.window[:0]
-	}
+	p.lastWriteMillis = nowMillis
+	return p
+}
+
+func (p *producer) remember(b codec.Batch) {
 	if len(p.window) == codec.ProducerWindow {
 		p.window = slices.Delete(p.window, 0, 1)
 	}
 	p.window = append(p.window, sent(b))
-	p.lastWriteMillis, p.maxTimestampMillis = nowMillis, max(p.maxTimestampMillis, sentMillis(b))
+	p.maxTimestampMillis = max(p.maxTimestampMillis, sentMillis(b))
 }
 
 func (ps *producers) admit(p *producer) {
@@ -109,7 +127,11 @@ func (ps *producers) admit(p *producer) {
 		ps.byID = map[int64]*producer{}
 	}
 	if len(ps.byID) >= maxProducers {
-		ps.forget(ps.quietest)
+		displaced := ps.quietest
+		for displaced.isOpen() && displaced.livelier != nil {
+			displaced = displaced.livelier
+		}
+		ps.forget(displaced)
 	}
 	delete(ps.refusedEpochs, p.id)
 	ps.byID[p.id] = p
@@ -117,6 +139,7 @@ func (ps *producers) admit(p *producer) {
 }
 
 func (ps *producers) forget(p *producer) {
+	ps.closeTransaction(p)
 	delete(ps.byID, p.id)
 	ps.unlink(p)
 	ps.forgottenID, ps.forgottenMillis = max(ps.forgottenID, p.id), max(ps.forgottenMillis, p.maxTimestampMillis)
@@ -146,8 +169,10 @@ func (ps *producers) unlink(p *producer) {
 }
 
 func (ps *producers) expire(nowMillis int64) {
-	for ps.quietest != nil && elapsed(producerExpiry, ps.quietest.lastWriteMillis, nowMillis) {
-		ps.forget(ps.quietest)
+	for p := ps.quietest; p != nil && elapsed(producerExpiry, p.lastWriteMillis, nowMillis); p = p.livelier {
+		if !p.isOpen() {
+			ps.forget(p)
+		}
 	}
 }
 
@@ -158,39 +183,4 @@ func (ps *producers) highestID() int64 {
 		highest = max(highest, id)
 	}
 	return highest
-}
-
-func (ps *producers) append(dst []byte) []byte {
-	dst = appendFields(dst, ps.forgottenID, int64(len(ps.byID)))
-	for _, id := range slices.Sorted(maps.Keys(ps.byID)) {
-		p := ps.byID[id]
-		dst = appendFields(dst, id, int64(p.epoch), p.lastWriteMillis, int64(len(p.window)))
-		for _, s := range p.window {
-			dst = appendFields(dst, int64(s.baseSequence)<<32|int64(uint32(s.lastSequence)), s.baseOffset)
-		}
-	}
-	return dst
-}
-
-func parseProducers(in *fields) producers {
-	ps := producers{forgottenID: in.next()}
-	count := in.count(6)
-	in.Require(count <= maxProducers && ps.forgottenID >= codec.NoProducer)
-	var all []*producer
-	for i := 0; i < count && !in.Failed(); i++ {
-		p := &producer{id: in.next(), epoch: int16(in.next()), lastWriteMillis: in.next(), window: make([]sentBatch, in.count(2))}
-		for j := range p.window {
-			sequences := in.next()
-			p.window[j] = sentBatch{int32(sequences >> 32), int32(sequences), in.next()}
-		}
-		if in.Require(p.id >= 0 && (i == 0 || p.id > all[i-1].id) && len(p.window) > 0 && len(p.window) <= codec.ProducerWindow) {
-			all = append(all, p)
-		}
-	}
-	slices.SortStableFunc(all, func(a, b *producer) int { return cmp.Compare(a.latest().baseOffset, b.latest().baseOffset) })
-	ps.byID = make(map[int64]*producer, len(all))
-	for _, p := range all {
-		ps.admit(p)
-	}
-	return ps
 }

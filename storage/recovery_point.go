@@ -19,16 +19,27 @@ type recoveryPoint struct {
 	extent             extent
 	epochs             Epochs
 	producers          producers
+	ledger             *ledger
 }
 
 func (r *recoveryPoint) encode() []byte {
-	data := r.extent.append(appendFields(beginSeal(nil, kindRecoveryPoint, 1), r.era, r.segmentNumber))
-	return finishSeal(r.producers.append(r.epochs.append(data)))
+	version := r.producers.version()
+	if r.ledger != nil {
+		version = withTransactions
+	}
+	data := r.extent.append(appendFields(beginSeal(nil, kindRecoveryPoint, version), r.era, r.segmentNumber))
+	if data = r.producers.append(r.epochs.append(data), version); version == withTransactions {
+		data = r.ledger.append(data)
+	}
+	return finishSeal(data)
 }
 
 func parseRecoveryPoint(data []byte) (*recoveryPoint, error) {
 	in := unseal(data, kindRecoveryPoint)
 	r := &recoveryPoint{era: in.next(), segmentNumber: in.next(), extent: parseExtent(in), epochs: parseEpochs(in), producers: parseProducers(in)}
+	if in.version == withTransactions {
+		r.ledger = parseLedger(in)
+	}
 	return r, in.finish()
 }
 
@@ -63,7 +74,7 @@ func (l *Log) saveRecoveryPointIfBehind(replayBytes int64) {
 	l.flushIndex(&flushed)
 	l.mu.Lock()
 	l.active = flushed
-	r := recoveryPoint{l.era, flushed.number, flushed.extent, l.epochs, l.producers}
+	r := recoveryPoint{l.era, flushed.number, flushed.extent, l.epochs, l.producers, l.ledger}
 	l.mu.Unlock()
 	// A recovery point that is not written costs only time at the next start.
 	data := r.encode()

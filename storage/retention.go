@@ -112,7 +112,9 @@ func (l *Log) Maintain() error {
 		return err
 	}
 	nowMillis := l.now().UnixMilli()
+	l.mu.Lock()
 	l.producers.expire(nowMillis)
+	l.mu.Unlock()
 	l.forgetOldRuns(nowMillis)
 	if err := errors.Join(l.expireSpares(nowMillis), l.rollIfDue(nowMillis)); err != nil {
 		return err

@@ -20,6 +20,9 @@ type rewrite struct {
 	segment segment
 	file    vfs.File
 	buffer  *bufio.Writer
+	// ledger is stored unless the file has holes.
+	ledger   *ledger
+	hasHoles bool
 }
 
 // startRewrite begins an empty successor to first, with the same base and snapshot.
@@ -43,6 +46,7 @@ func (l *Log) startRewrite(first *segment) (*rewrite, error) {
 func (r *rewrite) add(b codec.Batch, source *segment) error {
 	first := r.segment.sizeBytes == 0
 	r.segment.add(b, source.lastWriteMillis)
+	r.ledger = r.ledger.with(b, r.segment.baseOffset)
 	if first {
 		r.segment.firstWriteMillis = source.firstWriteMillis
 	}
@@ -57,6 +61,9 @@ func (r *rewrite) add(b codec.Batch, source *segment) error {
 // descriptor or buffer from then on.
 func (r *rewrite) finish() error {
 	r.log.flushIndex(&r.segment)
+	if r.ledger != nil && !r.hasHoles {
+		r.log.storeLedger(&r.segment, r.ledger)
+	}
 	err := r.buffer.Flush()
 	if err == nil {
 		err = r.file.Sync()
@@ -71,7 +78,7 @@ func (r *rewrite) finish() error {
 func (r *rewrite) release() {
 	if r.file != nil {
 		_ = r.file.Close() // Whatever is kept was synced.
-		r.file, r.buffer = nil, nil
+		r.file, r.buffer, r.ledger = nil, nil, nil
 	}
 }
 
@@ -81,6 +88,6 @@ func (r *rewrite) close() {
 	defer r.log.rewriting.RUnlock()
 	r.release()
 	if !r.log.currentManifest().has(&r.segment) && r.log.Failure() == nil {
-		_ = r.log.remove(r.segment.name(), r.segment.indexName())
+		_ = r.log.remove(r.segment.ownNames()...)
 	}
 }

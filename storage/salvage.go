@@ -155,7 +155,9 @@ func (s *salvage) rewrite(sc *scanner, source *segment, stretches []stretch) err
 		if found := &stretches[i]; found.damage == nil {
 			err = out.addSound(sc, found, source, maxOffset)
 		} else {
-			dir, err = s.log.putAside(sc, found, s.log.era)
+			if dir, err = s.log.putAside(sc, found, s.log.era); err == nil && i < len(stretches)-1 {
+				err = s.endTransactions(out, found, source)
+			}
 		}
 		if s.AsidePath = cmp.Or(dir, s.AsidePath); err != nil {
 			return err
@@ -170,6 +172,21 @@ func (s *salvage) rewrite(sc *scanner, source *segment, stretches []stretch) err
 	}
 	s.kept = append(s.kept, out.segment)
 	return nil
+}
+
+// endTransactions closes a hole that may have held a marker, so that the next
+// transaction of its producer does not take in the records from before it.
+func (s *salvage) endTransactions(out *rewrite, hole *stretch, source *segment) error {
+	offset := hole.endOffset - 1
+	if offset < out.segment.endOffset || out.ledger == nil && !s.log.producers.hasTransactions() {
+		return nil
+	}
+	now := s.log.now()
+	epoch := s.Epochs.At(offset)
+	if epoch < 0 {
+		return nil // No batch comes before it.
+	}
+	return out.add(forgetting(offset, epoch, now.UnixMicro(), everyProducer, now.UnixMilli()), source)
 }
 
 // commit ends the log with its last sound batch, as any copy of it would end.

@@ -31,6 +31,7 @@ const (
 	kindManifest      kind = 'M'
 	kindEdits         kind = 'E'
 	kindProducers     kind = 'P'
+	kindLedger        kind = 'L'
 	kindRecoveryPoint kind = 'C'
 	kindSynced        kind = 'S'
 	kindStart         kind = 'T'
@@ -43,8 +44,9 @@ var sealFormats = map[kind]feature.Format{
 	kindIdentity:      feature.NewFormat("identity", feature.Level1, feature.Level2),
 	kindManifest:      feature.NewFormat("manifest", feature.Level1, feature.Level2),
 	kindEdits:         feature.NewFormat("manifest edits", feature.Level2),
-	kindProducers:     feature.NewFormat("producer snapshot", feature.Level1),
-	kindRecoveryPoint: feature.NewFormat("recovery point", feature.Level1),
+	kindProducers:     feature.NewFormat("producer snapshot", feature.Level1, feature.Level2),
+	kindLedger:        feature.NewFormat("ledger", feature.Level2),
+	kindRecoveryPoint: feature.NewFormat("recovery point", feature.Level1, feature.Level2),
 	kindSynced:        feature.NewFormat("synced bound", feature.Level1),
 	kindStart:         feature.NewFormat("start bound", feature.Level1),
 	kindJournaled:     feature.NewFormat("journaled batch", feature.Level2),

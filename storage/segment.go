@@ -12,6 +12,7 @@ import (
 const (
 	segmentSuffix  = ".log"
 	indexSuffix    = ".index"
+	ledgerSuffix   = ".ledger"
 	snapshotSuffix = ".producers"
 )
 
@@ -104,13 +105,16 @@ func parseFileName(name, suffix string) (baseOffset, number int64, ok bool) {
 	return int64(base), int64(count), ok && baseErr == nil && countErr == nil
 }
 
-func (s *segment) name() string      { return fileName(s.baseOffset, s.number, segmentSuffix) }
-func (s *segment) indexName() string { return fileName(s.baseOffset, s.number, indexSuffix) }
+func (s *segment) name() string       { return fileName(s.baseOffset, s.number, segmentSuffix) }
+func (s *segment) indexName() string  { return fileName(s.baseOffset, s.number, indexSuffix) }
+func (s *segment) ledgerName() string { return fileName(s.baseOffset, s.number, ledgerSuffix) }
 func (s *segment) snapshotName() string {
 	return fileName(s.baseOffset, s.snapshotNumber, snapshotSuffix)
 }
 
-func (s *segment) fileNames() []string { return []string{s.name(), s.indexName(), s.snapshotName()} }
+// ownNames leaves out the snapshot, which a segment shares with its rewrites.
+func (s *segment) ownNames() []string  { return []string{s.name(), s.indexName(), s.ledgerName()} }
+func (s *segment) fileNames() []string { return append(s.ownNames(), s.snapshotName()) }
 
 func (e *extent) append(dst []byte) []byte {
 	return appendFields(dst, e.sizeBytes, e.endOffset, int64(e.stamps), int64(e.lastEpoch), e.maxTimestampMillis,

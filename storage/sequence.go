@@ -12,7 +12,7 @@ func checkSuccessor(b codec.Batch, epoch int16, lastSequence int32) error {
 	expected := (lastSequence + 1) & math.MaxInt32
 	switch {
 	case b.ProducerEpoch() < epoch:
-		return errcode.Errorf(errcode.StaleProducerEpoch, "producer %d sent epoch %d, but has reached epoch %d", b.ProducerID(), b.ProducerEpoch(), epoch)
+		return staleEpoch(b, epoch)
 	case b.ProducerEpoch() > epoch:
 		expected = 0
 	}
@@ -20,6 +20,10 @@ func checkSuccessor(b codec.Batch, epoch int16, lastSequence int32) error {
 		return errcode.Errorf(errcode.OutOfOrderSequence, "producer %d sent sequence %d, but the next is %d", b.ProducerID(), b.BaseSequence(), expected)
 	}
 	return nil
+}
+
+func staleEpoch(b codec.Batch, epoch int16) error {
+	return errcode.Errorf(errcode.StaleProducerEpoch, "producer %d sent epoch %d, but has reached epoch %d", b.ProducerID(), b.ProducerEpoch(), epoch)
 }
 
 // original returns the offset of the batch that b repeats, if any.
@@ -36,8 +40,19 @@ func (ps *producers) original(b codec.Batch) (baseOffset int64, found bool) {
 
 // checkNext decides whether b, which repeats no remembered batch, is its producer's next.
 func (l *Log) checkNext(b codec.Batch) error {
-	if p := l.producers.byID[b.ProducerID()]; p != nil {
+	id := b.ProducerID()
+	switch p := l.producers.byID[id]; {
+	case p != nil && len(p.window) > 0:
 		return checkSuccessor(b, p.epoch, p.latest().lastSequence)
+	case p.isOpen() && p.epoch == b.ProducerEpoch():
+		return errcode.Errorf(errcode.MustAbort, "damage has hidden the sequence of producer %d in its open transaction; abort that", id)
+	case p != nil && (p.epoch != b.ProducerEpoch() || id > l.producers.forgottenID):
+		return checkSuccessor(b, p.epoch, -1) // A marker began the epoch.
+	// An open transaction is never forgotten, so no batch of this one is stored.
+	case b.IsTransactional() && b.BaseSequence() == 0:
+		return nil
+	case b.IsTransactional():
+		return &errcode.ProducerError{Err: unknownProducer(b), StartOffset: l.StartOffset(), NeverStored: true}
 	}
 	if err := l.producers.checkUnknown(b); err != nil {
 		return &errcode.ProducerError{Err: err, StartOffset: l.StartOffset(), NeverStored: b.ProducerID() > l.producers.forgottenID}
@@ -67,8 +82,12 @@ func (ps *producers) checkUnknown(b codec.Batch) error {
 		return errcode.Errorf(errcode.ForgottenProducer,
 			"producer %d may have been forgotten, so an earlier attempt at this batch may be stored; go on from sequence 0 in a higher epoch", id)
 	}
+	return unknownProducer(b)
+}
+
+func unknownProducer(b codec.Batch) error {
 	return errcode.Errorf(errcode.UnknownProducer,
-		"producer %d sent sequence %d, but is not known here; send its earlier batches first, or go on from sequence 0 in a higher epoch", id, b.BaseSequence())
+		"producer %d sent sequence %d, but is not known here; send its earlier batches first, or go on from sequence 0 in a higher epoch", b.ProducerID(), b.BaseSequence())
 }
 
 // latestMillisUpTo bounds the timestamps of all batches up to the end of last. Those

@@ -17,11 +17,14 @@ type stagedBatches struct {
 	previous []int
 	// latest has the index of each producer's last batch.
 	latest map[int64]int
+	// standings has the producers whose transactions these batches open or end, and opened counts the first.
+	standings map[int64]standing
+	opened    int
 }
 
 func (s *stagedBatches) add(b codec.Batch) {
 	previous := s.latestOf(b.ProducerID())
-	if b.ProducerID() >= 0 {
+	if b.ProducerID() >= 0 && !b.IsControl() {
 		if s.latest == nil {
 			s.latest = map[int64]int{}
 		}
@@ -41,7 +44,8 @@ func (s *stagedBatches) drop() {
 	clear(s.batches)
 	clear(s.parts)
 	clear(s.latest)
-	s.batches, s.previous = s.batches[:0], s.previous[:0]
+	clear(s.standings)
+	s.batches, s.previous, s.opened = s.batches[:0], s.previous[:0], 0
 }
 
 // stagedEnd returns where the log will end once the staged batches are written.
@@ -57,17 +61,21 @@ func (l *Log) stagedEnd() (endOffset int64, lastEpoch int32) {
 // it for Write, until which b must not change. For a duplicate it stages nothing
 // and returns the offset of the original, which may itself only be staged.
 func (l *Log) Stage(b codec.Batch, leaderEpoch int32) (baseOffset int64, duplicate bool, err error) {
+	return l.StageVerified(b, leaderEpoch, 0)
+}
+
+// StageVerified is Stage for a batch that may open the transaction of that number. With 0 it can only join one.
+func (l *Log) StageVerified(b codec.Batch, leaderEpoch int32, number int64) (baseOffset int64, duplicate bool, err error) {
 	endOffset, err := l.checkEpoch(leaderEpoch)
 	if err != nil {
 		return codec.NoOffset, false, err
 	}
 	if b.ProducerID() >= 0 {
-		if baseOffset, duplicate, err = l.checkSequence(b); duplicate || err != nil {
+		if baseOffset, duplicate, err = l.checkProducer(b, number); duplicate || err != nil {
 			return baseOffset, duplicate, err
 		}
 	}
-	b.Stamp(endOffset, leaderEpoch)
-	l.staged.add(b)
+	l.stageAt(b, endOffset, leaderEpoch)
 	return endOffset, false, nil
 }
 
@@ -75,8 +83,7 @@ func (l *Log) Stage(b codec.Batch, leaderEpoch int32) (baseOffset int64, duplica
 // sequence becomes its producer's first. The caller knows that it overtakes no other.
 func (l *Log) StageAsFirst(b codec.Batch, leaderEpoch int32) (baseOffset int64) {
 	baseOffset, _ = l.stagedEnd()
-	b.Stamp(baseOffset, leaderEpoch)
-	l.staged.add(b)
+	l.stageAt(b, baseOffset, leaderEpoch)
 	return baseOffset
 }
 

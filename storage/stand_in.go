@@ -10,7 +10,8 @@ import (
 
 // Nobody reads the records of a hole below the start offset. But a replay needs its
 // batches to learn the producers' sequences. If the other replicas have deleted that
-// segment, they send stand-ins: empty batches, as compaction would have left them.
+// segment, they send stand-ins: empty batches, as compaction would have left them,
+// and each producer's last marker.
 
 // everyProducer, as the producer epoch of a batch with forgottenSequence, says that
 // all producers are forgotten. It ends a gap of which nobody knows who wrote there.
@@ -34,10 +35,18 @@ func (base Base) StandIns(query codec.RangeQuery, nowMillis int64) codec.RangeCo
 	}
 	var remembered []codec.Batch
 	for _, p := range ps.byID {
+		t := p.transactions()
+		if t.markerOffset >= c.From && t.markerOffset < c.Until {
+			t.marker.Producer = codec.Producer{ID: p.id, Epoch: p.epoch}
+			b := codec.MarkerBatch(t.marker, nowMillis)
+			b.Stamp(t.markerOffset, base.Epoch)
+			remembered = append(remembered, b)
+		}
 		for _, s := range p.window {
 			if nextOffset := s.baseOffset + int64((s.lastSequence-s.baseSequence)&math.MaxInt32) + 1; s.baseOffset >= c.From && nextOffset <= c.Until {
 				b := codec.EmptyBatch(s.baseOffset, nextOffset, base.Epoch, nowMillis)
 				b.SetProducer(p.id, p.epoch, s.baseSequence)
+				b.SetTransactional(p.isOpen() && s.baseOffset >= t.firstOffset)
 				remembered = append(remembered, b)
 			}
 		}
@@ -71,7 +80,7 @@ func (base Base) StandIns(query codec.RangeQuery, nowMillis int64) codec.RangeCo
 func (p *patch) restamp(c *codec.RangeCopy, hole *stretch) {
 	_ = eachBatch(c.Batches, func(b codec.Batch) error { // fits refuses what is no batch.
 		switch {
-		case b.RecordCount() > 0 || b.NextOffset() > p.manifest.startOffset:
+		case b.RecordCount() > 0 && !b.IsControl() || b.NextOffset() > p.manifest.startOffset:
 		case b.BaseOffset() < p.historyEnd:
 			b.Stamp(b.BaseOffset(), p.epochs.At(b.BaseOffset()))
 		default:

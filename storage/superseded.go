@@ -52,7 +52,7 @@ func (p *pass) mapKeys(ctx context.Context, keys *keyTable) (untilOffset int64, 
 	return untilOffset, err
 }
 
-// eachKey visits the records of the pass that have a key, from an offset on.
+// eachKey visits the records of the pass that have a key and are not aborted, from an offset on.
 func (p *pass) eachKey(ctx context.Context, from int64, visit func(key []byte, offset int64) error) error {
 	records := codec.RecordReader{Reuse: true}
 	var record codec.Record
@@ -60,7 +60,11 @@ func (p *pass) eachKey(ctx context.Context, from int64, visit func(key []byte, o
 		if b.NextOffset() <= from {
 			return ctx.Err()
 		}
-		err := records.Reset(b, codec.MaxBatchBytes)
+		void, err := p.judge.isVoid(b)
+		if void || err != nil {
+			return cmp.Or(err, ctx.Err())
+		}
+		err = records.Reset(b, codec.MaxBatchBytes)
 		for err == nil && records.Next(&record) {
 			if record.Offset >= from && record.Key != nil {
 				err = visit(record.Key, record.Offset)

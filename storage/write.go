@@ -15,7 +15,7 @@ const (
 	writeStepBytes    = 2 << 20
 	minWriteBackBytes = 512 << 10
 	// Logs leave a part of the volume free, so that on a full disk there is
-	// room for metadata, and in half of that part for committed offsets.
+	// room for metadata, and in half of that part for committed offsets and markers.
 	maxHeadroomBytes = 64 << 20
 	headroomDivisor  = 32
 )
@@ -46,7 +46,7 @@ func (l *Log) Write() error {
 		count, sizeBytes, gaps := l.fitting(rest)
 		var err error
 		switch {
-		case count == 0:
+		case count == 0 || l.ledger.full():
 			err = l.roll()
 		case gaps && !l.active.gaps:
 			err = l.allowGaps()
@@ -96,7 +96,7 @@ func (l *Log) writeToActive(batches [][]byte, sizeBytes int64, wholeGroup bool) 
 	}
 	parts, paddedBytes := batches, l.paddedEnd(position+sizeBytes, sizeBytes)
 	if paddedBytes > l.allocatedBytes {
-		if _, err := l.roomFor(paddedBytes - l.allocatedBytes); err != nil {
+		if _, err := l.dir.roomFor(l.path, paddedBytes-l.allocatedBytes, l.internal.Load() || onlyMarkers(batches)); err != nil {
 			return l.failUnlessPassing(err)
 		}
 	}
@@ -118,6 +118,7 @@ func (l *Log) writeToActive(batches [][]byte, sizeBytes int64, wholeGroup bool) 
 	for _, b := range batches {
 		l.add(b, nowMillis)
 	}
+	l.publishStableOffset()
 	l.mu.Unlock()
 	l.syncSoon(batches, position, journaled)
 	if sizeBytes >= minWriteBackBytes {
@@ -190,6 +191,9 @@ func (l *Log) roll() error {
 	}
 	full := l.tail
 	l.flushIndex(&full.active)
+	if full.ledger != nil || len(full.producers.open) > 0 {
+		l.storeLedger(&full.active, full.ledger)
+	}
 	end, err := l.startSegment(full.active.endOffset, full.epochs, full.producers)
 	if err != nil {
 		return err

@@ -52,7 +52,7 @@ func (b *Broker) FetchWithin(ctx context.Context, share ReplyShare, request code
 		results: make([]codec.Fetched, len(request.Partitions)),
 	}
 	for i, wanted := range request.Partitions {
-		f.results[i] = codec.Fetched{Partition: wanted.Partition, StartOffset: codec.NoOffset, HighWatermark: codec.NoOffset}
+		f.results[i] = codec.Fetched{Partition: wanted.Partition, StartOffset: codec.NoOffset, HighWatermark: codec.NoOffset, StableOffset: codec.NoOffset}
 		f.sources[i], f.results[i].Err = b.readyPartition(ctx, wanted.Partition)
 	}
 	return f.serve(ctx)
@@ -157,34 +157,50 @@ func (f *fetch) read(ctx context.Context) {
 func (f *fetch) look() (hasData bool) {
 	for i, wanted := range f.request.Partitions {
 		result := &f.results[i]
-		result.Batches = nil
+		result.Batches, result.Aborted = nil, nil
 		if p := f.sources[i]; p != nil {
-			var committed codec.Checkpoint
-			committed, result.Err = p.Readable(wanted.LeaderEpoch, wanted.Offset)
-			result.StartOffset, result.HighWatermark = committed.StartOffset, committed.Offset
+			var bounds replica.Bounds
+			bounds, result.Err = p.Readable(wanted.LeaderEpoch, wanted.Offset)
+			f.tell(result, bounds)
 		}
 		f.final = f.final || result.Err != nil
-		hasData = hasData || result.Err == nil && wanted.Offset < result.HighWatermark
+		hasData = hasData || result.Err == nil && wanted.Offset < endOf(result, f.request.Uncommitted)
 	}
 	return hasData
+}
+
+// tell gives a result its bounds. A reader that knows nothing of transactions takes the stable offset for the end.
+func (f *fetch) tell(result *codec.Fetched, bounds replica.Bounds) {
+	result.StartOffset, result.StableOffset = bounds.StartOffset, bounds.StableOffset
+	result.HighWatermark = bounds.End(f.request.Uncommitted || f.request.Raw)
+}
+
+// endOf is how far a reader may go.
+func endOf(result *codec.Fetched, uncommitted bool) int64 {
+	return replica.Bounds{HighWatermark: result.HighWatermark, StableOffset: result.StableOffset}.End(uncommitted)
 }
 
 // readPartition reports whether a batch was read in vain, as those of the other
 // partitions would then likely be.
 func (f *fetch) readPartition(i, maxBytes int) (full bool) {
 	wanted, result := &f.request.Partitions[i], &f.results[i]
-	if result.Err != nil || wanted.Offset >= result.HighWatermark {
+	if result.Err != nil || wanted.Offset >= endOf(result, f.request.Uncommitted) {
 		return false
 	}
 	firstPiece, roomBytes := len(f.batches.Pieces), maxBytes-f.batches.Bytes
-	committed, err := f.sources[i].Read(wanted.LeaderEpoch, wanted.Offset, min(int(wanted.MaxBytes), roomBytes), &f.batches)
-	result.StartOffset, result.HighWatermark, result.Err = committed.StartOffset, committed.Offset, err
+	bounds, aborted, err := f.sources[i].Read(replica.ReadRequest{
+		LeaderEpoch: wanted.LeaderEpoch, Offset: wanted.Offset, MaxBytes: min(int(wanted.MaxBytes), roomBytes),
+		Uncommitted: f.request.Uncommitted, Raw: f.request.Raw,
+	}, &f.batches)
+	f.tell(result, bounds)
+	result.Aborted, result.Err = aborted, err
 	if full = firstPiece > 0 && f.batches.Bytes > maxBytes; full {
 		f.batches.Keep(firstPiece)
+		result.Aborted = nil
 	}
 	result.Batches = f.batches.Pieces[firstPiece:]
 	// If more is committed than was read, the reply is as full as it will get.
-	f.final = f.final || err != nil || nextOffset(result.Batches, wanted.Offset) < committed.Offset
+	f.final = f.final || err != nil || nextOffset(result.Batches, wanted.Offset) < bounds.End(f.request.Uncommitted)
 	return full
 }
 

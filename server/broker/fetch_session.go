@@ -31,7 +31,7 @@ type News struct {
 // their partitions meanwhile. A fetch then looks only at those that are due, so its
 // cost does not grow with the partitions in which nothing happens.
 //
-// A partition is due after a commit, a change of role or a move of its reader, and for as
+// A partition is due after a commit, a marker, a change of role or a move of its reader, and for as
 // long as it has an error or unread records. All are due when the view changes, and while
 // the lease is lapsed. The methods are for one goroutine at a time.
 type FetchSession struct {
@@ -56,8 +56,8 @@ type cursor struct {
 	// source is being watched. It is nil if this broker has no replica.
 	source *replica.Partition
 	// told are the bounds that the reader last heard of.
-	toldStartOffset, toldHighWatermark int64
-	isDue, isServed, forgotten         bool
+	toldStartOffset, toldHighWatermark, toldStableOffset int64
+	isDue, isServed, forgotten                           bool
 }
 
 // NewFetchSession returns a session with no partitions. Close it.
@@ -102,21 +102,22 @@ func (s *FetchSession) Close() {
 // those that have batches, an error, or other bounds than the reader has heard of.
 func (s *FetchSession) Fetch(ctx context.Context, share ReplyShare, request codec.FetchRequest) (news []News, release func()) {
 	results, release := (&fetch{broker: s.broker, share: share, request: request, session: s}).serve(ctx)
-	return s.finish(results), release
+	return s.finish(results, request.Uncommitted), release
 }
 
 // finish picks the news from a fetch's results, and keeps those partitions due that are not at rest.
-func (s *FetchSession) finish(results []codec.Fetched) (news []News) {
+func (s *FetchSession) finish(results []codec.Fetched, uncommitted bool) (news []News) {
 	for i, c := range s.serving {
 		result := results[i]
 		c.isServed = false
-		if result.Err != nil || len(result.Batches) > 0 || result.StartOffset != c.toldStartOffset || result.HighWatermark != c.toldHighWatermark {
+		moved := result.StartOffset != c.toldStartOffset || result.HighWatermark != c.toldHighWatermark || result.StableOffset != c.toldStableOffset
+		if result.Err != nil || len(result.Batches) > 0 || moved {
 			news = append(news, News{Ref: c.ref, Fetched: result})
 		}
-		if c.toldStartOffset, c.toldHighWatermark = result.StartOffset, result.HighWatermark; result.Err != nil {
+		if c.toldStartOffset, c.toldHighWatermark, c.toldStableOffset = result.StartOffset, result.HighWatermark, result.StableOffset; result.Err != nil {
 			c.toldHighWatermark = codec.NoOffset // So that the end of the error is news.
 		}
-		if result.Err != nil || c.position.Offset < result.HighWatermark {
+		if result.Err != nil || c.position.Offset < endOf(&result, uncommitted) {
 			c.Changed()
 		}
 	}
@@ -140,7 +141,7 @@ func (s *FetchSession) addDue(ctx context.Context, f *fetch) {
 		c.watch(source) // Before the first look, so that no commit goes unnoticed.
 		c.isServed, s.serving = true, append(s.serving, c)
 		f.sources = append(f.sources, source)
-		f.results = append(f.results, codec.Fetched{Partition: id, Err: err, StartOffset: codec.NoOffset, HighWatermark: codec.NoOffset})
+		f.results = append(f.results, codec.Fetched{Partition: id, Err: err, StartOffset: codec.NoOffset, HighWatermark: codec.NoOffset, StableOffset: codec.NoOffset})
 		f.request.Partitions = append(f.request.Partitions,
 			codec.FetchPartition{Partition: id, LeaderEpoch: c.position.LeaderEpoch, Offset: c.position.Offset, MaxBytes: c.position.MaxBytes})
 	}

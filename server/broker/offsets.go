@@ -11,7 +11,10 @@ import (
 // ListOffset finds the first committed offset at or after a time. It may block.
 func (b *Broker) ListOffset(query codec.OffsetQuery) codec.FoundOffset {
 	return b.findOffset(query.PartitionID, func(p *replica.Partition) (codec.FoundOffset, error) {
-		return p.ListOffset(query.LeaderEpoch, query.TimeMillis)
+		if query.Uncommitted {
+			return p.ListOffset(query.LeaderEpoch, query.TimeMillis)
+		}
+		return p.ListStableOffset(query.LeaderEpoch, query.TimeMillis)
 	})
 }
 
