@@ -104,7 +104,7 @@ func FuzzMetadata(f *testing.F) {
 
 func FuzzSnapshot(f *testing.F) {
 	sample, _ := fuzzLog(f)
-	f.Add(sample.producers.append(nil))
+	f.Add(sample.producers.append(nil, 1))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		log := newFixture(t, 100)
 		if err := log.Reset(Base{Offset: 1, Producers: finishSeal(append(beginSeal(nil, kindProducers, 1), body...))}); err != nil {

@@ -52,7 +52,7 @@ type place struct {
 
 func (f *fixture) places() (places []place) {
 	for _, s := range append(slices.Clone(f.manifest.closed), f.active) {
-		_, err := f.visitSound(&s, func(position int64, b codec.Batch) error {
+		_, err := f.visitSound(&s, f.epochs, f.historyEnd(), func(position int64, b codec.Batch) error {
 			places = append(places, place{f.pathOf(s.name()), position, slices.Clone(b)})
 			return nil
 		})

@@ -79,7 +79,7 @@ func TestAnIdleFetchSessionLooksAtNoPartition(t *testing.T) {
 	lookedAt := func() int {
 		results, release := (&fetch{broker: b, share: b.NewReplyShare(nil), session: session}).serve(t.Context())
 		defer release()
-		session.finish(results)
+		session.finish(results, false)
 		return len(results)
 	}
 	require.Equal(t, partitions, lookedAt())
