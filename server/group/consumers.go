@@ -25,7 +25,7 @@ func (c *Coordinator) ConsumerHeartbeat(ctx context.Context, heartbeat codec.Con
 	if heartbeat.MemberID == "" && heartbeat.MemberEpoch == codec.JoinEpoch {
 		heartbeat.MemberID = rand.Text()
 	}
-	reply, err := s.call(ctx, request{event: rules.ConsumerHeartbeat{ConsumerHeartbeatRequest: heartbeat, Unwritable: s.log.checkReplicas()}})
+	reply, err := send(ctx, s, rules.ConsumerHeartbeat{ConsumerHeartbeatRequest: heartbeat, Unwritable: s.CheckReplicas()})
 	return reply.Consumer, err
 }
 

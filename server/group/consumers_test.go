@@ -54,7 +54,7 @@ func TestLevelOneStoresNothingNew(t *testing.T) {
 	require.NoError(t, err)
 	s, err := f.shardOf(f.ctx, "g")
 	require.NoError(t, err)
-	reply, err := s.call(f.ctx, request{event: rules.ExpireOffsets(0)})
+	reply, err := send(f.ctx, s, rules.ExpireOffsets(0))
 	require.NoError(t, err)
 	require.Len(t, reply.Expired, 1, "the commit's own retention was stored")
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/internal/naming"
 	"github.com/echolog/echolog/server/group/rules"
+	"github.com/echolog/echolog/server/shard"
 )
 
 func TestNothingShowsBeforeItIsCommittedButHeartbeatsGoOn(t *testing.T) {
@@ -117,7 +118,7 @@ func TestOffsetsOfADeletedTopicAreHiddenAndThenDropped(t *testing.T) {
 }
 
 func TestPartitionOfAGroupNeverChanges(t *testing.T) {
-	require.Equal(t, 0xCBF43926%6, partitionOf("123456789", int(offsetsTopic.Partitions)))
+	require.Equal(t, 0xCBF43926%6, shard.KeyOf("123456789").Partition(int(offsetsTopic.Partitions)))
 }
 
 // fill makes count commits, 64 at a time, and then a last one of offset count.
@@ -136,7 +137,7 @@ func (f *fixture) fill(count int) {
 	}
 	writing.Wait()
 	require.NoError(f.t, f.commit(outsider, int64(count)))
-	id, err := f.faults.Resolve(naming.OffsetsTopic, int32(partitionOf("g", int(offsetsTopic.Partitions))))
+	id, err := f.faults.Resolve(naming.OffsetsTopic, int32(shard.KeyOf("g").Partition(int(offsetsTopic.Partitions))))
 	require.NoError(f.t, err)
 	require.Eventually(f.t, func() bool { return f.faults.PartitionStatus(id).Bytes < 3<<19 }, testTimeout, 10*time.Millisecond,
 		"compaction leaves little more than the open segment")

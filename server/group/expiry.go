@@ -50,19 +50,19 @@ func (c *Coordinator) expire(ctx context.Context) {
 	if retention == 0 {
 		return
 	}
-	for _, s := range c.placement.Load().shards {
-		if s == nil || s.log.checkReplicas() != nil {
+	for _, s := range c.shards.Led() {
+		if s.CheckReplicas() != nil {
 			continue
 		}
-		reply, _ := s.call(ctx, request{event: rules.ExpireOffsets(retention)})
+		reply, _ := send(ctx, s, rules.ExpireOffsets(retention))
 		for i, expiry := range reply.Expired {
 			c.expiredOffsets.Add(int64(expiry.Offsets))
 			if i < maxExpiryLines {
-				s.logger.Info("committed offsets expired", "group", expiry.Group, "offsets", expiry.Offsets, "retention", retention)
+				s.Logger.Info("committed offsets expired", "group", expiry.Group, "offsets", expiry.Offsets, "retention", retention)
 			}
 		}
 		if unnamed := len(reply.Expired) - maxExpiryLines; unnamed > 0 {
-			s.logger.Info("committed offsets of more groups expired", "groups", unnamed, "retention", retention)
+			s.Logger.Info("committed offsets of more groups expired", "groups", unnamed, "retention", retention)
 		}
 	}
 }

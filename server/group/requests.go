@@ -98,15 +98,12 @@ func (c *Coordinator) Describe(ctx context.Context, request codec.GroupRequest) 
 
 // List returns all groups that this broker coordinates, or a retriable error.
 func (c *Coordinator) List(ctx context.Context, _ codec.Empty) (codec.ListGroupsReply, error) {
-	p, err := c.current(ctx)
+	shards, err := c.shards.Current(ctx)
 	if err != nil {
 		return codec.ListGroupsReply{}, err
 	}
 	reply := codec.ListGroupsReply{Groups: []codec.GroupDescription{}}
-	for _, s := range p.shards {
-		if s == nil {
-			continue
-		}
+	for _, s := range shards {
 		groups, err := query(ctx, s, func(state *rules.Shard) ([]codec.GroupDescription, error) { return state.List(), nil })
 		if err != nil {
 			return codec.ListGroupsReply{}, err
@@ -120,10 +117,7 @@ func (c *Coordinator) List(ctx context.Context, _ codec.Empty) (codec.ListGroups
 // metrics. So that a scrape never hangs, it leaves out shards that are slow to answer.
 func (c *Coordinator) Committed() map[string][]codec.GroupOffset {
 	committed := make(map[string][]codec.GroupOffset)
-	for _, s := range c.placement.Load().shards {
-		if s == nil {
-			continue
-		}
+	for _, s := range c.shards.Led() {
 		ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
 		groups, _ := query(ctx, s, allOffsets)
 		cancel()
@@ -151,11 +145,11 @@ func (c *Coordinator) await(ctx context.Context, group string, event rules.Event
 	// A write that is bound to fail would cost all groups of the shard a reload,
 	// and a joining member its id, with which it would start over for ever.
 	if _, writesNothing := event.(rules.Heartbeat); !writesNothing {
-		if err := s.log.checkReplicas(); err != nil {
+		if err := s.CheckReplicas(); err != nil {
 			return rules.Reply{}, err
 		}
 	}
-	return s.call(ctx, request{event: event})
+	return send(ctx, s, event)
 }
 
 func (c *Coordinator) apply(ctx context.Context, group string, event rules.Event) error {
@@ -171,19 +165,4 @@ func queryGroup[T any](ctx context.Context, c *Coordinator, group string, read f
 		return result, err
 	}
 	return query(ctx, s, read)
-}
-
-// query returns what read saw, once all of that is committed.
-func query[T any](ctx context.Context, s *shard, read func(*rules.Shard) (T, error)) (none T, err error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	var result T
-	_, err = s.call(ctx, request{read: func(state *rules.Shard) (err error) {
-		result, err = read(state)
-		return err
-	}})
-	if err != nil {
-		return none, err
-	}
-	return result, nil
 }

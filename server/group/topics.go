@@ -100,10 +100,7 @@ func (c *Coordinator) sweep(ctx context.Context, wasAbsent map[codec.TopicID]boo
 		return nil
 	}
 	absent = make(map[codec.TopicID]bool)
-	for _, s := range c.placement.Load().shards {
-		if s == nil {
-			continue
-		}
+	for _, s := range c.shards.Led() {
 		topics, _ := query(ctx, s, func(state *rules.Shard) (map[codec.TopicID]string, error) { return state.Topics(), nil })
 		var deleted rules.DropTopics
 		for id, name := range topics {
@@ -115,8 +112,8 @@ func (c *Coordinator) sweep(ctx context.Context, wasAbsent map[codec.TopicID]boo
 		if len(deleted) == 0 {
 			continue
 		}
-		if _, err := s.call(ctx, request{event: deleted}); err != nil {
-			s.logger.Warn("offsets of deleted topics stay until the next sweep", "error", err)
+		if _, err := send(ctx, s, deleted); err != nil {
+			s.Logger.Warn("offsets of deleted topics stay until the next sweep", "error", err)
 		}
 	}
 	return absent

@@ -22,9 +22,9 @@ type Usage struct {
 
 // Usage returns that of each partition that this broker coordinates. It never waits.
 func (c *Coordinator) Usage() (usage []Usage) {
-	for _, s := range c.placement.Load().shards {
-		if s != nil {
-			usage = append(usage, Usage{Partition: s.log.id.Index, Groups: s.meter.groups.Load(), Bytes: s.meter.bytes.Load()})
+	for _, s := range c.shards.Led() {
+		if m, loaded := s.Loaded(); loaded {
+			usage = append(usage, Usage{Partition: s.Partition(), Groups: m.meter.groups.Load(), Bytes: m.meter.bytes.Load()})
 		}
 	}
 	return usage

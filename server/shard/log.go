@@ -1,4 +1,4 @@
-package group
+package shard
 
 import (
 	"context"
@@ -8,8 +8,6 @@ import (
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/buffer"
 	"github.com/echolog/echolog/internal/errcode"
-	"github.com/echolog/echolog/internal/naming"
-	"github.com/echolog/echolog/server/group/rules"
 )
 
 const (
@@ -19,9 +17,12 @@ const (
 	loadWaitMillis = 500
 )
 
-// offsetsLog is one partition of the offsets topic, as its leader of one epoch uses it.
-type offsetsLog struct {
-	broker      Broker
+// Record is one record of a shard's log. A nil Value is a tombstone.
+type Record struct{ Key, Value []byte }
+
+// partitionLog is one partition of the topic, as its leader of one epoch uses it.
+type partitionLog struct {
+	*Config
 	id          codec.PartitionID
 	leaderEpoch int32
 }
@@ -31,14 +32,14 @@ type acknowledgement chan error
 
 func (a acknowledgement) Acknowledge(_ int64, err error) { a <- err }
 
-func (l offsetsLog) status() codec.PartitionStatus { return l.broker.PartitionStatus(l.id) }
+func (l partitionLog) status() codec.PartitionStatus { return l.Broker.PartitionStatus(l.id) }
 
 // checkReplicas fails while the view shows too few live replicas in sync to commit.
-func (l offsetsLog) checkReplicas() error {
-	view := l.broker.View()
-	topic := view.Topics[naming.OffsetsTopic]
+func (l partitionLog) checkReplicas() error {
+	view := l.Broker.View()
+	topic := view.Topics[l.Topic.Name]
 	if topic == nil || topic.ID != l.id.Topic {
-		return errMoved
+		return l.errMoved()
 	}
 	state, inSync := &topic.Partitions[l.id.Index], int32(0)
 	for _, member := range state.ISR {
@@ -50,12 +51,12 @@ func (l offsetsLog) checkReplicas() error {
 		return nil
 	}
 	return errcode.Errorf(errcode.CoordinatorNotAvailable,
-		"the group is stored in %s/%d, which has %d of %d replicas in sync and min-isr is %d; bring a broker back, or run: echolog topic alter %[1]s --set min-isr=1",
-		naming.OffsetsTopic, l.id.Index, inSync, len(state.Replicas), topic.Settings.MinISR)
+		"the %s is stored in %s/%d, which has %d of %d replicas in sync and min-isr is %d; bring a broker back, or run: echolog topic alter %[2]s --set min-isr=1",
+		l.Subject, l.Topic.Name, l.id.Index, inSync, len(state.Replicas), topic.Settings.MinISR)
 }
 
 // append sends the first writes as one batch, and says how many and how large they were.
-func (l offsetsLog) append(writes []rules.Write, done acknowledgement) (count, sizeBytes int) {
+func (l partitionLog) append(writes [][]Record, done acknowledgement) (count, sizeBytes int) {
 	for _, write := range writes {
 		size := writeBytes(write)
 		if count > 0 && sizeBytes+size > batchBytes {
@@ -74,11 +75,11 @@ func (l offsetsLog) append(writes []rules.Write, done acknowledgement) (count, s
 		}
 	}
 	batch := builder.Finish(codec.CompressionNone, codec.NoProducer, -1, -1)
-	l.broker.Produce(codec.ProduceRequest{Partition: l.id, LeaderEpoch: l.leaderEpoch, Acks: codec.AcksAll, Batch: batch}, owner, done)
+	l.Broker.Produce(codec.ProduceRequest{Partition: l.id, LeaderEpoch: l.leaderEpoch, Acks: codec.AcksAll, Batch: batch}, owner, done)
 	return count, sizeBytes
 }
 
-func writeBytes(write rules.Write) int {
+func writeBytes(write []Record) int {
 	total := 0
 	for _, record := range write {
 		total += codec.RecordBytes(record.Key, record.Value, nil)
@@ -88,33 +89,32 @@ func writeBytes(write rules.Write) int {
 
 // load reads up to the log's end, and not only to its high watermark: a tail
 // that a former leader or a failed write left behind is going to commit.
-func (l offsetsLog) load(ctx context.Context, config rules.Config) (*rules.Shard, error) {
+func (l partitionLog) load(ctx context.Context, state Machine) error {
 	status := l.status()
 	if status.Err != nil {
-		return nil, status.Err
+		return status.Err
 	}
-	state := rules.NewShard(config)
 	next, waitMillis := status.StartOffset, int32(0)
 	for ctx.Err() == nil {
 		var err error
 		if next, err = l.restoreFrom(ctx, state, next, waitMillis); err != nil {
-			return nil, err
+			return err
 		}
 		// Only after a fetch in this epoch is it sure that the end is this epoch's.
 		if status = l.status(); status.Err != nil {
-			return nil, status.Err
+			return status.Err
 		}
 		if next >= status.EndOffset {
-			return state, nil
+			return nil
 		}
 		waitMillis = loadWaitMillis
 	}
-	return nil, ctx.Err()
+	return ctx.Err()
 }
 
 // restoreFrom applies what one fetch brings, and returns the offset after it.
-func (l offsetsLog) restoreFrom(ctx context.Context, state *rules.Shard, offset int64, waitMillis int32) (int64, error) {
-	partitions, release := l.broker.Fetch(ctx, codec.FetchRequest{
+func (l partitionLog) restoreFrom(ctx context.Context, state Machine, offset int64, waitMillis int32) (int64, error) {
+	partitions, release := l.Broker.Fetch(ctx, codec.FetchRequest{
 		MaxWaitMillis: waitMillis, MinBytes: 1, MaxBytes: loadFetchBytes,
 		Partitions: []codec.FetchPartition{{Partition: l.id, LeaderEpoch: l.leaderEpoch, Offset: offset, MaxBytes: loadFetchBytes}},
 	})
@@ -138,13 +138,13 @@ func (l offsetsLog) restoreFrom(ctx context.Context, state *rules.Shard, offset 
 	return offset, nil
 }
 
-func restoreBatch(state *rules.Shard, reader *codec.RecordReader, batch codec.Batch) error {
+func restoreBatch(state Machine, reader *codec.RecordReader, batch codec.Batch) error {
 	if err := reader.Reset(batch, codec.MaxBatchBytes); err != nil {
 		return err
 	}
 	var record codec.Record
 	for reader.Next(&record) {
-		if err := state.Restore(rules.Record{Key: record.Key, Value: record.Value}, time.UnixMilli(record.TimestampMillis)); err != nil {
+		if err := state.Restore(Record{Key: record.Key, Value: record.Value}, time.UnixMilli(record.TimestampMillis)); err != nil {
 			return fmt.Errorf("the record at offset %d: %w", record.Offset, err)
 		}
 	}
