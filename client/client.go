@@ -5,6 +5,9 @@
 // methods of the Client. All of them find leaders from any one broker's address,
 // reconnect, and ride through failovers.
 //
+// A [TransactionalProducer] writes to several partitions as one step, and
+// [Client.Process] uses one to turn input into output exactly once.
+//
 // A call that can block takes a context and returns its error when it ends.
 // Cancelling stops the wait; it does not undo what a broker has already been
 // asked to do. Errors match this package's Err values under [errors.Is].

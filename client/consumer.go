@@ -46,6 +46,10 @@ type ConsumerConfig struct {
 	// OnSkip is called by Poll, between the records before a skip and those
 	// after it. It may call any method of the consumer but Poll.
 	OnSkip func(Skip)
+	// Uncommitted also delivers the records of transactions that are open or
+	// aborted. Otherwise a partition is read only up to its oldest open
+	// transaction, and the records of aborted ones are left out.
+	Uncommitted bool
 }
 
 const (
@@ -63,6 +67,14 @@ func (c *ConsumerConfig) check() error {
 		return fmt.Errorf("out-of-range policy %d is none of the OutOfRange constants", c.OutOfRange)
 	}
 	return nil
+}
+
+// view returns a position as this consumer takes it.
+func (c *ConsumerConfig) view(position Position) Position {
+	if c.Uncommitted {
+		return position.Uncommitted()
+	}
+	return position
 }
 
 // Consumer reads committed records from the partitions assigned to it, each in
@@ -147,7 +159,11 @@ func (k *Consumer) Close() {
 // resolves the positions before it returns, so End misses no record produced
 // after that. On an error nothing changes.
 func (k *Consumer) Assign(ctx context.Context, positions map[TopicPartition]Position) error {
-	places, err := k.client.resolve(ctx, positions)
+	viewed := make(map[TopicPartition]Position, len(positions))
+	for partition, position := range positions {
+		viewed[partition] = k.config.view(position)
+	}
+	places, err := k.client.resolve(ctx, viewed)
 	if err != nil {
 		return err
 	}
@@ -159,7 +175,7 @@ func (k *Consumer) Assign(ctx context.Context, positions map[TopicPartition]Posi
 // Subscribe assigns every partition of a topic at one position. Partitions that
 // are added later are noticed within seconds, and read from offset 0.
 func (k *Consumer) Subscribe(ctx context.Context, topic string, position Position) error {
-	places, err := k.client.resolveTopic(ctx, topic, position)
+	places, err := k.client.resolveTopic(ctx, topic, k.config.view(position))
 	if err != nil {
 		return err
 	}
@@ -176,7 +192,7 @@ var errNotAssigned = errors.New("not assigned to this consumer")
 
 // Seek moves an assigned partition, and drops what was fetched ahead for it.
 func (k *Consumer) Seek(ctx context.Context, partition TopicPartition, position Position) error {
-	places, err := k.client.resolve(ctx, map[TopicPartition]Position{partition: position})
+	places, err := k.client.resolve(ctx, map[TopicPartition]Position{partition: k.config.view(position)})
 	if err != nil {
 		return err
 	}
@@ -272,9 +288,10 @@ func (k *Consumer) each(partitions []TopicPartition, change func(*consumedPartit
 // Progress is how far a consumer is in a partition.
 type Progress struct {
 	// Offset is where the next Poll goes on. It moves over gaps too, so it
-	// reaches an end even if compaction removed the records just before it.
+	// reaches an end that follows compacted records or the end of a transaction.
 	Offset int64
-	// HighWatermark is the committed end as last fetched, and -1 before that.
+	// HighWatermark is the committed end as last fetched, and -1 before that. Unless
+	// the consumer is Uncommitted, it stops at the oldest open transaction, as End does.
 	HighWatermark int64
 	Paused        bool
 

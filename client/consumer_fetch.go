@@ -175,7 +175,7 @@ func (k *Consumer) start(fetching *sync.WaitGroup, address string, all []wanted,
 	}
 	ctx, cancel := context.WithCancel(k.ctx)
 	f := &fetch{address: address, started: now, cancel: cancel}
-	f.request = codec.FetchRequest{MaxWaitMillis: int32(wait.Milliseconds()), MinBytes: 1, MaxBytes: int32(k.config.FetchBytes)}
+	f.request = codec.FetchRequest{MaxWaitMillis: int32(wait.Milliseconds()), MinBytes: 1, MaxBytes: int32(k.config.FetchBytes), Uncommitted: k.config.Uncommitted}
 	shareBytes := min(k.config.FetchBytes, max(k.config.FetchBytes/len(all), minShareBytes))
 
 	// A reply fills up partition by partition, so a fixed order would favour some.
@@ -242,6 +242,11 @@ func (k *Consumer) exchange(ctx context.Context, f *fetch) ([]fetchResult, *buff
 		return nil, nil, err
 	}
 	body, owner, err := connection.roundTrip(ctx, codec.TypeFetch, f.request.Append(nil))
+	if f.request.Uncommitted && errors.Is(err, errcode.InvalidRequest) {
+		// The first release does not know the flag, and has no transactions.
+		f.request.Uncommitted = false
+		body, owner, err = connection.roundTrip(ctx, codec.TypeFetch, f.request.Append(nil))
+	}
 	if err != nil {
 		return nil, nil, err
 	}

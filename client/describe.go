@@ -39,7 +39,10 @@ type Partition struct {
 	// Only DescribeTopic sets the rest, which a leader alone knows. The numbers
 	// are otherwise -1. Records are readable from StartOffset up to
 	// HighWatermark; those from there up to EndOffset are not yet committed.
+	// StableOffset is where readers of committed transactions stop: at the
+	// oldest open one, and otherwise at HighWatermark.
 	StartOffset   int64
+	StableOffset  int64
 	HighWatermark int64
 	EndOffset     int64
 	Bytes         int64
@@ -62,7 +65,7 @@ func newTopic(metadata *codec.TopicMetadata) Topic {
 		topic.Partitions = append(topic.Partitions, Partition{
 			Partition: int32(index), Leader: p.Leader, LeaderEpoch: p.LeaderEpoch,
 			Replicas: slices.Clone(p.Replicas), ISR: slices.Clone(p.ISR), Offline: p.Offline,
-			StartOffset: -1, HighWatermark: -1, EndOffset: -1, Bytes: -1,
+			StartOffset: -1, StableOffset: -1, HighWatermark: -1, EndOffset: -1, Bytes: -1,
 		})
 	}
 	return topic
@@ -164,6 +167,10 @@ func (p *Partition) setStatus(status *codec.PartitionStatus) {
 	}
 	p.StartOffset, p.HighWatermark, p.EndOffset, p.Bytes = status.StartOffset, status.HighWatermark, status.EndOffset, status.Bytes
 	p.Warnings = status.Warnings
+	// The first release states no stable offset.
+	if p.StableOffset = status.HighWatermark; status.OpenTransactions > 0 {
+		p.StableOffset = status.StableOffset
+	}
 	for _, lag := range status.Lags {
 		p.Lags = append(p.Lags, ReplicaLag(lag))
 	}

@@ -20,8 +20,8 @@ var (
 	// ErrAborted fails the records behind one that failed in the same
 	// partition. The error matches the first failure too.
 	ErrAborted = errors.New("an earlier record of the partition failed")
-	// ErrTopicRecreated says that a consumer's position is in a deleted topic
-	// whose name is in use again.
+	// ErrTopicRecreated says that a consumer's position, or part of a
+	// transaction, is in a deleted topic whose name is in use again.
 	ErrTopicRecreated = errors.New("the topic was deleted and created again")
 )
 

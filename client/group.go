@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
@@ -15,7 +16,8 @@ import (
 
 // GroupConsumer shares topics with the other members of a group, and goes on
 // from the group's committed offsets. Each record is delivered at least once:
-// after a crash, those since the last commit come again.
+// after a crash, those since the last commit come again. For exactly once, see
+// [Client.Process].
 //
 // It keeps up its membership in the background, but partitions come and go only
 // inside Poll, when the program holds no records. One goroutine at a time may
@@ -50,6 +52,8 @@ type GroupConsumer struct {
 	owned map[TopicPartition]*ownedPartition
 	// stable says that owned is this member's whole share.
 	stable bool
+	// releasedAt is when Poll last let go of partitions.
+	releasedAt time.Time
 	news   groupNews
 	// interrupt ends the wait of the Poll in progress.
 	interrupt context.CancelFunc
@@ -59,6 +63,8 @@ type ownedPartition struct {
 	TopicPartition
 	// finished is how far the program is done, and committed what the group has of that.
 	finished, committed cursor
+	// resume is the last commit that is known to have succeeded, or where reading began.
+	resume cursor
 }
 
 // groupNews waits for Poll, which takes it in the order of the fields.
@@ -207,6 +213,7 @@ func (g *GroupConsumer) takeNews(ctx context.Context) error {
 	switch news := &g.news; {
 	case len(news.lost) > 0:
 		lost := news.lost
+		g.releasedAt = time.Now()
 		news.lost, then = nil, func() { notify(ctx, g.config.OnLose, lost) }
 	case news.fatal != nil:
 		err = news.fatal
@@ -214,6 +221,9 @@ func (g *GroupConsumer) takeNews(ctx context.Context) error {
 		revoked := news.revocation
 		news.revocation, then = nil, func() {
 			notify(ctx, g.config.OnRevoke, revoked.partitions)
+			g.mu.Lock()
+			g.releasedAt = time.Now()
+			g.mu.Unlock()
 			g.consumer.Unassign(revoked.partitions...)
 			close(revoked.done)
 		}
@@ -234,7 +244,7 @@ func (g *GroupConsumer) takeNews(ctx context.Context) error {
 func (g *GroupConsumer) takeUp(a *arrival) error {
 	for partition, at := range a.places {
 		owned := &ownedPartition{TopicPartition: partition, finished: a.committed[partition], committed: a.committed[partition]}
-		g.owned[partition] = owned
+		g.owned[partition], owned.resume = owned, cursor{at.view.ID, at.offset}
 		if !g.config.ManualCommit {
 			// A start such as End is committed too, or the next owner would skip to a later one.
 			owned.finished = cursor{at.view.ID, at.offset}

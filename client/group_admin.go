@@ -43,7 +43,8 @@ type GroupPartition struct {
 	Committed                  int64
 	StartOffset, HighWatermark int64
 	// Lag counts the offsets that are left to read, and Skipped those that
-	// retention or a trim removed before the group came to them.
+	// retention or a trim removed before the group came to them. Lag reaches to
+	// HighWatermark, so it includes open transactions, aborted records and markers.
 	Lag, Skipped int64
 	// MemberID is empty if no member has the partition.
 	MemberID string
@@ -60,7 +61,7 @@ func (c *Client) Groups(ctx context.Context) ([]Group, error) {
 	var groups []Group
 	err := c.retry(ctx, func(ctx context.Context) error {
 		groups = nil
-		addresses, err := c.coordinators(ctx)
+		addresses, err := c.coordinators(ctx, naming.OffsetsTopic)
 		for _, address := range addresses {
 			reply, err := call[codec.ListGroupsReply](ctx, c, address, codec.TypeListGroups, codec.Empty{})
 			if err != nil {
@@ -79,20 +80,20 @@ func (c *Client) Groups(ctx context.Context) ([]Group, error) {
 	return slices.CompactFunc(groups, func(a, b Group) bool { return a.Name == b.Name }), nil
 }
 
-// coordinators returns the addresses of the offsets topic's leaders.
-func (c *Client) coordinators(ctx context.Context) ([]string, error) {
-	views, err := c.askViews(ctx, []string{naming.OffsetsTopic})
+// coordinators returns the addresses of an internal topic's leaders.
+func (c *Client) coordinators(ctx context.Context, topic string) ([]string, error) {
+	views, err := c.askViews(ctx, []string{topic})
 	if errors.Is(err, errcode.UnknownTopic) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
 	var addresses []string
-	view := views[naming.OffsetsTopic]
+	view := views[topic]
 	for index := range int32(len(view.Partitions)) {
 		to, err := view.leader(index)
 		if err != nil {
-			return nil, &PartitionError{TopicPartition{naming.OffsetsTopic, index}, err}
+			return nil, &PartitionError{TopicPartition{topic, index}, err}
 		}
 		addresses = append(addresses, to.address)
 	}
@@ -199,7 +200,7 @@ func (c *Client) ResetGroup(ctx context.Context, name string, positions map[Topi
 	if starts, err = c.resolve(ctx, eachAt(positions, Start())); err != nil {
 		return nil, err
 	}
-	if ends, err = c.resolve(ctx, eachAt(positions, End())); err != nil {
+	if ends, err = c.resolve(ctx, eachAt(positions, End().Uncommitted())); err != nil {
 		return nil, err
 	}
 	var resets []OffsetReset

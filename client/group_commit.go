@@ -179,7 +179,7 @@ func (g *GroupConsumer) markCommitted(due []dueCommit) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for _, d := range due {
-		d.partition.committed = d.at
+		d.partition.committed, d.partition.resume = d.at, d.at
 	}
 }
 

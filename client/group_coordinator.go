@@ -10,31 +10,37 @@ import (
 	"github.com/echolog/echolog/internal/naming"
 )
 
-// coordinator remembers which broker coordinates a group.
+// coordinator remembers which broker coordinates a group, or a transactional id.
 type coordinator struct {
-	client  *Client
-	group   string
+	client *Client
+	group  string
+	// locate asks the broker at an address.
+	locate  func(ctx context.Context, address string) (codec.BrokerAddress, error)
+	invalid error
 	address atomic.Pointer[string]
 	// trouble is the latest retriable error, which a later refusal may follow from.
 	trouble atomic.Pointer[error]
 }
 
 func (c *Client) coordinatorOf(group string) *coordinator {
-	return &coordinator{client: c, group: group}
+	locate := func(ctx context.Context, address string) (codec.BrokerAddress, error) {
+		return call[codec.BrokerAddress](ctx, c, address, codec.TypeFindCoordinator, codec.GroupRequest{Group: group})
+	}
+	return &coordinator{client: c, group: group, locate: locate, invalid: naming.CheckGroup(group)}
 }
 
 func (k *coordinator) find(ctx context.Context) (*string, error) {
 	if address := k.address.Load(); address != nil {
 		return address, nil
 	}
-	if err := naming.CheckGroup(k.group); err != nil {
-		return nil, err
+	if k.invalid != nil {
+		return nil, k.invalid
 	}
 	// Metadata is asked of several brokers at once, and so leads past a silent one.
 	if _, err := k.client.askMetadata(ctx, codec.MetadataRequest{}); err != nil {
 		return nil, err
 	}
-	broker, err := call[codec.BrokerAddress](ctx, k.client, k.client.directory.lastSource(), codec.TypeFindCoordinator, codec.GroupRequest{Group: k.group})
+	broker, err := k.locate(ctx, k.client.directory.lastSource())
 	if err != nil {
 		return nil, err
 	}

@@ -340,7 +340,7 @@ func (g *GroupConsumer) locate(ctx context.Context, s share) (*arrival, error) {
 		case committed:
 			positions[partition] = committedAt(at.topicID, at.offset)
 		case shapes[partition.Topic].id == original.id && partition.Partition < original.partitions:
-			positions[partition] = g.config.Start
+			positions[partition] = g.config.view(g.config.Start)
 		default:
 			positions[partition] = Start()
 		}

@@ -14,7 +14,8 @@ type Position struct {
 	kind  positionKind
 	value int64
 	// topicID, if set, is the only topic in which an offset means anything.
-	topicID codec.TopicID
+	topicID     codec.TopicID
+	uncommitted bool
 }
 
 type positionKind int8
@@ -29,7 +30,8 @@ const (
 // Start is the oldest record that a partition still has.
 func Start() Position { return Position{} }
 
-// End is the offset after a partition's last committed record.
+// End is the offset after a partition's last committed record. While a
+// transaction is open in the partition, End stays at its first record.
 func End() Position { return Last(0) }
 
 // Last is count offsets before End, but not before Start.
@@ -44,6 +46,13 @@ func AtTime(t time.Time) Position {
 		return Start()
 	}
 	return Position{kind: positionTime, value: t.UnixMilli()}
+}
+
+// Uncommitted is p as a consumer with [ConsumerConfig.Uncommitted] takes it: End,
+// Last and AtTime look past open transactions, up to the high watermark.
+func (p Position) Uncommitted() Position {
+	p.uncommitted = true
+	return p
 }
 
 // committedAt is AtOffset in the topic with that id, and Start in any later
@@ -191,7 +200,7 @@ type wantedOffset struct {
 func (l *offsetLookup) add(wanted wantedOffset, to leader, times []int64) {
 	l.wanted = append(l.wanted, wanted)
 	for _, millis := range times {
-		l.queries = append(l.queries, codec.OffsetQuery{PartitionID: to.id, LeaderEpoch: to.epoch, TimeMillis: millis})
+		l.queries = append(l.queries, codec.OffsetQuery{PartitionID: to.id, LeaderEpoch: to.epoch, TimeMillis: millis, Uncommitted: wanted.position.uncommitted})
 	}
 }
 

@@ -33,13 +33,15 @@ type Producer struct {
 	compression codec.Compression
 	ctx         context.Context
 	cancel      context.CancelFunc
-	// id is the producer id that each partition begins with.
-	id int64
+	// outlet is nil unless the producer sends in transactions.
+	outlet *outlet
 	// wake rouses run, which closes stopped.
 	wake, stopped chan struct{}
 
 	mu     sync.Mutex
 	closed bool
+	// first is the identity that each partition begins with.
+	first identity
 	// view is the latest that had the topic; the next three derive from it.
 	view           *topicView
 	partitionCount int
@@ -74,6 +76,10 @@ func (c *Client) NewProducer(ctx context.Context, topic string, config ProducerC
 	if err := config.check(); err != nil {
 		return nil, err
 	}
+	return c.newProducer(ctx, topic, config, nil)
+}
+
+func (c *Client) newProducer(ctx context.Context, topic string, config ProducerConfig, outlet *outlet) (*Producer, error) {
 	config = config.withDefaults()
 	compression, err := codec.ParseCompression(string(config.Compression))
 	if err != nil {
@@ -83,8 +89,10 @@ func (c *Client) NewProducer(ctx context.Context, topic string, config ProducerC
 	if err != nil {
 		return nil, err
 	}
-	id := codec.NoProducer
-	if config.Acks != AcksNone {
+	id, life := codec.NoProducer, c.ctx
+	if outlet != nil {
+		life = outlet.ctx
+	} else if config.Acks != AcksNone {
 		if id, err = c.newProducerID(ctx); err != nil {
 			return nil, err
 		}
@@ -92,10 +100,10 @@ func (c *Client) NewProducer(ctx context.Context, topic string, config ProducerC
 	p := &Producer{
 		client: c, topic: topic, config: config, acks: wireAcks[config.Acks], compression: compression,
 		wake: make(chan struct{}, 1), stopped: make(chan struct{}), failed: make(chan struct{}),
-		id: id, firstLost: math.MaxInt64, sticky: rand.N(len(view.Partitions)),
+		outlet: outlet, first: identity{id: id}, firstLost: math.MaxInt64, sticky: rand.N(len(view.Partitions)),
 	}
 	p.adopt(view)
-	p.ctx, p.cancel = context.WithCancel(c.ctx)
+	p.ctx, p.cancel = context.WithCancel(life)
 	c.directory.watch(view, p.wake)
 	if err := c.spawn(p.run); err != nil {
 		p.cancel()
@@ -116,7 +124,7 @@ func (p *Producer) adopt(view *topicView) {
 	p.view, p.partitionCount = view, len(view.Partitions)
 	p.maxBatchBytes, p.requireKeys = int(view.MaxBatchBytes), strings.HasPrefix(view.Settings["cleanup"], "compact")
 	for index := len(p.partitions); index < p.partitionCount; index++ {
-		p.partitions = append(p.partitions, &producedPartition{index: int32(index), topicID: view.ID, identity: identity{id: p.id}})
+		p.partitions = append(p.partitions, &producedPartition{index: int32(index), topicID: view.ID, identity: p.first})
 	}
 }
 

@@ -101,6 +101,11 @@ func (p *Producer) refused(part *producedPartition, err error, now time.Time) {
 		return
 	}
 	if forgotten || outOfOrder && part.probing {
+		if p.outlet != nil {
+			// Only the coordinator raises a transaction's epoch, and that ends it.
+			p.abort(part, err)
+			return
+		}
 		p.restartSequence(part)
 	}
 	part.recall()
@@ -130,6 +135,10 @@ func (p *Producer) abort(part *producedPartition, cause error) {
 	name := TopicPartition{p.topic, part.index}
 	first := &PartitionError{name, cause}
 	behind := &PartitionError{name, fmt.Errorf("%w: %w", ErrAborted, cause)}
+	if p.outlet != nil {
+		// This stops run, so no batch goes out under the epoch that renumber makes up.
+		p.outlet.fail(first)
+	}
 	part.renumber()
 	for _, b := range part.batches {
 		b.err = behind
@@ -168,6 +177,10 @@ func (p *Producer) route(part *producedPartition, view *topicView, now time.Time
 		part.leader, part.retryAt = to, time.Time{}
 	}
 	if part.leader.id.Topic != part.topicID {
+		if p.outlet != nil {
+			p.abort(part, ErrTopicRecreated)
+			return false
+		}
 		// Whatever the deleted topic stored is gone with it.
 		part.topicID = part.leader.id.Topic
 		part.renumber()
@@ -191,7 +204,8 @@ func (p *Producer) route(part *producedPartition, view *topicView, now time.Time
 
 // window is how many batches the partition may have in flight now.
 func (p *Producer) window(part *producedPartition, now time.Time) int {
-	if p.acks != codec.AcksNone && now.Sub(part.provenAt) > provenFor {
+	// The first release has no transactions.
+	if p.outlet == nil && p.acks != codec.AcksNone && now.Sub(part.provenAt) > provenFor {
 		return 1
 	}
 	return p.config.BatchesInFlight

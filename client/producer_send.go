@@ -49,11 +49,19 @@ func (p *Producer) run() {
 	p.closed = true
 	for _, part := range p.busy {
 		if p.takeReplies(part, time.Now()); len(part.batches) > 0 {
-			p.abort(part, ErrClosed)
+			p.abort(part, p.whyClosed())
 		}
 	}
 	p.mu.Unlock()
 	p.report()
+}
+
+// whyClosed is the failure of the records that a closed producer still holds.
+func (p *Producer) whyClosed() error {
+	if p.outlet != nil && p.outlet.ctx.Err() != nil {
+		return notCommitted(p.outlet.failure())
+	}
+	return ErrClosed
 }
 
 // plan takes in replies and metadata, and returns what to send and how soon to
@@ -176,6 +184,9 @@ func (p *Producer) number(b *batch, as identity) {
 		as.epoch, as.nextSequence = -1, -1
 	}
 	if b.encoded == nil {
+		if p.outlet != nil {
+			b.builder.SetTransactional()
+		}
 		b.encoded = b.builder.Finish(p.compression, as.id, as.epoch, as.nextSequence)
 		return
 	}
@@ -211,7 +222,7 @@ func (p *Producer) report() {
 
 // lacksID reports whether the partition has used up the epochs of its producer id.
 func (p *Producer) lacksID(part *producedPartition) bool {
-	return part.id == codec.NoProducer && p.acks != codec.AcksNone
+	return part.id == codec.NoProducer && p.acks != codec.AcksNone && p.outlet == nil
 }
 
 // renewIDs holds up all partitions, but only once in 32,767 failures of one.

@@ -43,6 +43,14 @@ var routes = map[codec.Type]route{
 	codec.TypeDescribeGroup:   overJSON("describe_group", (*session.Call).DescribeGroup),
 	codec.TypeListGroups:      overJSON("list_groups", (*session.Call).ListGroups),
 	codec.TypeDeleteGroup:     overJSON("delete_group", (*session.Call).DeleteGroup),
+
+	codec.TypeFindTransactionCoordinator: overJSON("find_transaction_coordinator", (*session.Call).FindTransactionCoordinator),
+	codec.TypeInitTransactions:           overJSON("init_transactions", (*session.Call).InitTransactions),
+	codec.TypeEndTransaction:             overJSON("end_transaction", (*session.Call).EndTransaction),
+	codec.TypeCommitOffsetsInTransaction: overJSON("commit_offsets_in_transaction", (*session.Call).CommitOffsetsInTransaction),
+	codec.TypeListTransactions:           overJSON("list_transactions", (*session.Call).ListTransactions),
+	codec.TypeDescribeTransaction:        overJSON("describe_transaction", (*session.Call).DescribeTransaction),
+	codec.TypeAbortTransaction:           overJSON("abort_transaction", (*session.Call).AbortTransaction),
 }
 
 // dispatch runs on the event loop, and gives an admitted request its goroutine.
