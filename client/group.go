@@ -54,7 +54,7 @@ type GroupConsumer struct {
 	stable bool
 	// releasedAt is when Poll last let go of partitions.
 	releasedAt time.Time
-	news   groupNews
+	news       groupNews
 	// interrupt ends the wait of the Poll in progress.
 	interrupt context.CancelFunc
 }

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 
 	"github.com/echolog/echolog/codec"
@@ -81,11 +82,31 @@ func askCoordinator[Reply any](ctx context.Context, k *coordinator, kind codec.T
 // offsets returns the committed offsets in some topics, or in all.
 func (k *coordinator) offsets(ctx context.Context, topics []string) (map[TopicPartition]cursor, error) {
 	reply, err := askCoordinator[codec.FetchOffsetsReply](ctx, k, codec.TypeFetchOffsets, codec.FetchOffsetsRequest{Group: k.group, Topics: topics})
+	return cursorsOf(reply), err
+}
+
+// stableOffsets is offsets, once no transaction can move those of the wanted partitions.
+// Other members' partitions may never be without one.
+func (k *coordinator) stableOffsets(ctx context.Context, topics []string, wanted []TopicPartition) (map[TopicPartition]cursor, error) {
+	var reply codec.FetchOffsetsReply
+	err := k.client.retry(ctx, func(ctx context.Context) (err error) {
+		reply, err = tryCoordinator[codec.FetchOffsetsReply](ctx, k, codec.TypeFetchOffsets, codec.FetchOffsetsRequest{Group: k.group, Topics: topics, Stable: true})
+		for _, o := range reply.Unstable {
+			if partition := (TopicPartition{o.Topic, o.Partition}); slices.Contains(wanted, partition) {
+				return &PartitionError{partition, errcode.Errorf(errcode.UnstableOffsets, "wait for its end or its timeout, or see echolog transaction list")}
+			}
+		}
+		return err
+	})
+	return cursorsOf(reply), err
+}
+
+func cursorsOf(reply codec.FetchOffsetsReply) map[TopicPartition]cursor {
 	offsets := make(map[TopicPartition]cursor, len(reply.Offsets))
 	for _, o := range reply.Offsets {
 		offsets[TopicPartition{o.Topic, o.Partition}] = cursor{o.TopicID, o.Offset}
 	}
-	return offsets, err
+	return offsets
 }
 
 func (k *coordinator) describe(ctx context.Context) (codec.GroupDescription, error) {

@@ -330,7 +330,7 @@ func (g *GroupConsumer) locate(ctx context.Context, s share) (*arrival, error) {
 		return a, nil
 	}
 	var err error
-	if a.committed, err = g.coordinator.offsets(ctx, g.config.Topics); err != nil {
+	if a.committed, err = g.coordinator.stableOffsets(ctx, g.config.Topics, added); err != nil {
 		return nil, err
 	}
 	positions := make(map[TopicPartition]Position, len(added))

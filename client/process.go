@@ -188,7 +188,7 @@ func worthRepeating(err error) bool {
 		return false
 	}
 	for _, cause := range []error{
-		ErrPartitionsLost, ErrTopicRecreated, errTransactionLate,
+		ErrPartitionsLost, ErrTopicRecreated, ErrTransactionTimeout,
 		errcode.UnknownTopic, errcode.OutOfOrderSequence, errcode.UnknownProducer, errcode.ForgottenProducer,
 	} {
 		if errors.Is(err, cause) {

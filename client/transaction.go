@@ -56,7 +56,6 @@ const (
 var (
 	errTransactionEnded = errors.New("the transaction has ended: begin another")
 	errAbortCalled      = errors.New("the program called Abort")
-	errTransactionLate  = errors.New("it was open for longer than its timeout")
 )
 
 func notCommitted(cause error) error { return fmt.Errorf("%w: %w", ErrTransactionAborted, cause) }
@@ -98,7 +97,7 @@ func (t *Transaction) enter() error {
 	if t.timeout == nil {
 		// This clock starts before the coordinator's, and so names the cause that a broker could not.
 		limit := t.producer.config.TransactionTimeout
-		t.timeout = time.AfterFunc(limit, func() { t.interrupt(fmt.Errorf("%w of %s", errTransactionLate, limit)) })
+		t.timeout = time.AfterFunc(limit, func() { t.interrupt(fmt.Errorf("%w of %s", ErrTransactionTimeout, limit)) })
 	}
 	t.writers.Add(1)
 	return nil

@@ -17,6 +17,8 @@ var (
 	// ErrTransactionAborted says that a transaction has not committed and never
 	// will, so its work may be done again. The error matches the cause too.
 	ErrTransactionAborted = errors.New("the transaction is aborted")
+	// ErrTransactionTimeout is the cause of an abort after TransactionTimeout. The producer stays usable.
+	ErrTransactionTimeout = errors.New("it was open for longer than its timeout")
 	// ErrCommitUnknown says that a transaction may have committed. Do not do its
 	// work again: call Commit again, which answers once the coordinator does.
 	ErrCommitUnknown = errors.New("the transaction may or may not have committed")
@@ -24,9 +26,8 @@ var (
 	// transactional id, or an operator has aborted its transaction.
 	ErrFenced = errors.New("the producer is fenced")
 
-	ErrFeatureLevelTooLow        error = errcode.FeatureLevelTooLow
-	ErrInvalidTransactionTimeout error = errcode.InvalidTransactionTimeout
-	ErrUnknownTransaction        error = errcode.UnknownTransaction
+	ErrFeatureLevelTooLow error = errcode.FeatureLevelTooLow
+	ErrUnknownTransaction error = errcode.UnknownTransaction
 )
 
 // TransactionConfig sets up a TransactionalProducer. Only TransactionalID is required.

@@ -19,6 +19,7 @@ type consumeOptions struct {
 	group       string
 	count       int64
 	follow      bool
+	uncommitted bool
 	separator   separatorFlag
 	asJSON      bool
 }
@@ -28,6 +29,9 @@ func newConsumeCommand() *cobra.Command {
 		Use:   "consume TOPIC",
 		Short: "Print a topic's records, one per line",
 		Long: `Print each record's value and a \n, from the start to the committed end.
+
+Records of aborted transactions are left out, and a partition ends at its oldest
+open transaction. With --uncommitted, the records of both are printed too.
 
 With --group, the group's members share the partitions and each goes on from the
 group's committed offsets; --from applies only where there is none. It commits
@@ -48,6 +52,7 @@ handled that yet.
 	flags.StringVar(&options.group, "group", "", "read as a member of the group of this `NAME`")
 	flags.Var(atLeast(0, &options.count), "count", "stop after this many records")
 	flags.BoolVarP(&options.follow, "follow", "f", false, "wait for more records at the end")
+	flags.BoolVar(&options.uncommitted, "uncommitted", false, "also print the records of open and aborted transactions")
 	flags.Var(&options.separator, "key-separator", "print the key and TEXT before the value of each record that has a key")
 	flags.BoolVar(&options.asJSON, "json", false, "print one JSON object per record")
 	cmd.MarkFlagsMutuallyExclusive("json", "key-separator")
@@ -55,6 +60,9 @@ handled that yet.
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if options.follow && options.until.at.After(time.Now()) {
 			return errors.New("--follow cannot wait for an --until time that lies ahead; give an offset, or stop it with a signal")
+		}
+		if options.uncommitted {
+			options.from.position, options.until.position = options.from.position.Uncommitted(), options.until.position.Uncommitted()
 		}
 		return nil
 	}
@@ -78,19 +86,23 @@ handled that yet.
 
 // resolveEnds returns the offsets to stop at, or nil to stay for ever.
 func (o *consumeOptions) resolveEnds(ctx context.Context, brokers *client.Client, partitions []client.TopicPartition) (offsets, error) {
+	last := client.End()
+	if o.uncommitted {
+		last = last.Uncommitted()
+	}
 	switch hasUntil := o.until.text != ""; {
 	case o.follow && !hasUntil:
 		return nil, nil
 	case o.follow:
 		return resolve(ctx, brokers, partitions, o.until.position)
 	case !hasUntil:
-		return resolve(ctx, brokers, partitions, client.End())
+		return resolve(ctx, brokers, partitions, last)
 	}
 	untils, err := resolve(ctx, brokers, partitions, o.until.position)
 	if err != nil {
 		return nil, err
 	}
-	ends, err := resolve(ctx, brokers, partitions, client.End())
+	ends, err := resolve(ctx, brokers, partitions, last)
 	for partition, end := range ends {
 		ends[partition] = min(end, untils[partition])
 	}

@@ -115,7 +115,7 @@ func resolveUpToEnd(ctx context.Context, brokers *client.Client, partitions []cl
 	if err != nil {
 		return nil, err
 	}
-	ends, err := resolve(ctx, brokers, partitions, client.End())
+	ends, err := resolve(ctx, brokers, partitions, client.End().Uncommitted())
 	if err != nil {
 		return nil, err
 	}
@@ -139,7 +139,7 @@ func resolveInRange(ctx context.Context, brokers *client.Client, partitions []cl
 	if err != nil {
 		return nil, err
 	}
-	ends, err := resolve(ctx, brokers, partitions, client.End())
+	ends, err := resolve(ctx, brokers, partitions, client.End().Uncommitted())
 	if err != nil {
 		return nil, err
 	}

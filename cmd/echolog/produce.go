@@ -33,9 +33,14 @@ no \n. Lines are sent as they come, and a signal flushes the lines that were rea
 The exit code is 0 only when every record is acknowledged; otherwise the error
 says up to which line everything is stored.
 
+With --transaction, readers get every line or none. A bad line, a signal, or input
+that outlasts --transaction-timeout aborts it. Readers of its partitions wait until
+it ends, which after a kill -9 is at that timeout.
+
 With --json each line is an object as consume --json prints it, with any field
 left out. A record keeps its key, headers, timestamp and partition.`,
 		Example: `  echolog produce logs app.log --compression zstd
+  echolog produce payments batch.txt --transaction
   echo 'user1:login' | echolog produce events --key-separator : --header source=shell
   echolog consume orders --json | echolog produce orders-copy --json`,
 		Args: func(cmd *cobra.Command, args []string) error {
@@ -52,6 +57,8 @@ left out. A record keeps its key, headers, timestamp and partition.`,
 	flags.Var(atLeast(0, &options.leaderEpoch), "leader-epoch", "send exactly this leader epoch, and do not retry")
 	cmd.MarkFlagsMutuallyExclusive("json", "key-separator")
 	cmd.MarkFlagsMutuallyExclusive("partition", "repartition")
+	transaction := addTransactionFlags(cmd)
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error { return transaction.check(cmd, delivery.config().Acks) }
 
 	cmd.RunE = conn.run(func(cmd *cobra.Command, brokers *client.Client, args []string) error {
 		topic, paths := args[0], args[1:]
@@ -73,7 +80,11 @@ left out. A record keeps its key, headers, timestamp and partition.`,
 		if err := checkPartition(topic, options.partition, producer.Partitions()); err != nil {
 			return err
 		}
-		return newLineSender(cmd, producer, topic, options, config.Acks).sendAll(paths)
+		sender := newLineSender(cmd, producer, topic, options, config.Acks)
+		if transaction.enabled {
+			return sender.sendAtomically(brokers, config, transaction, paths)
+		}
+		return sender.sendAll(paths)
 	})
 	return cmd
 }

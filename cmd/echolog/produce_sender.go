@@ -21,6 +21,8 @@ type lineSender struct {
 	producer *client.Producer
 	topic    string
 	acks     client.Acks
+	// transaction, if set, takes the records, and producer only knows the topic's limits.
+	transaction *client.Transaction
 	// sending outlives a signal, so that the lines already read are flushed.
 	sending context.Context
 
@@ -30,6 +32,8 @@ type lineSender struct {
 	// readAt is the timestamp of all lines that one read brought.
 	readAt time.Time
 	folded bool
+	// readPipe says that some input was not a regular file.
+	readPipe bool
 
 	origins origins
 	meter   *meter
@@ -46,11 +50,15 @@ func newLineSender(cmd *cobra.Command, producer *client.Producer, topic string, 
 	return s
 }
 
-func (s *lineSender) sendAll(paths []string) error {
-	var stopped error
+func (s *lineSender) sendFiles(paths []string) (stopped error) {
 	for i := 0; i < len(paths) && stopped == nil; i++ {
 		stopped = s.sendFile(paths[i], i == len(paths)-1)
 	}
+	return stopped
+}
+
+func (s *lineSender) sendAll(paths []string) error {
+	stopped := s.sendFiles(paths)
 	// The lines before a bad one are stored too. If they fail, that came first.
 	if err := s.producer.Flush(s.sending); err != nil {
 		stopped = err
@@ -97,8 +105,13 @@ func (s *lineSender) sendFile(path string, isLast bool) error {
 		s.meter.showProgress = false
 		notef(s.cmd, "type one record per line, and end with Ctrl-D")
 	}
+	s.readPipe = s.readPipe || !isRegular(file)
+	failed := s.producer.Failed()
+	if s.transaction != nil {
+		failed = s.transaction.Failed()
+	}
 	lines := lineReader{
-		source:       interruptibleReader{source: file, signalled: s.cmd.Context().Done(), abandoned: s.producer.Failed()},
+		source:       interruptibleReader{source: file, signalled: s.cmd.Context().Done(), abandoned: failed},
 		maxLineBytes: s.maxLineBytes(),
 		afterRead:    s.afterRead,
 	}
@@ -112,7 +125,7 @@ func (s *lineSender) sendFile(path string, isLast bool) error {
 		case err == nil:
 		case err == io.EOF: //nolint:errorlint // A lost connection wraps io.EOF, and is not the end of the input.
 			return nil
-		case errors.Is(err, errSignalled) && isLast && lines.unreadBytes() == 0 && !isRegular(file):
+		case errors.Is(err, errSignalled) && isLast && lines.unreadBytes() == 0 && !isRegular(file) && s.transaction == nil:
 			return nil // A signal between two lines is how an endless stream ends.
 		case errors.Is(err, errLineTooLong):
 			return fmt.Errorf("%v: %w: the line is longer than %d bytes; split it, or raise the topic's max-batch-bytes", at, client.ErrTooLarge, lines.maxLineBytes)
@@ -159,16 +172,24 @@ func (s *lineSender) sendLine(line []byte, at origin) error {
 		}
 	}
 	var err error
-	if partition == allPartitions {
+	switch {
+	case s.transaction != nil && partition == allPartitions:
+		err = s.transaction.Send(s.cmd.Context(), s.topic, record, nil)
+	case s.transaction != nil:
+		err = s.transaction.SendTo(s.cmd.Context(), s.topic, partition, record, nil)
+	case partition == allPartitions:
 		err = s.producer.Send(s.sending, record, nil)
-	} else {
+	default:
 		err = s.producer.SendTo(s.sending, partition, record, nil)
 	}
-	if err == nil {
-		s.origins.note(s.meter.records, at)
-		s.meter.add(record.Key, record.Value)
+	if err != nil {
+		return err
 	}
-	return err
+	if s.transaction == nil {
+		s.origins.note(s.meter.records, at)
+	}
+	s.meter.add(record.Key, record.Value)
+	return nil
 }
 
 // decode fills s.record from a JSON line, and returns its partition.

@@ -56,6 +56,7 @@ type partitionDescription struct {
 	Replicas      []int32      `json:"replicas"`
 	ISR           []int32      `json:"isr"`
 	StartOffset   int64        `json:"start_offset"`
+	StableOffset  int64        `json:"stable_offset"`
 	HighWatermark int64        `json:"high_watermark"`
 	EndOffset     int64        `json:"end_offset"`
 	Bytes         int64        `json:"bytes"`
@@ -77,7 +78,7 @@ func describeTopic(topic client.Topic) topicDescription {
 	for _, p := range topic.Partitions {
 		partition := partitionDescription{
 			Partition: p.Partition, Leader: p.Leader, LeaderEpoch: p.LeaderEpoch, Replicas: orEmpty(p.Replicas), ISR: orEmpty(p.ISR),
-			StartOffset: p.StartOffset, HighWatermark: p.HighWatermark, EndOffset: p.EndOffset, Bytes: p.Bytes,
+			StartOffset: p.StartOffset, StableOffset: p.StableOffset, HighWatermark: p.HighWatermark, EndOffset: p.EndOffset, Bytes: p.Bytes,
 			Lags: []replicaLag{}, Offline: p.Offline, Warnings: p.Warnings,
 		}
 		for _, lag := range p.Lags {
@@ -104,6 +105,9 @@ func (d topicDescription) fill(t table) {
 			t.row(fmt.Sprintf("partition %d is offline: %s", p.Partition, p.Offline))
 		} else if p.Error != "" {
 			t.row(fmt.Sprintf("partition %d: %s", p.Partition, p.Error))
+		}
+		if p.StableOffset < p.HighWatermark {
+			t.row(fmt.Sprintf("partition %d: readers stop at the stable offset, %d, until a transaction ends; see echolog transaction list", p.Partition, p.StableOffset))
 		}
 		for _, warning := range p.Warnings {
 			t.row(fmt.Sprintf("partition %d: %s", p.Partition, warning))
