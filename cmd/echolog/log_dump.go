@@ -74,6 +74,38 @@ type batchDescription struct {
 	ProducerID    int64  `json:"producer_id"`
 	ProducerEpoch int16  `json:"producer_epoch"`
 	BaseSequence  int32  `json:"base_sequence"`
+	// Transactional is set for the batches of a transaction, and Marker for the one that ends it.
+	Transactional bool               `json:"transactional,omitempty"`
+	Marker        *markerDescription `json:"marker,omitempty"`
+}
+
+// markerDescription has FirstOffset -1 if the transaction has no record in the partition.
+type markerDescription struct {
+	Outcome     string `json:"outcome"`
+	Number      int64  `json:"number"`
+	FirstOffset int64  `json:"first_offset"`
+}
+
+func describeMarker(b codec.Batch) *markerDescription {
+	marker, ok := b.Marker()
+	if !ok {
+		return nil
+	}
+	description := &markerDescription{Outcome: "abort", Number: marker.Number, FirstOffset: marker.FirstOffset}
+	if marker.Commit {
+		description.Outcome = "commit"
+	}
+	return description
+}
+
+func (b batchDescription) transactionText() string {
+	switch {
+	case b.Marker != nil:
+		return fmt.Sprintf(" marker=%s number=%d first=%s", b.Marker.Outcome, b.Marker.Number, formatKnown(b.Marker.FirstOffset))
+	case b.Transactional:
+		return " transactional"
+	}
+	return ""
 }
 
 func describeBatch(stored storage.StoredBatch) batchDescription {
@@ -84,6 +116,7 @@ func describeBatch(stored storage.StoredBatch) batchDescription {
 		BaseOffset: b.BaseOffset(), LastOffset: b.LastOffset(), Records: b.RecordCount(), LeaderEpoch: b.LeaderEpoch(),
 		MaxTimestamp: time.UnixMilli(b.MaxTimestamp()).UTC().Format(timestampLayout), Compression: b.Compression().String(),
 		ProducerID: b.ProducerID(), ProducerEpoch: b.ProducerEpoch(), BaseSequence: b.BaseSequence(),
+		Transactional: b.IsTransactional(), Marker: describeMarker(b),
 	}
 }
 
@@ -106,7 +139,7 @@ func (d *logDump) print(stored storage.StoredBatch) error {
 	case !d.withRecords:
 		err = json.NewEncoder(d.out).Encode(batch)
 	}
-	if err != nil || !d.withRecords {
+	if err != nil || !d.withRecords || stored.Batch.IsControl() {
 		return err
 	}
 	return d.printRecords(stored.Batch, batch.partitionName)
@@ -117,8 +150,8 @@ func (d *logDump) printBatchLine(b batchDescription) error {
 		d.file = b.File
 		fmt.Fprintln(d.out, printable(fmt.Sprintf("%v %s", b.partitionName, b.File)))
 	}
-	_, err := fmt.Fprintf(d.out, "  offsets=%d-%d records=%d epoch=%d position=%d bytes=%d compression=%s producer=%d/%d sequence=%d time=%s\n",
-		b.BaseOffset, b.LastOffset, b.Records, b.LeaderEpoch, b.Position, b.Bytes, b.Compression, b.ProducerID, b.ProducerEpoch, b.BaseSequence, b.MaxTimestamp)
+	_, err := fmt.Fprintf(d.out, "  offsets=%d-%d records=%d epoch=%d position=%d bytes=%d compression=%s producer=%d/%d sequence=%d time=%s%s\n",
+		b.BaseOffset, b.LastOffset, b.Records, b.LeaderEpoch, b.Position, b.Bytes, b.Compression, b.ProducerID, b.ProducerEpoch, b.BaseSequence, b.MaxTimestamp, b.transactionText())
 	return err
 }
 

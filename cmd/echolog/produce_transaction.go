@@ -72,16 +72,26 @@ func (s *lineSender) sendAtomically(brokers *client.Client, config client.Produc
 	case err == nil:
 		awaitMarkers(ctx, brokers, options.id)
 		notef(s.cmd, "committed %v", s.meter)
-		return producer.Close(s.sending)
+		return nil
 	case errors.Is(err, client.ErrCommitUnknown):
 		return errors.Join(err, fmt.Errorf("every line is stored, or none; to see which, run: echolog transaction describe %q", options.id))
+	}
+	return s.abort(err, options.timeout)
+}
+
+// abort ends a transaction that failed, and explains the failure.
+func (s *lineSender) abort(err error, timeout time.Duration) error {
+	unconfirmed := s.transaction.Abort(s.sending)
+	switch {
+	case errors.Is(unconfirmed, client.ErrFenced):
+		err, unconfirmed = unconfirmed, nil
 	case errors.Is(err, context.Canceled):
 		err = errSignalled
 	case errors.Is(err, client.ErrTransactionTimeout):
 		err = fmt.Errorf("%w; raise --transaction-timeout, or send less at a time", err)
 	}
-	if producer.Close(s.sending) != nil {
-		return errors.Join(err, errNothingStored, fmt.Errorf("the brokers did not confirm the abort, so readers may wait for up to %s", options.timeout))
+	if unconfirmed != nil {
+		return errors.Join(err, errNothingStored, fmt.Errorf("the brokers did not confirm the abort, so readers may wait for up to %s", timeout))
 	}
 	return errors.Join(err, errNothingStored)
 }

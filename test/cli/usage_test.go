@@ -21,21 +21,26 @@ func TestWrongUsageExitsWithTwo(t *testing.T) {
 		"topic create a --partitions 0": "from 1 up",
 		"topic create a --set cleanup":  "KEY=VALUE",
 		"topic create a --min-isr 1 --set min-isr=2": "set twice",
-		"topic alter a":                           "at least one of the flags",
-		"topic trim a":                            `"before" not set`,
-		"topic recover a":                         `"partition" not set`,
-		"topic list --timeout 5":                  "with its unit",
-		"topic list --\x1b[2J":                    `unknown flag: --\x1b[2J`,
-		"produce":                                 "TOPIC is missing",
-		"produce a --acks 2":                      "all, 1, 0",
-		"produce a --compression brotli":          "none, zstd",
-		"produce a --key-separator=":              "cannot be empty",
-		"produce a --json --key-separator :":      "key-separator",
-		"consume a --from yesterday":              "RFC 3339",
-		"consume a --count -1":                    "from 0 up",
-		"consume a --group g --partition 0":       "partition",
-		"group reset g --topic a":                 `"to" not set`,
-		"group reset g --topic a --to 31/01/2026": "RFC 3339",
+		"topic alter a":                                   "at least one of the flags",
+		"topic trim a":                                    `"before" not set`,
+		"topic recover a":                                 `"partition" not set`,
+		"topic list --timeout 5":                          "with its unit",
+		"topic list --\x1b[2J":                            `unknown flag: --\x1b[2J`,
+		"produce":                                         "TOPIC is missing",
+		"produce a --acks 2":                              "all, 1, 0",
+		"produce a --compression brotli":                  "none, zstd",
+		"produce a --key-separator=":                      "cannot be empty",
+		"produce a --json --key-separator :":              "key-separator",
+		"produce a --transaction --acks 1":                "needs --acks all",
+		"produce a --transactional-id x":                  "need --transaction",
+		"produce a --transaction --leader-epoch 1":        "leader-epoch",
+		"produce a --transaction --transaction-timeout 0": "at least 1ms",
+		"transaction abort":                               "ID is missing",
+		"consume a --from yesterday":                      "RFC 3339",
+		"consume a --count -1":                            "from 0 up",
+		"consume a --group g --partition 0":               "partition",
+		"group reset g --topic a":                         `"to" not set`,
+		"group reset g --topic a --to 31/01/2026":         "RFC 3339",
 	} {
 		sh.refused(2, cause, "", command+nowhere)
 	}
@@ -48,7 +53,7 @@ func TestWrongUsageExitsWithTwo(t *testing.T) {
 func TestNoBrokerAtTheAddress(t *testing.T) {
 	t.Parallel()
 	sh, address := shell{t: t}, harness.NewAddr(t)
-	for _, command := range []string{"topic list", "produce a", "consume a", "group list", "cluster status", "cluster status --wait-healthy --timeout 300ms"} {
+	for _, command := range []string{"topic list", "produce a", "consume a", "group list", "transaction list", "cluster status", "cluster status --wait-healthy --timeout 300ms"} {
 		require.Contains(t, sh.refused(1, "no broker", "", command, "--brokers", address), address)
 	}
 }
