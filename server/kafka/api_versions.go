@@ -10,6 +10,12 @@ import (
 
 const errRebootstrapRequired errcode.Code = 129
 
+// level2Features are Kafka's names for the `consumer` group protocol, and for transactions with an epoch each.
+var level2Features = []kmsg.ApiVersionsResponseFinalizedFeature{
+	{Name: "group.version", MinVersionLevel: 1, MaxVersionLevel: 1},
+	{Name: "transaction.version", MinVersionLevel: 2, MaxVersionLevel: 2},
+}
+
 func (c *call) apiVersions(request *kmsg.ApiVersionsRequest) *kmsg.ApiVersionsResponse {
 	response := kmsg.NewPtrApiVersionsResponse()
 	if response.ErrorCode = c.code(forAdmin, c.checkIdentity(request)); response.ErrorCode != 0 {
@@ -18,14 +24,15 @@ func (c *call) apiVersions(request *kmsg.ApiVersionsRequest) *kmsg.ApiVersionsRe
 	for _, a := range apis {
 		response.ApiKeys = append(response.ApiKeys, kmsg.ApiVersionsResponseApiKey{ApiKey: int16(a.key), MinVersion: a.minVersion, MaxVersion: a.maxVersion})
 	}
-	// What Kafka's tools call the `consumer` group protocol. Finalized features count only with an epoch.
-	const groupFeature = "group.version"
+	// Finalized features count only with an epoch.
 	response.FinalizedFeaturesEpoch = int64(c.FeatureLevel())
-	if request.Version >= 4 { // Older clients cannot read a range from 0.
-		response.SupportedFeatures = []kmsg.ApiVersionsResponseSupportedFeature{{Name: groupFeature, MaxVersion: 1}}
-	}
-	if c.FeatureLevel() >= feature.Level2 {
-		response.FinalizedFeatures = []kmsg.ApiVersionsResponseFinalizedFeature{{Name: groupFeature, MinVersionLevel: 1, MaxVersionLevel: 1}}
+	for _, f := range level2Features {
+		if request.Version >= 4 { // Older clients cannot read a range from 0.
+			response.SupportedFeatures = append(response.SupportedFeatures, kmsg.ApiVersionsResponseSupportedFeature{Name: f.Name, MaxVersion: f.MaxVersionLevel})
+		}
+		if c.FeatureLevel() >= feature.Level2 {
+			response.FinalizedFeatures = append(response.FinalizedFeatures, f)
+		}
 	}
 	return response
 }

@@ -29,13 +29,7 @@ func (c *call) offsetCommit(request *kmsg.OffsetCommitRequest) *kmsg.OffsetCommi
 		name, topicErr := c.topicOfOffsets(request.Version, topic.Topic, topic.TopicID)
 		for _, p := range topic.Partitions {
 			offset := codec.GroupOffset{Topic: name, TopicID: topic.TopicID, Partition: p.Partition, Offset: p.Offset, LeaderEpoch: p.LeaderEpoch, Metadata: orEmpty(p.Metadata)}
-			err := topicErr
-			if err == nil {
-				err = c.CheckOffset(offset)
-			}
-			if err == nil {
-				commit.Offsets = append(commit.Offsets, offset)
-			}
+			err := c.addOffset(&commit, offset, topicErr)
 			results.Partitions = append(results.Partitions, kmsg.OffsetCommitResponseTopicPartition{Partition: p.Partition, ErrorCode: c.code(forCommit, err)})
 		}
 		response.Topics = append(response.Topics, results)
@@ -51,6 +45,18 @@ func (c *call) offsetCommit(request *kmsg.OffsetCommitRequest) *kmsg.OffsetCommi
 		}
 	}
 	return response
+}
+
+// addOffset puts an offset in a commit, unless it or its topic is at fault.
+func (c *call) addOffset(commit *codec.CommitOffsetsRequest, offset codec.GroupOffset, topicErr error) error {
+	if topicErr != nil {
+		return topicErr
+	}
+	if err := c.CheckOffset(offset); err != nil {
+		return err
+	}
+	commit.Offsets = append(commit.Offsets, offset)
+	return nil
 }
 
 // topicOfOffsets returns the name of a topic that a request gives by name or by id.

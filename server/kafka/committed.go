@@ -6,12 +6,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 func (c *call) offsetFetch(request *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchResponse {
 	response := kmsg.NewPtrOffsetFetchResponse()
 	for _, asked := range distinct(request.Groups, func(g kmsg.OffsetFetchRequestGroup) string { return g.Group }) {
-		response.Groups = append(response.Groups, c.committed(request.Version, asked))
+		response.Groups = append(response.Groups, c.committed(request, asked))
 	}
 	if request.Version >= 8 {
 		return response
@@ -24,7 +25,7 @@ func (c *call) offsetFetch(request *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchRe
 	for i, topic := range request.Topics {
 		asked.Topics[i] = kmsg.OffsetFetchRequestGroupTopic{Topic: topic.Topic, Partitions: topic.Partitions}
 	}
-	result := c.committed(request.Version, asked)
+	result := c.committed(request, asked)
 	response.ErrorCode = result.ErrorCode
 	for _, topic := range result.Topics {
 		offsets := kmsg.OffsetFetchResponseTopic{Topic: topic.Topic}
@@ -37,8 +38,8 @@ func (c *call) offsetFetch(request *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchRe
 }
 
 // committed lists a group's offsets in the partitions that were asked for, or all for nil.
-func (c *call) committed(version int16, asked kmsg.OffsetFetchRequestGroup) kmsg.OffsetFetchResponseGroup {
-	query := codec.FetchOffsetsRequest{Group: asked.Group}
+func (c *call) committed(request *kmsg.OffsetFetchRequest, asked kmsg.OffsetFetchRequestGroup) kmsg.OffsetFetchResponseGroup {
+	version, query := request.Version, codec.FetchOffsetsRequest{Group: asked.Group, Stable: request.RequireStable}
 	if version >= offsetsWithEpochs && (asked.MemberID != nil || asked.MemberEpoch >= 0) {
 		query.Member = new(member(asked.Group, orEmpty(asked.MemberID), nil, asked.MemberEpoch))
 	}
@@ -72,6 +73,11 @@ func (c *call) committed(version int16, asked kmsg.OffsetFetchRequestGroup) kmsg
 	for i, offset := range reply.Offsets {
 		commits[keyOf(offset.Topic, topicUUID(offset.TopicID), offset.Partition)] = &reply.Offsets[i]
 	}
+	unstable := make(map[partition]int16, len(reply.Unstable))
+	for _, p := range reply.Unstable {
+		key := keyOf(p.Topic, topicUUID(p.TopicID), p.Partition)
+		commits[key], unstable[key] = nil, int16(errcode.UnstableOffsets)
+	}
 	answered := make(map[partition]bool)
 	for i, topic := range asked.Topics {
 		offsets := kmsg.OffsetFetchResponseGroupTopic{Topic: topic.Topic, TopicID: topic.TopicID}
@@ -83,7 +89,7 @@ func (c *call) committed(version int16, asked kmsg.OffsetFetchRequestGroup) kmsg
 			answered[key] = true
 			commit := cmp.Or(commits[key], &noCommit)
 			offsets.Partitions = append(offsets.Partitions, kmsg.OffsetFetchResponseGroupTopicPartition{
-				Partition: index, Offset: commit.Offset, LeaderEpoch: commit.LeaderEpoch, Metadata: &commit.Metadata, ErrorCode: cmp.Or(result.ErrorCode, topicCodes[i]),
+				Partition: index, Offset: commit.Offset, LeaderEpoch: commit.LeaderEpoch, Metadata: &commit.Metadata, ErrorCode: cmp.Or(result.ErrorCode, topicCodes[i], unstable[key]),
 			})
 		}
 		result.Topics = append(result.Topics, offsets)

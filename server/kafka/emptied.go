@@ -8,6 +8,8 @@ import "github.com/echolog/echolog/codec"
 //   - kafka-python 2.0 sends Fetch 4, and crashes on a partition that has batches and no record.
 //   - kafka-go 0.4 sends Fetch 10. It panics at a few in a row, and goes back to
 //     offset 1 after a reply that has nothing else.
+//
+// A marker has a record, and so reaches every version: a committed reader needs it to end an aborted range.
 const firstFetchWithEmptied = 11
 
 // fetchBatches leaves the emptied batches out for the versions before that. Where

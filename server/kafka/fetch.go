@@ -12,11 +12,11 @@ import (
 // fetchByIDVersion is the first that names topics by their ids.
 const fetchByIDVersion = 13
 
-// fetch serves both isolation levels alike: there are no transactions, and only
-// committed records can be read.
+// fetch sends the log as it is. Kafka's clients pass over markers and aborted batches by themselves.
 func (c *call) fetch(request *kmsg.FetchRequest) {
 	c.request.DropFrame()
 	query := codec.FetchRequest{MaxWaitMillis: request.MaxWaitMillis, MinBytes: request.MinBytes, MaxBytes: request.MaxBytes}
+	query.Raw, query.Uncommitted = true, request.IsolationLevel != readCommitted
 	reply := fetchReply{call: c, request: request}
 	if request.SessionEpoch != openingEpoch && request.SessionEpoch != sessionlessEpoch {
 		reply.sessionID, reply.partitions, reply.err = c.fetchInSession(request, query)

@@ -82,19 +82,24 @@ func (f *fetchReply) appendPartition(result *session.News) (cut int) {
 		translate = forReadByID
 	}
 	code := errcode.Code(f.code(translate, result.Err))
-	start, watermark := result.StartOffset, result.HighWatermark
+	start, stable, watermark := result.StartOffset, result.StableOffset, result.HighWatermark
 	if result.Err != nil && code != errcode.OffsetOutOfRange {
-		start, watermark = codec.NoOffset, codec.NoOffset
+		start, stable, watermark = codec.NoOffset, codec.NoOffset, codec.NoOffset
 	}
 	out.int32(result.Ref.Index)
 	out.int16(int16(code))
 	out.int64(watermark)
-	out.int64(watermark) // Last stable offset.
+	out.int64(stable)
 	if version >= 5 {
 		out.int64(start)
 	}
 	if f.request.IsolationLevel == readCommitted && result.Err == nil || code == errcode.UnknownTopic || code == errUnknownTopicID {
-		out.length(0) // Aborted transactions.
+		out.length(len(result.Aborted))
+		for _, aborted := range result.Aborted {
+			out.int64(aborted.ProducerID)
+			out.int64(aborted.FirstOffset)
+			out.noTags()
+		}
 	} else {
 		out.length(-1)
 	}

@@ -39,8 +39,9 @@ func (c *call) coordinatorOf(kind int8, key string) kmsg.FindCoordinatorResponse
 	case groupCoordinator:
 		broker, err = c.FindCoordinator(codec.GroupRequest{Group: key})
 	case transactionCoordinator:
-		err = errTransactions
-		c.Warn(noTransactions)
+		if err = checkTransactions(c.Session); err == nil {
+			broker, err = c.FindTransactionCoordinator(codec.TransactionRequest{TransactionalID: key})
+		}
 	default:
 		err = errcode.Errorf(errcode.InvalidRequest, "there is no coordinator of type %d, and share groups are not supported; use a consumer group", kind)
 	}

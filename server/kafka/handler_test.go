@@ -139,10 +139,9 @@ func TestWhatWeLackFailsFastAndIsLogged(t *testing.T) {
 	b := startBroker(t, server.Config{})
 	s := b.dial(t)
 	s.createTopic("t", 1)
-	s.expectCode(transactionsDenied, ask[*kmsg.FindCoordinatorResponse](s, &kmsg.FindCoordinatorRequest{Version: 3, CoordinatorType: 1}).ErrorCode)
-	s.expectCode(transactionsDenied, ask[*kmsg.InitProducerIDResponse](s, &kmsg.InitProducerIDRequest{TransactionalID: new("tx")}).ErrorCode)
 	transactional, old, wrongAcks := produceRequest(9, "t", batchOf("a")), produceRequest(9, "t", batchOf("a")), produceRequest(9, "t", batchOf("a"))
-	transactional.TransactionID, wrongAcks.Acks = new("tx"), 257
+	codec.Batch(transactional.Topics[0].Partitions[0].Records).SetTransactional(true) // In a request without a transactional id.
+	wrongAcks.Acks = 257
 	old.Topics[0].Partitions[0].Records[16] = 1 // The magic byte.
 	for want, request := range map[errcode.Code]*kmsg.ProduceRequest{transactionsDenied: transactional, errcode.InvalidRecord: old, errcode.InvalidAcks: wrongAcks} {
 		s.expectCode(want, ask[*kmsg.ProduceResponse](s, request).Topics[0].Partitions[0].ErrorCode)
@@ -156,7 +155,7 @@ func TestWhatWeLackFailsFastAndIsLogged(t *testing.T) {
 	require.NoError(t, err)
 	_, err = io.ReadAll(tls)
 	require.NoError(t, err)
-	for _, lack := range []string{"transactions", "message format", "SASL", "TLS"} {
+	for _, lack := range []string{"message format", "SASL", "TLS"} {
 		require.Contains(t, b.log(), lack)
 	}
 }

@@ -7,27 +7,34 @@ import (
 	"github.com/echolog/echolog/internal/errcode"
 )
 
-// initProducer gives a new id also to a producer that has one, as Kafka does
-// outside transactions.
 func (c *call) initProducer(request *kmsg.InitProducerIDRequest) *kmsg.InitProducerIDResponse {
-	response := kmsg.NewPtrInitProducerIDResponse()
-	var reply codec.InitProducerReply
+	var producer codec.Producer
 	var err error
+	translate := forInitProducer
 	switch {
-	case request.TransactionalID != nil && *request.TransactionalID == "":
-		err = errcode.Errorf(errcode.InvalidRequest, "the transactional id is empty; leave it out")
-	case request.TransactionalID != nil:
-		err = errTransactions
-		c.Warn(noTransactions)
 	case (request.ProducerID == codec.NoProducer) != (request.ProducerEpoch == -1):
 		err = errcode.Errorf(errcode.InvalidRequest, "give a producer's id and epoch together, or neither")
-	default:
+	case request.TransactionalID != nil:
+		translate = c.forTransaction
+		producer, err = c.initTransactions(request)
+	default: // As on Kafka, a producer that has an id gets a new one too.
+		var reply codec.InitProducerReply
 		reply, err = c.InitProducer(codec.Empty{})
+		producer.ID = reply.ProducerID
 	}
-	if response.ErrorCode = c.code(forInitProducer, err); err != nil {
-		response.ProducerEpoch = -1
-		return response
+	if err != nil {
+		producer = noProducer
 	}
-	response.ProducerID = reply.ProducerID
-	return response
+	return &kmsg.InitProducerIDResponse{ErrorCode: c.code(translate, err), ProducerID: producer.ID, ProducerEpoch: producer.Epoch}
+}
+
+func (c *call) initTransactions(request *kmsg.InitProducerIDRequest) (codec.Producer, error) {
+	if err := c.checkTransactionalID(*request.TransactionalID); err != nil {
+		return noProducer, err
+	}
+	claim := codec.InitTransactionsRequest{TransactionalID: *request.TransactionalID, TimeoutMillis: request.TransactionTimeoutMillis}
+	if request.ProducerID != codec.NoProducer {
+		claim.Current = &codec.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch}
+	}
+	return c.InitTransactions(claim)
 }

@@ -202,6 +202,59 @@ var layouts = map[kmsg.Key]layout{
 			),
 		),
 	),
+	kmsg.AddPartitionsToTxn: fields(
+		text, // TransactionalID
+		i64,  // ProducerID
+		i16,  // ProducerEpoch
+		rows( // Topics
+			text,      // Topic
+			list(i32), // Partitions
+		),
+	),
+	kmsg.AddOffsetsToTxn: fields(
+		text, // TransactionalID
+		i64,  // ProducerID
+		i16,  // ProducerEpoch
+		text, // Group
+	),
+	kmsg.EndTxn: fields(
+		text, // TransactionalID
+		i64,  // ProducerID
+		i16,  // ProducerEpoch
+		i8,   // Commit
+	),
+	kmsg.WriteTxnMarkers: fields(
+		rows( // Markers
+			i64, // ProducerID
+			i16, // ProducerEpoch
+			i8,  // Committed
+			rows( // Topics
+				text,      // Topic
+				list(i32), // Partitions
+			),
+			i32,          // CoordinatorEpoch
+			since(2, i8), // TransactionVersion
+		),
+	),
+	kmsg.TxnOffsetCommit: fields(
+		text,           // TransactionalID
+		text,           // Group
+		i64,            // ProducerID
+		i16,            // ProducerEpoch
+		since(3, i32),  // Generation
+		since(3, text), // MemberID
+		since(3, text), // InstanceID
+		rows( // Topics
+			through(5, text),    // Topic
+			since(6, fixed(16)), // TopicID
+			rows( // Partitions
+				i32,           // Partition
+				i64,           // Offset
+				since(2, i32), // LeaderEpoch
+				text,          // Metadata
+			),
+		),
+	),
 	kmsg.DescribeACLs: fields(
 		i8,   // ResourceType
 		text, // ResourceName
@@ -313,6 +366,21 @@ var layouts = map[kmsg.Key]layout{
 		i8,           // IncludeClusterAuthorizedOperations
 		since(1, i8), // EndpointType
 		since(2, i8), // IncludeFencedBrokers
+	),
+	kmsg.DescribeProducers: fields(
+		rows( // Topics
+			text,      // Topic
+			list(i32), // Partitions
+		),
+	),
+	kmsg.DescribeTransactions: fields(
+		list(text), // TransactionalIDs
+	),
+	kmsg.ListTransactions: fields(
+		list(text),     // StateFilters
+		list(i64),      // ProducerIDFilters
+		since(1, i64),  // DurationFilterMillis
+		since(2, text), // TransactionalIDPattern
 	),
 	kmsg.ConsumerGroupHeartbeat: fields(
 		text,           // Group

@@ -42,7 +42,7 @@ func (c *call) listOffsets(request *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsRe
 			case mentions[ref] == 0:
 				continue
 			case mentions[ref] == 1:
-				err = c.listOffset(topic.Topic, p, &result)
+				err = c.listOffset(topic.Topic, p, request.IsolationLevel != readCommitted, &result)
 			default: // It is refused once.
 				err, mentions[ref] = errcode.InvalidRequest, 0
 			}
@@ -57,7 +57,7 @@ func (c *call) listOffsets(request *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsRe
 }
 
 // listOffset leaves the result without an offset where no record answers the question.
-func (c *call) listOffset(topic string, p kmsg.ListOffsetsRequestTopicPartition, result *kmsg.ListOffsetsResponseTopicPartition) error {
+func (c *call) listOffset(topic string, p kmsg.ListOffsetsRequestTopicPartition, uncommitted bool, result *kmsg.ListOffsetsResponseTopicPartition) error {
 	if since, known := versionOfTime[p.Timestamp]; p.Timestamp < 0 && (!known || c.header.version < since) {
 		return errcode.UnsupportedVersion
 	}
@@ -65,7 +65,7 @@ func (c *call) listOffset(topic string, p kmsg.ListOffsetsRequestTopicPartition,
 	if err != nil {
 		return err
 	}
-	query := codec.OffsetQuery{PartitionID: id, LeaderEpoch: p.CurrentLeaderEpoch, TimeMillis: p.Timestamp}
+	query := codec.OffsetQuery{PartitionID: id, LeaderEpoch: p.CurrentLeaderEpoch, TimeMillis: p.Timestamp, Uncommitted: uncommitted}
 	var found codec.FoundOffset
 	var exists bool
 	switch p.Timestamp {
@@ -75,7 +75,7 @@ func (c *call) listOffset(topic string, p kmsg.ListOffsetsRequestTopicPartition,
 		query.TimeMillis = codec.TimeStart
 		found, exists = c.ListOffset(query), p.Timestamp >= timeOfLocalStart // No record is tiered.
 	case timeOfLatestRecord:
-		found = c.LatestRecord(id, query.LeaderEpoch)
+		found = c.latestRecord(query)
 	default:
 		found = c.ListOffset(query)
 	}
@@ -83,6 +83,19 @@ func (c *call) listOffset(topic string, p kmsg.ListOffsetsRequestTopicPartition,
 		result.Offset, result.Timestamp, result.LeaderEpoch = found.Offset, found.TimeMillis, found.LeaderEpoch
 	}
 	return found.Err.Err()
+}
+
+// latestRecord finds nothing for a committed reader while that record is past the stable offset, as on Kafka.
+func (c *call) latestRecord(query codec.OffsetQuery) codec.FoundOffset {
+	found := c.LatestRecord(query.PartitionID, query.LeaderEpoch)
+	if found.Err != nil || query.Uncommitted {
+		return found
+	}
+	query.TimeMillis = codec.TimeEnd
+	if end := c.ListOffset(query); end.Err != nil || end.Offset <= found.Offset {
+		return codec.FoundOffset{Err: end.Err, TimeMillis: -1}
+	}
+	return found
 }
 
 func (c *call) epochEnd(request *kmsg.OffsetForLeaderEpochRequest) *kmsg.OffsetForLeaderEpochResponse {

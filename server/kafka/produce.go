@@ -32,9 +32,8 @@ const (
 )
 
 var (
-	errTransactions = errcode.Errorf(errTransactionsDenied, "transactions are not supported; remove transactional.id")
-	errOldProduce   = errcode.Errorf(errcode.UnsupportedVersion, "Produce is served from version %d on", minProduceVersion)
-	errNoBatches    = errcode.Errorf(errcode.InvalidRequest, "a Produce request names partitions but holds no batches for them")
+	errOldProduce = errcode.Errorf(errcode.UnsupportedVersion, "Produce is served from version %d on", minProduceVersion)
+	errNoBatches  = errcode.Errorf(errcode.InvalidRequest, "a Produce request names partitions but holds no batches for them")
 )
 
 // production is one Produce request, from its arrival to its last ack.
@@ -46,7 +45,9 @@ type production struct {
 	acks        int16
 	// refusal applies to all parts.
 	refusal error
-	topics  []producedTopic
+	// transactional says that the request has a transactional id. Its batches' producer ids tell which.
+	transactional bool
+	topics        []producedTopic
 	// parts holds the partitions of all topics, in the request's order.
 	parts []producedPart
 	// pending counts the missing acks, and one more until all parts are submitted.
@@ -102,8 +103,8 @@ func (p *production) parse(header header, in reader) error {
 	in.skipTags()
 	if header.version < minProduceVersion {
 		p.refusal = errOldProduce
-	} else if transactionalID := in.string(); len(transactionalID) > 0 {
-		p.refusal = errTransactions
+	} else if p.transactional = len(in.string()) > 0; p.transactional {
+		p.refusal = checkTransactions(p.session)
 	}
 	p.acks = in.Int16()
 	in.Int32() // The timeout. The broker's own bounds the wait.
@@ -140,11 +141,12 @@ func (p *production) submit(ref session.PartitionRef, part *producedPart) {
 	part.id.Topic = id.Topic
 	part.Detail(codec.NoOffset, replica.NoAppendTime)
 	// This is Kafka's order. The acks are checked before they are narrowed to 8 bits.
-	if err = cmp.Or(p.refusal, err, checkRecords(part.batch, p.header.version), codec.CheckAcks(p.acks)); err != nil {
+	if err = cmp.Or(p.refusal, err, checkRecords(part.batch, p.header.version, p.transactional), codec.CheckAcks(p.acks)); err != nil {
 		part.Acknowledge(codec.NoOffset, err)
 		return
 	}
 	request := codec.ProduceRequest{Partition: id, LeaderEpoch: codec.NoEpoch, Acks: codec.Acks(p.acks), Batch: part.batch}
+	request.Enlists = p.header.version >= enlistingProduceVersion
 	request.OldestInFlight = p.resumptions.goesBack(id, part.batch)
 	p.session.Produce(request, p.request.Frame, part)
 }
@@ -175,11 +177,7 @@ func (p *production) countDown() {
 	for i := range p.parts {
 		err = cmp.Or(err, p.parts[i].err)
 	}
-	switch {
-	case err == nil:
-	case errors.Is(err, errTransactions):
-		p.session.Warn(noTransactions)
-	case errors.Is(err, errOldProduce), errors.Is(err, errOldBatch):
+	if err != nil && (errors.Is(err, errOldProduce) || errors.Is(err, errOldBatch)) {
 		p.session.Warn(noOldFormats)
 	}
 	if p.acks != int16(codec.AcksNone) {

@@ -10,20 +10,21 @@ import (
 const zstdProduceVersion = 7
 
 var (
-	errEarlyZstd      = errcode.Errorf(errcode.UnsupportedCompression, "zstd needs Produce version %d or later", zstdProduceVersion)
-	errOldBatch       = errcode.Errorf(errcode.InvalidRecord, "a batch must have magic 2; use a client for Kafka 0.11 or later")
-	errUnknownMagic   = errcode.Errorf(errcode.CorruptBatch, "a batch has a magic that no Kafka knows")
-	errSeveralBatches = errcode.Errorf(errcode.InvalidRecord, "bytes follow the batch; send one batch per partition and request")
+	errNoTransactionalID = errcode.Errorf(errTransactionsDenied, "a batch is transactional, and its request has no transactional id; set one")
+	errEarlyZstd         = errcode.Errorf(errcode.UnsupportedCompression, "zstd needs Produce version %d or later", zstdProduceVersion)
+	errOldBatch          = errcode.Errorf(errcode.InvalidRecord, "a batch must have magic 2; use a client for Kafka 0.11 or later")
+	errUnknownMagic      = errcode.Errorf(errcode.CorruptBatch, "a batch has a magic that no Kafka knows")
+	errSeveralBatches    = errcode.Errorf(errcode.InvalidRecord, "bytes follow the batch; send one batch per partition and request")
 )
 
 // checkRecords refuses what Kafka does before it looks for the partition's leader, and with its codes.
-func checkRecords(records []byte, version int16) error {
+func checkRecords(records []byte, version int16, hasTransactionalID bool) error {
 	batch, rest, err := codec.NextBatch(records)
 	switch {
 	case err != nil:
 		return noBatchIn(records, err)
-	case batch.IsTransactional():
-		return errTransactions
+	case batch.IsTransactional() && !hasTransactionalID:
+		return errNoTransactionalID
 	case version < zstdProduceVersion && batch.Compression() == codec.CompressionZstd:
 		return errEarlyZstd
 	case len(rest) > 0:

@@ -38,7 +38,7 @@ func (part *producedPart) appendResult(out *writer, version int16, leaders *lead
 	if version >= produceByIDVersion {
 		code = byTopicID(code)
 	}
-	code = forProduce(code)
+	code = forVerified(part.production.header, code)
 	out.int32(part.id.Index)
 	out.int16(int16(code))
 	out.int64(part.baseOffset)

@@ -13,7 +13,7 @@ import (
 
 // What we lack, as the broker's log puts it.
 const (
-	noTransactions = "a Kafka client asked for transactions, which are not supported; remove its transactional.id"
+	noTransactions = "a Kafka client asked for transactions, which need feature level 2; run: echolog cluster upgrade"
 	noSASL         = "a Kafka client asked for SASL, which is not supported; set security.protocol=PLAINTEXT"
 	noTLS          = "a client began a TLS handshake, which is not supported; connect in plain text"
 	noOldFormats   = "a Kafka client sent a message format from before Kafka 0.11, which is not supported; set it to a later version"
@@ -54,8 +54,6 @@ func (c *call) unsupported() error {
 		c.reply(&kmsg.SASLHandshakeResponse{ErrorCode: int16(errUnsupportedSASLMechanism)})
 	case kmsg.SASLAuthenticate:
 		c.Warn(noSASL)
-	case kmsg.AddPartitionsToTxn, kmsg.AddOffsetsToTxn, kmsg.EndTxn, kmsg.TxnOffsetCommit:
-		c.Warn(noTransactions)
 	default:
 	}
 	return err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/pattern"
 )
 
 // unchangedTimeout is a heartbeat's rebalance timeout when it is as before.
@@ -48,7 +49,7 @@ func (e ConsumerHeartbeat) check() error {
 	case e.Assignor != nil && *e.Assignor != uniformAssignor && *e.Assignor != rangeAssignor:
 		return errcode.Errorf(errcode.UnsupportedAssignor, "there is no assignor %.64q; set group.remote.assignor to %s or %s", *e.Assignor, uniformAssignor, rangeAssignor)
 	case e.Regex != nil:
-		return checkRegex(*e.Regex)
+		return pattern.Check(*e.Regex)
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/decode"
 	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/pattern"
 )
 
 // Expiry says that some of a group's offsets were removed for their age.
@@ -94,7 +95,7 @@ func (g *group) subscribed(topics []string) map[string]bool {
 	if g.consumers != nil {
 		for _, m := range g.consumers.members {
 			if add(m.topics); m.regex != "" && regexes[m.regex] == nil {
-				regexes[m.regex] = matcher(m.regex)
+				regexes[m.regex] = pattern.Matcher(m.regex)
 			}
 		}
 	}

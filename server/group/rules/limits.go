@@ -17,9 +17,8 @@ const (
 
 	// maxSubscriptions bounds the sum of the topics that each consumer reads, and so an assignor's work.
 	maxSubscriptions = 200_000
-	// maxRegexes bounds the different regular expressions of one group, and maxRegexSteps each one's size.
-	maxRegexes    = 32
-	maxRegexSteps = 4096
+	// maxRegexes bounds the different regular expressions of one group.
+	maxRegexes = 32
 
 	// maxOffsets also bounds the partitions that a consumerGroup reads.
 	maxOffsets             = 20_000
