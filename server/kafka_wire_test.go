@@ -30,7 +30,11 @@ func receiveKafka[Response kmsg.Response](w wire, request kmsg.Request) Response
 	frame, response := make([]byte, length), request.ResponseKind()
 	_, err := io.ReadFull(w, frame)
 	require.NoError(w.t, err)
-	require.NoError(w.t, response.ReadFrom(frame[4:]))
+	body := frame[4:]
+	if response.IsFlexible() && response.Key() != kmsg.ApiVersions.Int16() {
+		body = body[1:] // The header's tags.
+	}
+	require.NoError(w.t, response.ReadFrom(body))
 	return response.(Response)
 }
 

@@ -16,7 +16,7 @@ func (c *call) apiVersions(request *kmsg.ApiVersionsRequest) *kmsg.ApiVersionsRe
 		return response
 	}
 	for _, a := range apis {
-		response.ApiKeys = append(response.ApiKeys, kmsg.ApiVersionsResponseApiKey{ApiKey: int16(a.key), MinVersion: a.minVersion, MaxVersion: a.maxVersion})
+		response.ApiKeys = append(response.ApiKeys, kmsg.ApiVersionsResponseApiKey{ApiKey: int16(a.key), MinVersion: a.minVersion, MaxVersion: c.advertisedVersion(a)})
 	}
 	// What Kafka's tools call the `consumer` group protocol. Finalized features count only with an epoch.
 	const groupFeature = "group.version"

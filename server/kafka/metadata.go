@@ -51,8 +51,12 @@ func (c *call) metadata(request *kmsg.MetadataRequest) *kmsg.MetadataResponse {
 		host, port := splitAddress(broker.Address)
 		response.Brokers = append(response.Brokers, kmsg.MetadataResponseBroker{NodeID: broker.ID, Host: host, Port: port})
 	}
+	withIDs := c.offersTopicIDs() || slices.ContainsFunc(request.Topics, byID)
 	for _, topic := range reply.Topics {
 		described := c.topicMetadata(&topic, reply.Brokers)
+		if !withIDs {
+			described.TopicID = noTopicID
+		}
 		described.AuthorizedOperations = operations(request.IncludeTopicAuthorizedOperations, topicOperations)
 		response.Topics = append(response.Topics, described)
 	}
