@@ -18,7 +18,7 @@ APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 APIDIFF := $(CURDIR)/.cache/apidiff-$(APIDIFF_VERSION)/apidiff
 
 .DEFAULT_GOAL := build
-.PHONY: build test lint demo sim mutants mutate cluster drill netns-drill failover saturate chaos compat upgrade observability overload soak scaling bench fuzz compose-check up compose-drill down stand-ins zookeeper clean help
+.PHONY: build test lint demo sim mutants mutate cluster drill netns-drill failover saturate chaos compat compat-quick kafka-clients upgrade observability overload soak scaling bench fuzz compose-check up compose-drill down stand-ins zookeeper clean help
 
 build: ## Build bin/echolog
 	CGO_ENABLED=0 go build -trimpath -o bin/echolog ./cmd/echolog
@@ -29,7 +29,7 @@ test: zookeeper ## Run the tests under the race detector, with a real ZooKeeper
 	go test -race -count=1 -p 3 -timeout 15m ./...
 
 lint: $(LINT) ## Run go vet and golangci-lint on every module
-	for module in $(MODULES); do (cd $$module && go vet -tags overload,upgrade ./... && $(LINT) run --build-tags overload,upgrade ./...) || exit 1; done
+	for module in $(MODULES); do (cd $$module && go vet -tags overload,upgrade,long ./... && $(LINT) run --build-tags overload,upgrade,long ./...) || exit 1; done
 
 demo: build ## Send the Go distribution's sources through a broker, across a kill -9
 	scripts/demo.sh
@@ -67,8 +67,12 @@ chaos: zookeeper ## As root: inject each fault in turn, then random ones for CHA
 	go -C compat build -o ../bin/chaos ./chaos
 	exec unshare --mount bin/chaos -time $(CHAOS) $(if $(SEED),-seed $(SEED))
 
-compat: zookeeper ## Test Kafka's clients against the broker
-	cd compat && go test -count=1 -timeout 15m ./...
+# -p 1: each package starts clusters and JVMs of its own.
+compat: zookeeper kafka-clients ## Test Kafka's clients, tools and frameworks against the broker, and compare its replies with Kafka's
+	cd compat && go test -tags long -count=1 -p 1 -timeout 30m ./...
+
+compat-quick: zookeeper kafka-clients ## The part of make compat that CI runs: the clients, and the comparison on one node
+	cd compat && go test -count=1 -p 1 -timeout 15m ./...
 
 upgrade: zookeeper $(APIDIFF) ## Upgrade from the first release under load, and roll back; needs the git history
 	go test -tags upgrade -count=1 -timeout 15m ./test/upgrade -apidiff $(APIDIFF)
@@ -110,6 +114,10 @@ stand-ins: ## Build stand-in images, where no image can be pulled
 
 zookeeper: ## Install ZooKeeper, unless it is there
 	@scripts/zookeeper.sh install
+
+# Node's own packages bring an npm that conflicts with Debian's.
+kafka-clients: ## Install the clients that come from Debian, and the installers of the others
+	@scripts/apt-install.sh kcat python3-kafka python3-pip $$(command -v npm >/dev/null || echo npm)
 
 clean: ## Remove what was built or downloaded
 	rm -rf bin .cache

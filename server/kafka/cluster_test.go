@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	preferredNotAvailable errcode.Code = 80
-	electionNotNeeded     errcode.Code = 84
+	errPreferredNotAvailable errcode.Code = 80
+	errElectionNotNeeded     errcode.Code = 84
 )
 
 func logDirsScenario(s *session, version int16, name string) {
@@ -41,7 +41,7 @@ func (s *session) elect(version int16, topic string, partition int32) int16 {
 }
 
 func electScenario(s *session, version int16, name string) {
-	s.expectCode(electionNotNeeded, s.elect(version, s.createTopic(name, 1), 0))
+	s.expectCode(errElectionNotNeeded, s.elect(version, s.createTopic(name, 1), 0))
 	s.expectCode(errcode.UnknownTopic, s.elect(version, name, 1))
 	s.expectCode(errcode.UnknownTopic, s.elect(version, "missing", 0))
 	require.Contains(s.t, ask[*kmsg.ElectLeadersResponse](s, &kmsg.ElectLeadersRequest{Version: version}).Topics, kmsg.ElectLeadersResponseTopic{Topic: name})
@@ -128,7 +128,7 @@ func TestErrorsNameTheLeaderAndAnElectionBringsThePreferredOneBack(t *testing.T)
 	// An idle session hears that its broker no longer leads.
 	cluster.Broker(preferred).Kill()
 	s.until(func() bool { return state(s).Leader != preferred && state(s).Leader != codec.NoBroker })
-	s.expectCode(preferredNotAvailable, s.elect(2, "led", 0))
+	s.expectCode(errPreferredNotAvailable, s.elect(2, "led", 0))
 	deputy := dial(state(s).Leader)
 	deputy.until(func() bool { return deputy.listOffset(6, "led", 0, codec.TimeEnd).ErrorCode == 0 })
 	idle := deputy.newReader(12, "led")
@@ -136,26 +136,26 @@ func TestErrorsNameTheLeaderAndAnElectionBringsThePreferredOneBack(t *testing.T)
 
 	require.NoError(t, cluster.Broker(preferred).Start(t.Context()))
 	var code int16
-	deputy.until(func() bool { code = deputy.elect(2, "led", 0); return code != int16(preferredNotAvailable) })
-	require.Contains(t, []errcode.Code{errcode.OK, electionNotNeeded}, errcode.Code(code))
+	deputy.until(func() bool { code = deputy.elect(2, "led", 0); return code != int16(errPreferredNotAvailable) })
+	require.Contains(t, []errcode.Code{errcode.OK, errElectionNotNeeded}, errcode.Code(code))
 	require.Equal(t, preferred, state(deputy).Leader)
 	idle.expect(idle.next(), "0: error 6")
 	s = deputy
 	expectSentTo(state(s))
 }
 
-const securityDisabled errcode.Code = 54
+const errSecurityDisabled errcode.Code = 54
 
 func describeACLsScenario(s *session, version int16, _ string) {
-	s.expectCode(securityDisabled, ask[*kmsg.DescribeACLsResponse](s, &kmsg.DescribeACLsRequest{Version: version}).ErrorCode)
+	s.expectCode(errSecurityDisabled, ask[*kmsg.DescribeACLsResponse](s, &kmsg.DescribeACLsRequest{Version: version}).ErrorCode)
 }
 
 func createACLsScenario(s *session, version int16, _ string) {
 	request := &kmsg.CreateACLsRequest{Version: version, Creations: make([]kmsg.CreateACLsRequestCreation, 2)}
-	s.expectCode(securityDisabled, ask[*kmsg.CreateACLsResponse](s, request).Results[1].ErrorCode)
+	s.expectCode(errSecurityDisabled, ask[*kmsg.CreateACLsResponse](s, request).Results[1].ErrorCode)
 }
 
 func deleteACLsScenario(s *session, version int16, _ string) {
 	request := &kmsg.DeleteACLsRequest{Version: version, Filters: make([]kmsg.DeleteACLsRequestFilter, 2)}
-	s.expectCode(securityDisabled, ask[*kmsg.DeleteACLsResponse](s, request).Results[1].ErrorCode)
+	s.expectCode(errSecurityDisabled, ask[*kmsg.DeleteACLsResponse](s, request).Results[1].ErrorCode)
 }

@@ -14,10 +14,10 @@ import (
 )
 
 const (
-	sessionNotFound   errcode.Code = 70
-	wrongSessionEpoch errcode.Code = 71
-	unknownTopicID    errcode.Code = 100
-	wrongSessionKind  errcode.Code = 106
+	errSessionNotFound   errcode.Code = 70
+	errWrongSessionEpoch errcode.Code = 71
+	errUnknownTopicID    errcode.Code = 100
+	errWrongSessionKind  errcode.Code = 106
 )
 
 // reader is a consumer of one topic, with a fetch session.
@@ -158,13 +158,13 @@ func TestAFetchOutOfStepWithItsSessionIsRefused(t *testing.T) {
 		change(request)
 		s.expectCode(want, ask[*kmsg.FetchResponse](on, request).ErrorCode)
 	}
-	refused(s, wrongSessionEpoch, func(request *kmsg.FetchRequest) { request.SessionEpoch++ })
-	refused(s, wrongSessionKind, func(request *kmsg.FetchRequest) { request.Version = 13 })
-	refused(s, sessionNotFound, func(request *kmsg.FetchRequest) { request.SessionID++ })
-	refused(b.dial(t), sessionNotFound, func(*kmsg.FetchRequest) {})
+	refused(s, errWrongSessionEpoch, func(request *kmsg.FetchRequest) { request.SessionEpoch++ })
+	refused(s, errWrongSessionKind, func(request *kmsg.FetchRequest) { request.Version = 13 })
+	refused(s, errSessionNotFound, func(request *kmsg.FetchRequest) { request.SessionID++ })
+	refused(b.dial(t), errSessionNotFound, func(*kmsg.FetchRequest) {})
 	r.expect(r.next())
 	refused(s, errcode.OK, func(request *kmsg.FetchRequest) { request.SessionEpoch = -1 })
-	refused(s, sessionNotFound, func(*kmsg.FetchRequest) {})
+	refused(s, errSessionNotFound, func(*kmsg.FetchRequest) {})
 }
 
 func TestSessionsAreDeclinedPastTheirMemoryAndEndWithTheirConnections(t *testing.T) {
@@ -181,7 +181,7 @@ func TestSessionsAreDeclinedPastTheirMemoryAndEndWithTheirConnections(t *testing
 	first := open()
 	require.NotZero(t, first.id)
 	require.Zero(t, open().id)
-	first.expectCode(sessionNotFound, ask[*kmsg.FetchResponse](first.session, first.next(make([]int64, codec.MaxFetchPartitions)...)).ErrorCode)
+	first.expectCode(errSessionNotFound, ask[*kmsg.FetchResponse](first.session, first.next(make([]int64, codec.MaxFetchPartitions)...)).ErrorCode)
 
 	second := open()
 	require.NotZero(t, second.id)

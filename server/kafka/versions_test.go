@@ -44,7 +44,7 @@ func TestEveryAdvertisedVersionWorks(t *testing.T) {
 // unknownTopicAt is for Produce and Fetch, which name topics by id from version 13 on.
 func unknownTopicAt(version int16) errcode.Code {
 	if version >= 13 {
-		return unknownTopicID
+		return errUnknownTopicID
 	}
 	return errcode.UnknownTopic
 }
@@ -160,7 +160,7 @@ func metadataScenario(s *session, version int16, name string) {
 	s.expectCode(errcode.InvalidTopic, s.metadata(version, "a/b", true).ErrorCode)
 	if version >= 12 {
 		byID := ask[*kmsg.MetadataResponse](s, &kmsg.MetadataRequest{Version: version, Topics: []kmsg.MetadataRequestTopic{{TopicID: [16]byte{1}}, {TopicID: s.topicID(name)}}})
-		s.expectCode(unknownTopicID, byID.Topics[0].ErrorCode)
+		s.expectCode(errUnknownTopicID, byID.Topics[0].ErrorCode)
 		require.Equal(s.t, name, *byID.Topics[1].Topic)
 	}
 }
