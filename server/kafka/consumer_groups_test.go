@@ -109,7 +109,6 @@ func TestOffsetsGoByMemberEpochAndTopicID(t *testing.T) {
 	require.Equal(t, []errcode.Code{errcode.StaleMemberEpoch}, s.commit(10, "g", &kmsg.JoinGroupResponse{MemberID: "a", Generation: epoch + 1}, ""))
 	require.Equal(t, []errcode.Code{errcode.OK}, s.commit(10, "g", &kmsg.JoinGroupResponse{MemberID: "a", Generation: epoch}, ""))
 
-	const unknownTopicID = 100
 	strange := [16]byte{9}
 	fetch := func(memberID string, epoch int32) kmsg.OffsetFetchResponseGroup {
 		return ask[*kmsg.OffsetFetchResponse](s, &kmsg.OffsetFetchRequest{Version: 10, Groups: []kmsg.OffsetFetchRequestGroup{{
@@ -121,8 +120,8 @@ func TestOffsetsGoByMemberEpochAndTopicID(t *testing.T) {
 	s.expectCode(errcode.UnknownMember, fetch("b", epoch).ErrorCode)
 	topics := fetch("a", epoch).Topics
 	require.EqualValues(t, 10, topics[0].Partitions[0].Offset)
-	s.expectCode(unknownTopicID, topics[1].Partitions[0].ErrorCode)
-	s.expectCode(unknownTopicID, ask[*kmsg.OffsetCommitResponse](s, &kmsg.OffsetCommitRequest{
+	s.expectCode(errUnknownTopicID, topics[1].Partitions[0].ErrorCode)
+	s.expectCode(errUnknownTopicID, ask[*kmsg.OffsetCommitResponse](s, &kmsg.OffsetCommitRequest{
 		Version: 10, Group: "g", Topics: []kmsg.OffsetCommitRequestTopic{{TopicID: strange, Partitions: make([]kmsg.OffsetCommitRequestTopicPartition, 1)}},
 	}).Topics[0].Partitions[0].ErrorCode)
 }

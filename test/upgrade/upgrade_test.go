@@ -110,9 +110,13 @@ func raiseLevel(t *testing.T, brokers string) {
 	require.Contains(t, current.run(t, "cluster status --brokers %s", brokers), `1 ("echolog cluster upgrade" can raise it to 2)`)
 	require.JSONEq(t, `{"from":1,"to":2,"applied":false}`, current.run(t, "cluster upgrade --dry-run --json --brokers %s", brokers))
 	requireLevels(t, brokers, 1, 2)
+	const needsLevel2 = "topic create windows --set cleanup=compact,delete --brokers %s"
+	require.Contains(t, current.try(t, "", needsLevel2, brokers).Stderr, "echolog cluster upgrade")
 	require.Equal(t, "raised the feature level from 1 to 2\n", current.run(t, "cluster upgrade --brokers %s", brokers))
 	require.Contains(t, current.run(t, "cluster upgrade --brokers %s", brokers), "is 2 already")
 	requireLevels(t, brokers, 2, 2)
+	current.run(t, needsLevel2, brokers)
+	require.Contains(t, released.run(t, "topic describe windows --brokers %s", brokers), "compact,delete")
 }
 
 func TestAClusterIsUpgradedRolledBackAndRaisedUnderLoad(t *testing.T) {
@@ -223,6 +227,7 @@ func TestARebuildKeepsTheLevel(t *testing.T) {
 	awaitDirLevel(t, b)
 	rebuildWith(current)
 	requireLevels(t, b.Addr(), 2, 2)
+	require.Contains(t, current.run(t, "topic describe windows --brokers %s", b.Addr()), "compact,delete")
 }
 
 func TestTheFirstReleaseCannotJoinANewCluster(t *testing.T) {
