@@ -117,8 +117,8 @@ func (b Batch) Filter(dst []byte, maxInflatedBytes int, keep func(*Record) bool)
 	return kept, nil
 }
 
-// compress shrinks an uncompressed batch in place, if c can. A batch within a
-// size limit therefore stays within it. The caller seals the result.
+// compress shrinks an uncompressed batch in place, if c can. A batch therefore
+// never grows past its inflated size. The caller seals the result.
 func (b Batch) compress(c Compression) Batch {
 	records := b[BatchHeaderBytes:]
 	if c == CompressionNone || len(records) == 0 {

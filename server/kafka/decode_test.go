@@ -22,6 +22,8 @@ func fill(value reflect.Value) {
 		fill(value.Elem())
 	case reflect.String:
 		value.SetString("text")
+	case reflect.Array:
+		value.Index(0).SetUint(1)
 	case reflect.Slice:
 		value.Set(reflect.MakeSlice(value.Type(), 2, 2))
 		fill(value.Index(0))

@@ -176,6 +176,7 @@ func TestBadRequestsCloseOnlyTheirConnectionAndStoreNothing(t *testing.T) {
 		framed([]byte("\x7f\xff\x00\x00\x00\x00\x00\x01\xff\xff")),
 		framed([]byte("\x00\x03\x00\x01\x00\x00\x00\x01\xff\xff\x7f\xff\xff\xff")),
 		encode(fetchRequest(3, "t", 0)),
+		encode(produceRequest(13, "t", batchOf("no topic id"))),
 		encode(produceRequest(14, "t", batchOf("a"))),
 		encode(&kmsg.EndTxnRequest{}),
 		[]byte("GET / HTTP/1.1\r\n\r\n"),

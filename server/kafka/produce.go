@@ -34,6 +34,7 @@ const (
 var (
 	errTransactions = errcode.Errorf(errTransactionsDenied, "transactions are not supported; remove transactional.id")
 	errOldProduce   = errcode.Errorf(errcode.UnsupportedVersion, "Produce is served from version %d on", minProduceVersion)
+	errNoTopicID    = errcode.Errorf(errcode.InvalidRequest, "a Produce request names a topic by an empty id; refresh the metadata")
 	errNoBatches    = errcode.Errorf(errcode.InvalidRequest, "a Produce request names partitions but holds no batches for them")
 )
 
@@ -111,7 +112,11 @@ func (p *production) parse(header header, in reader) error {
 	for range in.count() {
 		var topic producedTopic
 		if header.version >= produceByIDVersion {
-			copy(topic.id[:], in.Take(len(topic.id)))
+			// Java sends no id while its metadata is from before feature level 2. It cannot
+			// match a reply to that, but refreshes and retries if the connection closes.
+			if copy(topic.id[:], in.Take(len(topic.id))); topic.id == noTopicID {
+				return cmp.Or(in.err(), errNoTopicID)
+			}
 		} else {
 			topic.name = in.string()
 		}
