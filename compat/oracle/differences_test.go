@@ -284,11 +284,10 @@ var differences = []difference{
 	},
 	{
 		subject: "A partition without a leader",
-		kafka:   "gets a new leader epoch and an empty ISR, and lists its eligible leaders apart",
-		here:    "keeps its epoch and its last ISR",
-		reason:  "an epoch begins with its leader, and the ISR says who may be the next",
+		kafka:   "gets a new leader epoch, and lists its eligible leaders",
+		here:    "keeps its epoch, and lists none",
+		reason:  "an epoch begins with its leader, and only the controller needs to know who may be next",
 		signs: []*sign{
-			shows("Metadata | DescribeTopicPartitions", "an offline partition", inPartition+"ISR", "null", `\[<replica 0>\]`).onThreeNodes(),
 			shows("DescribeTopicPartitions", "an offline partition", inPartition+"(EligibleLeaderReplicas|LastKnownELR)", `\[<replica 0>\]`, `\[\]`).onThreeNodes(),
 			shows("Metadata | DescribeTopicPartitions", "an offline partition", inPartition+"LeaderEpoch", "1", "0").onThreeNodes(),
 			shows("Metadata", "the partition is back", inPartition+"LeaderEpoch", "2", "1").onThreeNodes(),
@@ -333,6 +332,13 @@ var differences = []difference{
 		here:    "removes the commit, and reads back as -1",
 		reason:  "clients take any negative offset for none",
 		signs:   []*sign{shows("OffsetFetch", "after offset -7", inPartition+"Offset", "-7", "-1")},
+	},
+	{
+		subject: "A committed leader epoch that the partition never had",
+		kafka:   "reads back as it is",
+		here:    "reads back as -1",
+		reason:  "it is from a deleted topic of the same name, and would stall a Java consumer",
+		signs:   []*sign{shows("OffsetFetch", "after leader epoch 9", inPartition+"LeaderEpoch", "9", "-1")},
 	},
 	{
 		subject: "An empty instance id",

@@ -81,7 +81,7 @@ func (u *suite) run(t *testing.T, stories []story, atOnce int) bool {
 
 // rounds returns the versions of the story's APIs in each of its cases.
 func (u *suite) rounds(t *testing.T, p span) (rounds []map[kmsg.Key]int16) {
-	for version := int16(0); version <= 32; version++ {
+	for version := range int16(64) {
 		round := make(map[kmsg.Key]int16)
 		for _, api := range p.apis {
 			served, ok := u.ours.versions[api]

@@ -131,7 +131,7 @@ var outageStories = []story{
 	{"a partition's only replica stops", on(kmsg.Metadata).newest(), func(s *scene) {
 		t, holder := s.unreplicated()
 		s.stopNode(holder)
-		s.awaitPartition(t, "there is no leader", func(p kmsg.MetadataResponseTopicPartition) bool { return p.Leader < 0 })
+		s.awaitPartition(t, "there is no leader", func(p kmsg.MetadataResponseTopicPartition) bool { return p.Leader < 0 && len(p.ISR) == 0 })
 		s.atEachVersion(kmsg.Metadata, 0, func() { s.ask("an offline partition", metadata(t)) })
 		s.ask("an offline partition", describePartitions(10, nil, t))
 		s.ask("a write to an offline partition", s.produce(t, 0, batchOf("a")))

@@ -33,23 +33,10 @@ func startThreeKafkas(t *testing.T) *side {
 			_ = kafka.Nodes[node-1].Terminate(t.Context()) // A JVM exits with the signal's code.
 			return context.Cause(t.Context())
 		},
-		start: func(node int32) error { return restartKafka(t.Context(), kafka, int(node-1)) },
+		start: func(node int32) error { return kafka.Restart(t.Context(), int(node-1)) },
 	}
 	require.NoError(t, d.meet())
 	return d
-}
-
-func restartKafka(ctx context.Context, kafka *harness.Kafka, index int) error {
-	java, err := harness.KafkaJava(ctx)
-	if err != nil {
-		return err
-	}
-	command := append(java, "-Xmx512m", "-XX:TieredStopAtLevel=1", "kafka.Kafka", kafka.DataDir(index)+".properties")
-	kafka.Nodes[index], err = harness.StartProgram(ctx, kafka.DataDir(index)+".log", command, nil, func(context.Context) error {
-		_, err := advertised(kafka.Addrs[index])
-		return err
-	})
-	return err
 }
 
 func startThreeEchoLogs(t *testing.T) *side {

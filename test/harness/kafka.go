@@ -88,9 +88,8 @@ func (k *Kafka) start(ctx context.Context) error {
 	return group.Wait()
 }
 
-func (k *Kafka) startNode(ctx context.Context, java []string, index int, controllers []string) (err error) {
-	dataDir := k.DataDir(index)
-	configPath := dataDir + ".properties"
+func (k *Kafka) startNode(ctx context.Context, java []string, index int, controllers []string) error {
+	configPath := k.configPath(index)
 	if err := os.WriteFile(configPath, []byte(k.config(index, controllers)), 0o600); err != nil {
 		return err
 	}
@@ -98,11 +97,24 @@ func (k *Kafka) startNode(ctx context.Context, java []string, index int, control
 	if output, err := exec.CommandContext(ctx, format[0], format[1:]...).CombinedOutput(); err != nil {
 		return fmt.Errorf("format Kafka's directory: %w\n%s", err, output)
 	}
+	return k.launch(ctx, java, index)
+}
+
+// Restart starts a stopped node again, and returns once it listens. Nodes count from 0.
+func (k *Kafka) Restart(ctx context.Context, index int) error {
+	java, err := kafkaJava(ctx, k.options.Release)
+	if err != nil {
+		return err
+	}
+	return k.launch(ctx, java, index)
+}
+
+func (k *Kafka) launch(ctx context.Context, java []string, index int) (err error) {
 	command := slices.Concat(java, briefJVMFlags)
 	if k.options.FullJIT {
 		command = slices.Concat(java, kafkaJVMFlags)
 	}
-	k.Nodes[index], err = StartProgram(ctx, dataDir+".log", append(command, "kafka.Kafka", configPath), nil, func(ctx context.Context) error {
+	k.Nodes[index], err = StartProgram(ctx, k.DataDir(index)+".log", append(command, "kafka.Kafka", k.configPath(index)), nil, func(ctx context.Context) error {
 		probe, err := new(net.Dialer).DialContext(ctx, "tcp", k.Addrs[index])
 		if err != nil {
 			return err
@@ -111,6 +123,8 @@ func (k *Kafka) startNode(ctx context.Context, java []string, index int, control
 	})
 	return err
 }
+
+func (k *Kafka) configPath(index int) string { return k.DataDir(index) + ".properties" }
 
 func (k *Kafka) config(index int, controllers []string) string {
 	var voters []string
