@@ -74,6 +74,9 @@ const (
 	TypeProbe     Type = 104
 	TypeControl   Type = 105
 	TypeRange     Type = 106
+	TypeEnlist    Type = 107
+	TypeMark      Type = 108
+	TypeClaim     Type = 109
 )
 
 // Header is what follows a frame's length.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"math"
 	"net"
 	"net/netip"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/echolog/echolog/server/broker"
 	"github.com/echolog/echolog/server/group"
+	"github.com/echolog/echolog/server/transaction"
 )
 
 const (
@@ -68,6 +70,8 @@ type Config struct {
 	// ConsumerSessionTimeout is how long a silent member of Kafka's consumer group protocol keeps its
 	// partitions, and ConsumerHeartbeatInterval how often it is told to speak. The defaults are 45s and 5s.
 	ConsumerSessionTimeout, ConsumerHeartbeatInterval time.Duration
+	// MaxTransactionTimeout is the longest that a producer may ask its transactions to last. The default is 15m.
+	MaxTransactionTimeout time.Duration
 
 	// AutoCreateTopics lets Kafka clients create a topic by using it.
 	AutoCreateTopics bool
@@ -91,6 +95,7 @@ func (c Config) withDefaults() (Config, error) {
 	c.ScrubRate = cmp.Or(c.ScrubRate, defaultScrubRate)
 	c.ConsumerSessionTimeout = cmp.Or(c.ConsumerSessionTimeout, group.DefaultSessionTimeout)
 	c.ConsumerHeartbeatInterval = cmp.Or(c.ConsumerHeartbeatInterval, group.DefaultHeartbeatInterval)
+	c.MaxTransactionTimeout = cmp.Or(c.MaxTransactionTimeout, transaction.DefaultMaxTimeout)
 	c.Logger = cmp.Or(c.Logger, slog.Default()).With("broker", c.BrokerID)
 	if len(c.Listen) == 0 {
 		c.Listen = []string{"127.0.0.1:9092"}
@@ -112,6 +117,8 @@ func (c Config) check() error {
 		return fmt.Errorf("session-timeout is %v and replica-lag is %v; both must be above 0", c.SessionTimeout, c.ReplicaLag)
 	case c.ConsumerHeartbeatInterval < time.Millisecond || c.ConsumerHeartbeatInterval >= c.ConsumerSessionTimeout || c.ConsumerHeartbeatInterval > time.Hour:
 		return fmt.Errorf("consumer-heartbeat-interval is %v; it must be from 1ms to 1h, and below consumer-session-timeout, which is %v", c.ConsumerHeartbeatInterval, c.ConsumerSessionTimeout)
+	case c.MaxTransactionTimeout < time.Millisecond || c.MaxTransactionTimeout.Milliseconds() > math.MaxInt32:
+		return fmt.Errorf("max-transaction-timeout is %v; it must be from 1ms to 596h", c.MaxTransactionTimeout)
 	case c.MemoryBytes < minMemoryBytes:
 		return fmt.Errorf("memory is %d bytes; give at least %dMiB", c.MemoryBytes, minMemoryBytes>>20)
 	case c.MaxConnections < 0:

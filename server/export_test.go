@@ -15,6 +15,7 @@ import (
 	"github.com/echolog/echolog/server/group"
 	"github.com/echolog/echolog/server/reactor"
 	"github.com/echolog/echolog/server/session"
+	"github.com/echolog/echolog/server/transaction"
 	"github.com/echolog/echolog/storage"
 	"github.com/echolog/echolog/storage/vfs"
 	"github.com/echolog/echolog/zkmeta"
@@ -40,13 +41,15 @@ func StartParts(t *testing.T, disk vfs.FS, logger *slog.Logger, observe func(str
 	})
 	require.NoError(t, err)
 	groups := group.Start(p.Broker, group.Config{Logger: logger})
-	p.Core = session.NewCore(session.Config{Broker: p.Broker, Groups: groups, DecodedBytes: config.decodedBytes(), Logger: logger})
+	transactions := transaction.Start(p.Broker, groups, transaction.Config{Logger: logger})
+	p.Core = session.NewCore(session.Config{Broker: p.Broker, Groups: groups, Transactions: transactions, DecodedBytes: config.decodedBytes(), Logger: logger})
 	both := adapters{core: p.Core, native: session.Protocol{Name: "native", Observe: observe}, kafka: session.Protocol{Name: "kafka", Observe: observe}}
 	p.Reactor, err = reactor.Listen(reactor.Config{Listen: []string{"127.0.0.1:0"}, BudgetBytes: config.inboundBytes(), Logger: logger, Accept: both.accept})
 	require.NoError(t, err)
 	p.Reactor.Start()
 	t.Cleanup(func() {
 		require.NoError(t, p.Reactor.Stop(context.Background()))
+		transactions.Close()
 		groups.Close()
 		p.Core.Close()
 		require.NoError(t, p.Broker.Close())

@@ -20,6 +20,7 @@ import (
 	"github.com/echolog/echolog/server/metrics"
 	"github.com/echolog/echolog/server/reactor"
 	"github.com/echolog/echolog/server/session"
+	"github.com/echolog/echolog/server/transaction"
 	"github.com/echolog/echolog/storage"
 	"github.com/echolog/echolog/storage/vfs"
 	"github.com/echolog/echolog/zkmeta"
@@ -87,16 +88,19 @@ func (s *Server) start(ctx context.Context) error {
 		SessionTimeout: s.config.ConsumerSessionTimeout, HeartbeatInterval: s.config.ConsumerHeartbeatInterval,
 		OffsetsRetention: s.config.OffsetsRetention, Logger: s.config.Logger,
 	})
+	transactions := transaction.Start(s.broker, groups, transaction.Config{MaxTimeout: s.config.MaxTransactionTimeout, Logger: s.config.Logger})
 	core := session.NewCore(session.Config{
-		Broker: s.broker, Groups: groups, DecodedBytes: s.config.decodedBytes(), AutoCreateTopics: s.config.AutoCreateTopics, Logger: s.config.Logger,
+		Broker: s.broker, Groups: groups, Transactions: transactions,
+		DecodedBytes: s.config.decodedBytes(), AutoCreateTopics: s.config.AutoCreateTopics, Logger: s.config.Logger,
 	})
 	s.adapters = adapters{core: core, native: s.protocol("native"), kafka: s.protocol("kafka")}
 	s.onStop(func(context.Context) error {
+		transactions.Close()
 		groups.Close()
 		core.Close()
 		return nil
 	})
-	s.metrics.Watch(metrics.Sources{Broker: s.broker, Reactor: s.reactor, Core: core, Groups: groups, Dir: dir, BudgetBytes: s.config.MemoryBytes})
+	s.metrics.Watch(metrics.Sources{Broker: s.broker, Reactor: s.reactor, Core: core, Groups: groups, Transactions: transactions, Dir: dir, BudgetBytes: s.config.MemoryBytes})
 	s.reactor.Start()
 	s.onStop(s.drain)
 	s.watchForFailure()

@@ -65,6 +65,7 @@ const (
 	UnsupportedAssignor          Code = 112
 	StaleMemberEpoch             Code = 113
 	InvalidRegex                 Code = 128
+	TransactionLimit             Code = 44
 	InvalidTransactionState      Code = 48
 	UnknownTransactionProducer   Code = 49
 	InvalidTransactionTimeout    Code = 50
@@ -138,6 +139,7 @@ var codes = map[Code]codeInfo{
 	UnsupportedAssignor:          {"unsupported assignor", false},
 	StaleMemberEpoch:             {"stale member epoch", false},
 	InvalidRegex:                 {"invalid regular expression", false},
+	TransactionLimit:             {"past a limit of transactions", false},
 	InvalidTransactionState:      {"invalid transaction state", false},
 	UnknownTransactionProducer:   {"producer id does not belong to the transactional id", false},
 	InvalidTransactionTimeout:    {"invalid transaction timeout", false},

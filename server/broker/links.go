@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/echolog/echolog/replica"
@@ -28,6 +29,9 @@ type links struct {
 
 	mu       sync.Mutex
 	byBroker map[int32]*link
+	lines    map[int32]*keptLine
+
+	handleCall atomic.Pointer[peer.CallHandler]
 }
 
 // link is what this broker has ready for another.
@@ -38,7 +42,7 @@ type link struct {
 }
 
 func newLinks(b *Broker) *links {
-	l := &links{broker: b, started: make(chan struct{}), byBroker: make(map[int32]*link)}
+	l := &links{broker: b, started: make(chan struct{}), byBroker: make(map[int32]*link), lines: make(map[int32]*keptLine)}
 	l.reports.init()
 	l.ctx, l.stop = context.WithCancel(context.Background())
 	return l

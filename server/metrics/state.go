@@ -12,17 +12,19 @@ import (
 	"github.com/echolog/echolog/server/group"
 	"github.com/echolog/echolog/server/reactor"
 	"github.com/echolog/echolog/server/session"
+	"github.com/echolog/echolog/server/transaction"
 	"github.com/echolog/echolog/storage"
 )
 
 // Sources is a running broker, as far as its metrics read it.
 type Sources struct {
-	Broker      *broker.Broker
-	Reactor     *reactor.Reactor
-	Core        *session.Core
-	Groups      *group.Coordinator
-	Dir         *storage.Dir
-	BudgetBytes int64
+	Broker       *broker.Broker
+	Reactor      *reactor.Reactor
+	Core         *session.Core
+	Groups       *group.Coordinator
+	Transactions *transaction.Coordinator
+	Dir          *storage.Dir
+	BudgetBytes  int64
 }
 
 // Watch adds the metrics that are read from sources at each scrape.
@@ -41,6 +43,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	s.cluster()
 	s.replicas()
 	s.groups()
+	s.transactions()
 	s.disk()
 }
 

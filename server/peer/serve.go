@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// maxConnections is well above the four that each other broker needs.
+	// maxConnections is well above the five that each other broker needs.
 	maxConnections = 384
 	// acceptPause follows a failed accept: descriptors may come back.
 	acceptPause = 100 * time.Millisecond
@@ -26,6 +26,8 @@ type Handler interface {
 	Probe(ctx context.Context, probes []codec.Probe) ([]codec.ProbeResult, error)
 	Control(ctx context.Context, request codec.ControlRequest) (codec.ControlReply, error)
 	CopyRange(ctx context.Context, query codec.RangeQuery) (codec.RangeCopy, error)
+	// Call is a CallHandler.
+	Call(ctx context.Context, kind codec.Type, request []byte) ([]byte, error)
 }
 
 // Serve answers other brokers until ctx ends. It then closes listener, and
@@ -70,7 +72,8 @@ func (t *Transport) serve(c *Conn, handler Handler) {
 	}
 }
 
-// serveRequest answers one request. A Pull gives the connection over to replication.
+// serveRequest answers one request. A Pull gives the connection over to replication,
+// and a call of transactions to more of those.
 func serveRequest(c *Conn, handler Handler) error {
 	kind, body, err := c.read(maxRequestBytes, 0)
 	if err != nil {
@@ -96,6 +99,8 @@ func serveRequest(c *Conn, handler Handler) error {
 		return serveJSON(c, kind, body, handler.Control)
 	case codec.TypeRange:
 		return serveRange(c, body, handler.CopyRange)
+	case codec.TypeEnlist, codec.TypeMark, codec.TypeClaim:
+		return serveLine(c, kind, body, handler.Call)
 	}
 	return unexpected(kind)
 }

@@ -11,30 +11,36 @@ import (
 )
 
 // What a caller may do. All callers are alike: they may do anything but change
-// the topic in which the brokers keep their groups.
+// the topics in which the brokers keep their groups and transactions.
 
-var errInternalTopic = errcode.Errorf(errcode.InvalidTopic, "%s belongs to the brokers; change it through the group commands", naming.OffsetsTopic)
+func errInternalTopic(name string) error {
+	commands := "group"
+	if name == naming.TransactionsTopic {
+		commands = "transaction"
+	}
+	return errcode.Errorf(errcode.InvalidTopic, "%s belongs to the brokers; change it through the %s commands", name, commands)
+}
 
 // mayWrite is for adding and removing a topic's records.
 func (s *Session) mayWrite(id codec.TopicID) error {
-	if topic := s.core.config.Broker.View().Topics[naming.OffsetsTopic]; topic != nil && topic.ID == id {
-		return errInternalTopic
+	if topic := s.core.config.Broker.Cluster().Topic(id); topic != nil && naming.IsInternal(topic.Name) {
+		return errInternalTopic(topic.Name)
 	}
 	return nil
 }
 
 func (s *Session) mayCreateOrDelete(topic string) error {
-	if topic == naming.OffsetsTopic {
-		return errInternalTopic
+	if naming.IsInternal(topic) {
+		return errInternalTopic(topic)
 	}
 	return nil
 }
 
-// mayAlter lets the offsets topic's min-isr change: an operator may need to lower it in an outage.
+// mayAlter lets an internal topic's min-isr change: an operator may need to lower it in an outage.
 func (s *Session) mayAlter(request *codec.AlterTopicRequest) error {
 	changed := slices.Concat(slices.Collect(maps.Keys(request.Settings)), request.Reset)
-	if request.Name == naming.OffsetsTopic && (request.Partitions != 0 || !slices.Equal(changed, []string{settings.MinISR})) {
-		return errInternalTopic
+	if naming.IsInternal(request.Name) && (request.Partitions != 0 || !slices.Equal(changed, []string{settings.MinISR})) {
+		return errInternalTopic(request.Name)
 	}
 	return nil
 }

@@ -52,16 +52,16 @@ func (c *Call) TopicNames() (iter.Seq[string], error) {
 
 // ConfigRequest returns the request that makes changes to Kafka's configs, for a topic that
 // now has the given settings. Below level 2 the controller may run the first release, so the
-// request has settings in place of configs. So it has for the offsets topic, which mayAlter guards.
+// request has settings in place of configs. So it has for an internal topic, which mayAlter guards.
 func (c *Call) ConfigRequest(name string, current TopicSettings, changes []codec.ConfigChange) (request codec.AlterTopicRequest, err error) {
 	request.Name = name
-	if c.core.config.Broker.View().FeatureLevel >= feature.Level2 && name != naming.OffsetsTopic {
+	if c.core.config.Broker.View().FeatureLevel >= feature.Level2 && !naming.IsInternal(name) {
 		request.Configs = changes
 		return request, nil
 	}
 	request.Settings, request.Reset, err = settings.Translate(current.Values, current.Replicas, changes)
-	if name == naming.OffsetsTopic && errors.Is(err, errcode.FeatureLevelTooLow) {
-		err = errInternalTopic
+	if naming.IsInternal(name) && errors.Is(err, errcode.FeatureLevelTooLow) {
+		err = errInternalTopic(name)
 	}
 	return request, err
 }

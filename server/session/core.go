@@ -4,7 +4,7 @@
 // server/native and server/kafka only translate, and know no broker but through it.
 //
 //	adapter -> Session.Produce -----------> broker
-//	adapter -> Session.NewCall -> Call.X -> broker, or group coordinator
+//	adapter -> Session.NewCall -> Call.X -> broker, or a coordinator
 //
 // This package is not a public Go API.
 package session
@@ -18,12 +18,14 @@ import (
 	"github.com/echolog/echolog/internal/buffer"
 	"github.com/echolog/echolog/server/broker"
 	"github.com/echolog/echolog/server/group"
+	"github.com/echolog/echolog/server/transaction"
 )
 
 // Config describes a Core.
 type Config struct {
-	Broker *broker.Broker
-	Groups *group.Coordinator
+	Broker       *broker.Broker
+	Groups       *group.Coordinator
+	Transactions *transaction.Coordinator
 	// DecodedBytes bounds what the calls of all sessions hold once they are decoded.
 	DecodedBytes int64
 	// AutoCreateTopics lets a client create a topic by asking for its metadata.

@@ -67,16 +67,18 @@ type queuedBatch struct {
 	request codec.ProduceRequest
 	owner   *buffer.Buffer
 	done    replica.Acknowledger
-	next    *queuedBatch
+	// verification is nil unless the batch has to wait for its coordinator.
+	verification *verification
+	next         *queuedBatch
 }
 
 var queuedBatches = sync.Pool{New: func() any { return new(queuedBatch) }}
 
 func (b *queuedBatch) bytes() int64 { return int64(len(b.request.Batch) + queuedOverheadBytes) }
 
-func (in *inflation) enqueue(request codec.ProduceRequest, owner *buffer.Buffer, done replica.Acknowledger) {
+func (in *inflation) enqueue(request codec.ProduceRequest, owner *buffer.Buffer, done replica.Acknowledger, verification *verification) {
 	core, batch := in.session.core, queuedBatches.Get().(*queuedBatch)
-	*batch = queuedBatch{request: request, owner: owner.Retain(), done: done}
+	*batch = queuedBatch{request: request, owner: owner.Retain(), done: done, verification: verification}
 	queue := &in.queues[(uint(request.Partition.Topic[0])+uint(request.Partition.Index))%uint(cap(core.inflationSlots))]
 
 	in.mutex.Lock()
@@ -136,6 +138,13 @@ func (in *inflation) pauseOrResume() {
 // checkInTurn hands a batch to its partition, and returns the time to charge for the check.
 func (in *inflation) checkInTurn(batch *queuedBatch, inDebt bool) (took time.Duration) {
 	core := in.session.core
+	if v := batch.verification; v != nil {
+		if <-v.done; v.err != nil {
+			batch.done.Acknowledge(codec.NoOffset, v.err)
+			return 0
+		}
+		batch.request.Transaction = v.number
+	}
 	if !isCompressed(batch.request.Batch) {
 		return in.produce(batch)
 	}

@@ -6,16 +6,18 @@ import (
 	"github.com/echolog/echolog/replica"
 )
 
-// Produce appends the caller's batch. It is for the connection's event loop: it
-// neither blocks nor allocates, and a partition stores batches in the order of the
-// calls. It retains owner, which holds the batch, for as long as it needs.
+// Produce appends the caller's batch. It is for the connection's event loop: it never blocks,
+// it allocates only for a batch that opens a transaction, and a partition stores batches in
+// the order of the calls. It retains owner, which holds the batch, for as long as it needs.
 func (s *Session) Produce(request codec.ProduceRequest, owner *buffer.Buffer, done replica.Acknowledger) {
 	switch err := s.mayWrite(request.Partition.Topic); {
 	case err != nil:
 		done.Acknowledge(codec.NoOffset, err)
+	case s.needsVerification(&request):
+		s.inflation.enqueue(request, owner, done, s.verify(&request))
 	case isCompressed(request.Batch) || s.inflation.queuedBytes.Load() > 0:
 		// Checking it would hold up the loop, and what follows it must not overtake.
-		s.inflation.enqueue(request, owner, done)
+		s.inflation.enqueue(request, owner, done, nil)
 	default:
 		s.core.config.Broker.Produce(request, owner, done)
 	}

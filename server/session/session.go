@@ -59,6 +59,7 @@ type Session struct {
 	// calls counts the admitted calls that are still being served.
 	calls     atomic.Int32
 	inflation inflation
+	verifier  verifier
 }
 
 // Open returns the Session of a connection. It needs no closing: all that it

@@ -115,8 +115,8 @@ func (c *Controller) checkPartitions(name string, current, wanted int32) error {
 		return errcode.Errorf(errcode.InvalidPartitions, "a topic has 1 to %d partitions, not %d", tree.MaxTopicPartitions, wanted)
 	case wanted < current:
 		return errcode.Errorf(errcode.InvalidPartitions, "topic %q has %d partitions and cannot go down to %d: copy it to a new topic with fewer", name, current, wanted)
-	// Groups must work in a full cluster too.
-	case c.partitionCount+int(wanted-current) > maxClusterPartitions && name != naming.OffsetsTopic:
+	// Groups and transactions must work in a full cluster too.
+	case c.partitionCount+int(wanted-current) > maxClusterPartitions && !naming.IsInternal(name):
 		return errcode.Errorf(errcode.InvalidPartitions, "the cluster has %d partitions, and %d more would pass its limit of %d: ask for fewer, or delete a topic",
 			c.partitionCount, wanted-current, maxClusterPartitions)
 	}
@@ -157,8 +157,8 @@ func (c *Controller) alterTopic(r codec.AlterTopicRequest) (codec.TopicMetadata,
 	}
 	wanted := cmp.Or(r.Partitions, current)
 	sameCleanup := altered.Settings.Compact == t.record.Settings.Compact && altered.Settings.Deletes() == t.record.Settings.Deletes()
-	if r.Name == naming.OffsetsTopic && (wanted != current || !sameCleanup || len(r.Configs) > 0) {
-		return codec.TopicMetadata{}, errcode.Errorf(errcode.InvalidTopic, "groups would lose their offsets if the partition count or cleanup of %s changed", r.Name)
+	if naming.IsInternal(r.Name) && (wanted != current || !sameCleanup || len(r.Configs) > 0) {
+		return codec.TopicMetadata{}, errcode.Errorf(errcode.InvalidTopic, "coordinators would lose their state if the partition count or cleanup of %s changed", r.Name)
 	}
 	if wanted != current {
 		leaderEpoch, err := t.firstEpoch()
@@ -191,6 +191,8 @@ func (c *Controller) deleteTopic(r codec.DeleteTopicRequest) error {
 		return err
 	case r.Name == naming.OffsetsTopic:
 		return errcode.Errorf(errcode.InvalidTopic, `%s holds every group's offsets and cannot be deleted: use "echolog group delete"`, r.Name)
+	case r.Name == naming.TransactionsTopic:
+		return errcode.Errorf(errcode.InvalidTopic, `%s holds every transaction's outcome and cannot be deleted: use "echolog transaction abort"`, r.Name)
 	}
 	var brokers []int32
 	if len(t.record.Reassigned) > 0 {

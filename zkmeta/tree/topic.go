@@ -46,7 +46,7 @@ func (t *Topic) Metadata() codec.TopicMetadata {
 	return codec.TopicMetadata{
 		Name:          t.Name,
 		ID:            t.ID,
-		Internal:      t.Name == naming.OffsetsTopic,
+		Internal:      naming.IsInternal(t.Name),
 		Settings:      settings.Format(t.Settings),
 		Partitions:    partitions,
 		MaxBatchBytes: t.Settings.MaxBatchBytes,
