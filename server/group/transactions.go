@@ -37,11 +37,9 @@ func (c *Coordinator) DropOrphan(ctx context.Context, orphan codec.PendingOffset
 // Pending returns the transactions that hold offsets in the groups that this broker
 // coordinates. It leaves out shards that cannot answer now.
 func (c *Coordinator) Pending(ctx context.Context) (pending []codec.PendingOffsets) {
-	for _, s := range c.placement.Load().shards {
-		if s != nil {
-			found, _ := query(ctx, s, func(state *rules.Shard) ([]codec.PendingOffsets, error) { return state.Pending(), nil })
-			pending = append(pending, found...)
-		}
+	for _, s := range c.shards.Led() {
+		found, _ := query(ctx, s, func(state *rules.Shard) ([]codec.PendingOffsets, error) { return state.Pending(), nil })
+		pending = append(pending, found...)
 	}
 	return pending
 }

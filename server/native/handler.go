@@ -81,6 +81,7 @@ func (e exchange) produce() {
 		p.Acknowledge(codec.NoOffset, err)
 		return
 	}
+	request.Enlists = true
 	e.session.Produce(request, e.request.Frame, p)
 }
 
