@@ -97,6 +97,13 @@ var differences = []difference{
 		signs:   []*sign{shows("Produce", ".* at an old version | a request that names nothing | bytes after the request", whole, "closed", item).at(0, 2)},
 	},
 	{
+		subject: "Produce 13 with an empty topic id",
+		kafka:   "`UNKNOWN_TOPIC_ID`",
+		here:    "closes the connection",
+		reason:  "a Java producer sends that for a while after the feature level is raised. It cannot match a reply to its batch, but retries after a close",
+		signs:   []*sign{shows("Produce", "an empty name and id", whole, ".*UNKNOWN_TOPIC_ID.*", "closed").at(13, 13)},
+	},
+	{
 		subject: "`compression.type` of a topic",
 		kafka:   "compresses each batch anew",
 		here:    "is reported back, and batches stay as their producer sent them",
@@ -179,7 +186,7 @@ var differences = []difference{
 	{
 		subject: "What is left of a batch after compaction",
 		kafka:   "counts time from its first remaining record, and is sent even if it has none",
-		here:    "keeps its first timestamp. Up to Fetch 10, a batch with no records is left out, so a client's position may stay before the end until the next record",
+		here:    "keeps its first timestamp. Up to Fetch 10 and outside a fetch session, a batch with no records is left out, so a client's position may stay before the end until the next record",
 		reason:  "the records read the same. kafka-python 2.0 and kafka-go crash on empty batches",
 		signs: []*sign{
 			shows("Fetch", "the first batch has no records", whole, "true", "false").at(4, 10),
