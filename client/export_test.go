@@ -1,6 +1,11 @@
 package client
 
-import "math"
+import (
+	"context"
+	"math"
+
+	"github.com/echolog/echolog/codec"
+)
 
 // UseLastEpoch saves a test 32,766 failures.
 func (p *Producer) UseLastEpoch() {
@@ -14,4 +19,20 @@ func (k *Consumer) BufferedBytes() int {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	return k.inbox.bytes
+}
+
+// StopClock leaves the timeout to the coordinator, as if the program were frozen.
+func (t *Transaction) StopClock() { t.timeout.Stop() }
+
+// Replay sends a request's body as it is, and returns the reply's status.
+func (c *Client) Replay(ctx context.Context, kind codec.Type, body []byte) error {
+	k, err := c.conn(c.directory.lastSource(), laneControl)
+	if err != nil {
+		return err
+	}
+	_, owner, err := k.roundTrip(ctx, kind, body)
+	if err == nil {
+		owner.Release()
+	}
+	return err
 }

@@ -188,6 +188,9 @@ func FuzzNativeRequest(f *testing.F) {
 	} {
 		f.Add(uint16(kind), codec.AppendJSON(nil, request))
 	}
+	for kind := codec.TypeFindTransactionCoordinator; kind <= codec.TypeAbortTransaction; kind++ {
+		f.Add(uint16(kind), []byte(`{"transactional_id":"x","timeout_ms":1000,"transaction":{"transactional_id":"x"}}`))
+	}
 	// Each group request takes the fields that it knows.
 	for kind := codec.TypeFindCoordinator; kind <= codec.TypeDeleteGroup; kind++ {
 		f.Add(uint16(kind), []byte(`{"group":"billing","generation":-1,"session_timeout_ms":6000,"rebalance_timeout_ms":10,`+
