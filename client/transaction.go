@@ -149,6 +149,9 @@ func (t *Transaction) Commit(ctx context.Context) error {
 	if err := t.settle(ctx); errors.Is(err, ErrFenced) {
 		return notCommitted(err)
 	}
+	if epochRefused(t.cause) {
+		return notCommitted(fmt.Errorf("its timeout passed, or an operator aborted it: %w", t.cause))
+	}
 	return notCommitted(t.cause)
 }
 

@@ -87,8 +87,8 @@ func (c *Client) DescribeTransaction(ctx context.Context, transactionalID string
 	return c.askAboutTransaction(ctx, codec.TypeDescribeTransaction, transactionalID)
 }
 
-// AbortTransaction aborts the id's open transaction and fences its producer. It returns
-// the transaction as it stood before: one whose outcome was decided keeps that outcome.
+// AbortTransaction aborts the id's open transaction, as its timeout would, and returns it
+// as it stood before. Its producer may begin another. It fails if none is open.
 func (c *Client) AbortTransaction(ctx context.Context, transactionalID string) (TransactionStatus, error) {
 	return c.askAboutTransaction(ctx, codec.TypeAbortTransaction, transactionalID)
 }

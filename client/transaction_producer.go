@@ -22,11 +22,11 @@ var (
 	// ErrCommitUnknown says that a transaction may have committed. Do not do its
 	// work again: call Commit again, which answers once the coordinator does.
 	ErrCommitUnknown = errors.New("the transaction may or may not have committed")
-	// ErrFenced ends a TransactionalProducer for good: a newer one has taken its
-	// transactional id, or an operator has aborted its transaction.
+	// ErrFenced ends a TransactionalProducer for good: a newer one has taken its transactional id.
 	ErrFenced = errors.New("the producer is fenced")
 
 	ErrFeatureLevelTooLow error = errcode.FeatureLevelTooLow
+	ErrTransactionLimit   error = errcode.TransactionLimit
 	ErrUnknownTransaction error = errcode.UnknownTransaction
 )
 
@@ -135,14 +135,14 @@ func (p *TransactionalProducer) settle(ctx context.Context) error {
 	}
 	next, err := askCoordinator[codec.Producer](ctx, p.coordinator, codec.TypeEndTransaction, codec.EndTransactionRequest{TransactionRef: p.ref()})
 	if epochRefused(err) {
-		// After a timeout or an expiry the id is still ours to go on with. After a successor it is not.
+		// After an expiry the id is still ours to go on with. After a successor it is not.
 		next, err = p.askForEpoch(ctx, new(p.as))
 	}
 	switch {
 	case err == nil:
 		p.as, p.spent = next, false
 	case epochRefused(err):
-		p.fatal = fmt.Errorf("%w: another producer has taken transactional id %q, or an operator has aborted its transaction", ErrFenced, p.config.TransactionalID)
+		p.fatal = fmt.Errorf("%w: another producer has taken transactional id %q; stop this one, or give each its own id", ErrFenced, p.config.TransactionalID)
 		return p.fatal
 	}
 	return err

@@ -71,34 +71,39 @@ func TestReadersStopAtAnOpenTransactionUnlessUncommitted(t *testing.T) {
 }
 
 func TestFencingIsForGood(t *testing.T) {
-	fences := map[string]func(*testing.T, *client.Client){
-		"a successor": func(t *testing.T, c *client.Client) { newTransactional(t, c, client.TransactionConfig{}) },
-		"an operator": func(t *testing.T, c *client.Client) {
-			require.Equal(t, "Ongoing", must(c.AbortTransaction(testContext(t), "x")).State)
-		},
-	}
-	for name, fence := range fences {
-		for _, writes := range []bool{false, true} {
-			t.Run(fmt.Sprint(name, ", writes on: ", writes), func(t *testing.T) {
-				_, c := startTopic(t, 1, nil)
-				ctx, zombie := testContext(t), newTransactional(t, c, client.TransactionConfig{})
-				tx := begin(t, zombie, "zombie")
-				fence(t, c)
-				require.Empty(t, settledValues(t, c, 0))
-				if writes {
-					require.Error(t, sendAndWait(t, tx, "more"))
-				}
-				err := tx.Commit(ctx)
-				require.ErrorIs(t, err, client.ErrTransactionAborted)
-				require.ErrorIs(t, err, client.ErrFenced)
-				_, err = zombie.Begin(ctx)
-				require.ErrorIs(t, err, client.ErrFenced)
+	for _, writes := range []bool{false, true} {
+		t.Run(fmt.Sprint("writes on: ", writes), func(t *testing.T) {
+			_, c := startTopic(t, 1, nil)
+			ctx, zombie := testContext(t), newTransactional(t, c, client.TransactionConfig{})
+			tx := begin(t, zombie, "zombie")
+			heir := begin(t, newTransactional(t, c, client.TransactionConfig{}), "heir")
+			if writes {
+				require.Error(t, sendAndWait(t, tx, "more"))
+			}
+			err := tx.Commit(ctx)
+			require.ErrorIs(t, err, client.ErrTransactionAborted)
+			require.ErrorIs(t, err, client.ErrFenced)
+			_, err = zombie.Begin(ctx)
+			require.ErrorIs(t, err, client.ErrFenced)
 
-				require.NoError(t, begin(t, newTransactional(t, c, client.TransactionConfig{}), "heir").Commit(ctx))
-				require.Equal(t, []string{"heir"}, settledValues(t, c, 0))
-			})
-		}
+			require.NoError(t, heir.Commit(ctx))
+			require.Equal(t, []string{"heir"}, settledValues(t, c, 0))
+		})
 	}
+}
+
+func TestAProducerGoesOnAfterAnOperatorsAbort(t *testing.T) {
+	_, c := startTopic(t, 1, nil)
+	ctx, p := testContext(t), newTransactional(t, c, client.TransactionConfig{})
+	tx := begin(t, p, "first half")
+	require.Equal(t, "Ongoing", must(c.AbortTransaction(ctx, "x")).State)
+	require.Empty(t, settledValues(t, c, 0))
+	require.Error(t, sendAndWait(t, tx, "second half"))
+	err := tx.Commit(ctx)
+	require.ErrorIs(t, err, client.ErrTransactionAborted)
+	require.NotErrorIs(t, err, client.ErrFenced)
+	require.NoError(t, begin(t, p, "whole").Commit(ctx))
+	require.Equal(t, []string{"whole"}, settledValues(t, c, 0))
 }
 
 func TestAProducerGoesOnAfterATimeout(t *testing.T) {

@@ -83,6 +83,7 @@ func addServeFlags(flags *pflag.FlagSet) *serveOptions {
 	flags.Var(atLeast(0, &c.MaxConnections), "max-connections", "most client connections; 0 takes it from the limit on open files")
 	flags.Var(optionalSizeFlag{&c.ScrubRate, "give bytes per second, such as 8MiB, or 0 for none"},
 		"scrub-rate", "bytes per second that are read in the background to find damage; 0 turns that off")
+	flags.Var(durationFlag{&c.MaxTransactionTimeout}, "max-transaction-timeout", "the longest timeout that a producer may give its transactions (default 15m)")
 	flags.Var(retentionFlag{&c.OffsetsRetention}, "offsets-retention",
 		"how long committed offsets are kept once their group has stopped using them, or unlimited (default 7d, but unlimited in a cluster that is rebuilt or from the first release)")
 	flags.Var(durationFlag{&c.ConsumerSessionTimeout}, "consumer-session-timeout", "how long a silent member of Kafka's consumer group protocol keeps its partitions")

@@ -1,20 +1,9 @@
 package main
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 
 	"github.com/echolog/echolog/client"
-)
-
-// The states of a transaction that the commands act on.
-const (
-	stateOngoing        = "Ongoing"
-	statePrepareCommit  = "PrepareCommit"
-	statePrepareAbort   = "PrepareAbort"
-	stateCompleteCommit = "CompleteCommit"
-	stateCompleteAbort  = "CompleteAbort"
 )
 
 func newTransactionCommand() *cobra.Command {
@@ -71,34 +60,25 @@ func newTransactionDescribeCommand(conn *connection) *cobra.Command {
 func newTransactionAbortCommand(conn *connection) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "abort ID",
-		Short: "Abort a transactional id's open transaction, and fence its producer",
-		Long: `Abort a transactional id's open transaction, and fence its producer.
+		Short: "Abort a transactional id's open transaction",
+		Long: `Abort a transactional id's open transaction.
 
-Readers that waited behind the transaction go on. The producer gets an error, and
-must be started again. A transaction that has committed cannot be aborted.`,
+Readers that waited behind the transaction go on. Its producer can no longer commit
+it, and may begin another. A transaction that has committed cannot be aborted.`,
 		Example: "  echolog transaction abort billing-1",
 		Args:    exactArgs("ID"),
 	}
 	confirm := addYesFlag(cmd)
 	cmd.RunE = conn.run(func(cmd *cobra.Command, brokers *client.Client, args []string) error {
 		id := args[0]
-		if err := confirm.askf(cmd, "Abort the open transaction of %q, and fence its producer?", id); err != nil {
+		if err := confirm.askf(cmd, "Abort the open transaction of %q?", id); err != nil {
 			return err
 		}
 		before, err := brokers.AbortTransaction(cmd.Context(), id)
 		if err != nil {
 			return err
 		}
-		switch before.State {
-		case stateOngoing:
-			notef(cmd, "aborted the transaction of %q, in %s and %s", id, formatCount(len(before.Partitions), "partition"), formatCount(len(before.Groups), "group"))
-		case statePrepareAbort, stateCompleteAbort:
-			notef(cmd, "the latest transaction of %q is aborted already", id)
-		case statePrepareCommit, stateCompleteCommit:
-			return fmt.Errorf("%q has no open transaction: its latest has committed", id)
-		default:
-			return fmt.Errorf("%q has no open transaction", id)
-		}
+		notef(cmd, "aborted the transaction of %q, in %s and %s", id, formatCount(len(before.Partitions), "partition"), formatCount(len(before.Groups), "group"))
 		return nil
 	})
 	return cmd

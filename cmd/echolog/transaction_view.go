@@ -26,7 +26,7 @@ func summarizeTransaction(status client.TransactionStatus) transactionSummary {
 		return summary
 	}
 	summary.Started = status.Started.UTC().Format(timestampLayout)
-	if status.State == stateOngoing || isEnding(status) {
+	if status.State == "Ongoing" || isEnding(status) {
 		summary.OpenMillis = max(time.Since(status.Started).Milliseconds(), 0)
 	}
 	return summary
@@ -34,7 +34,7 @@ func summarizeTransaction(status client.TransactionStatus) transactionSummary {
 
 // isEnding reports that the outcome is decided, and some partition or group has yet to learn it.
 func isEnding(status client.TransactionStatus) bool {
-	return status.State == statePrepareCommit || status.State == statePrepareAbort
+	return status.State == "PrepareCommit" || status.State == "PrepareAbort"
 }
 
 func formatMillis(millis int64) string {

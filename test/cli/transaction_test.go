@@ -91,19 +91,21 @@ func TestAnOperatorFindsAndAbortsATransaction(t *testing.T) {
 	require.GreaterOrEqual(t, open.OpenMillis, int64(0))
 
 	sh.ok("transaction abort", id)
-	sh.ok("transaction abort", id)
 	sh.await("before\nafter\n", "consume t")
 	require.NotContains(t, sh.ok("topic describe t"), "stable offset")
 	require.NoError(t, producing.stdin.Close())
-	require.Contains(t, producing.requireExit(1), "the producer is fenced")
+	require.Contains(t, producing.requireExit(1), "an operator aborted it")
 
+	zombie := sh.openTransaction("zombie\n", "--transactional-id", id)
 	sh.feed("committed\n", "produce t --transaction --transactional-id", id)
-	sh.refused(1, "its latest has committed", "", "transaction abort", id)
+	require.NoError(t, zombie.stdin.Close())
+	require.Contains(t, zombie.requireExit(1), "the producer is fenced")
+	sh.refused(1, "no open transaction", "", "transaction abort", id)
 	sh.refused(1, "unknown transactional id", "", "transaction describe nobody")
 	sh.refused(1, "unknown transactional id", "", "transaction abort nobody")
 	sh.refused(1, "printable", "", "transaction describe", "\x1b[2J")
 
 	dump := shell{t: t}.ok("log dump --topic t --records", sh.broker.DataDir())
 	require.Regexp(t, `(?s)transactional\n.*marker=abort number=\d+ first=1\n.*marker=commit`, dump)
-	require.Equal(t, 4, strings.Count(dump, "value="))
+	require.Equal(t, 5, strings.Count(dump, "value="))
 }
