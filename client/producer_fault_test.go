@@ -50,7 +50,11 @@ func TestRandomFaultsStoreEachRecordOnceInOrder(t *testing.T) {
 		return verdict{cut: random.IntN(40) == 0}
 	})
 	b.onReply(codec.TypeProduce, func([]byte) verdict { return verdict{cut: random.IntN(25) == 0} })
-	b.onReply(codec.TypeFetch, func([]byte) verdict { return verdict{cut: random.IntN(3) == 0} })
+	fetches := 0
+	b.onReply(codec.TypeFetch, func([]byte) verdict {
+		fetches++ // There may be too few for chance to cut one.
+		return verdict{cut: fetches == 1 || random.IntN(3) == 0}
+	})
 
 	p := newProducer(t, c, client.ProducerConfig{BatchBytes: 500, BatchesInFlight: codec.ProducerWindow, Compression: "snappy"})
 	values := numbered(0, 2000)

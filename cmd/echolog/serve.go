@@ -61,6 +61,7 @@ func addServeFlags(flags *pflag.FlagSet) *serveOptions {
 			BrokerID: 1, SessionTimeout: 6 * time.Second, ReplicaLag: 10 * time.Second,
 			MemoryBytes: 192 << 20, CacheWindowBytes: 2 << 30, ScrubRate: 8 << 20,
 			ConsumerSessionTimeout: 45 * time.Second, ConsumerHeartbeatInterval: 5 * time.Second,
+			MaxTransactionTimeout: 15 * time.Minute,
 		},
 		logLevel: "info", logFormat: "text",
 	}
@@ -83,7 +84,7 @@ func addServeFlags(flags *pflag.FlagSet) *serveOptions {
 	flags.Var(atLeast(0, &c.MaxConnections), "max-connections", "most client connections; 0 takes it from the limit on open files")
 	flags.Var(optionalSizeFlag{&c.ScrubRate, "give bytes per second, such as 8MiB, or 0 for none"},
 		"scrub-rate", "bytes per second that are read in the background to find damage; 0 turns that off")
-	flags.Var(durationFlag{&c.MaxTransactionTimeout}, "max-transaction-timeout", "the longest timeout that a producer may give its transactions (default 15m)")
+	flags.Var(durationFlag{&c.MaxTransactionTimeout}, "max-transaction-timeout", "the longest timeout that a producer may give its transactions")
 	flags.Var(retentionFlag{&c.OffsetsRetention}, "offsets-retention",
 		"how long committed offsets are kept once their group has stopped using them, or unlimited (default 7d, but unlimited in a cluster that is rebuilt or from the first release)")
 	flags.Var(durationFlag{&c.ConsumerSessionTimeout}, "consumer-session-timeout", "how long a silent member of Kafka's consumer group protocol keeps its partitions")
@@ -107,6 +108,8 @@ func (o *serveOptions) check() error {
 		return errors.New("session-timeout must be above 0")
 	case o.server.ReplicaLag == 0:
 		return errors.New("replica-lag must be above 0")
+	case o.server.MaxTransactionTimeout == 0:
+		return errors.New("max-transaction-timeout must be above 0")
 	case o.server.ConsumerSessionTimeout == 0 || o.server.ConsumerHeartbeatInterval == 0:
 		return errors.New("consumer-session-timeout and consumer-heartbeat-interval must be above 0")
 	}
