@@ -73,7 +73,7 @@ func (l *Log) CopyRange(query codec.RangeQuery) (codec.RangeCopy, error) {
 		return codec.RangeCopy{}, err
 	}
 	if len(c.Batches) > 0 && query.PurgedOffset > max(c.From, c.CleanedOffset) {
-		err := l.dropSuperseded(&c, query.PurgedOffset, sharedEnd)
+		err := l.dropSuperseded(m, &c, query.PurgedOffset, sharedEnd)
 		if _, damaged := errors.AsType[*DamageError](err); damaged || sharedEnd < query.PurgedOffset {
 			return codec.RangeCopy{}, nil // Which of these values were deleted, this log cannot tell.
 		}
@@ -125,7 +125,7 @@ func endOf(batches []byte) (endOffset int64) {
 }
 
 // dropSuperseded compacts the copy against this log's records below untilOffset.
-func (l *Log) dropSuperseded(c *codec.RangeCopy, untilOffset, sharedEnd int64) error {
+func (l *Log) dropSuperseded(m *manifest, c *codec.RangeCopy, untilOffset, sharedEnd int64) error {
 	// By hash, since a small compressed batch may hold very large keys.
 	latest := map[[sha256.Size]byte]int64{}
 	err := eachRecord(c.Batches, func(_ codec.Batch, r *codec.Record) { latest[sha256.Sum256(r.Key)] = codec.NoOffset })
@@ -154,9 +154,20 @@ func (l *Log) dropSuperseded(c *codec.RangeCopy, untilOffset, sharedEnd int64) e
 		return err
 	}
 	var kept []byte
-	err = eachBatch(c.Batches, func(b codec.Batch) error {
+	judge := Judge{log: l, asRead: m}
+	err = eachBatch(c.Batches, func(b codec.Batch) (err error) {
+		if b.IsControl() {
+			kept = append(kept, b...)
+			return nil
+		}
+		var void bool
+		if b.BaseOffset() < untilOffset {
+			if void, err = judge.isVoid(b); err != nil {
+				return withCode(err)
+			}
+		}
 		left, err := b.Filter(nil, codec.MaxBatchBytes, func(r *codec.Record) bool {
-			return r.Key == nil || b.IsControl() || r.Offset >= latest[sha256.Sum256(r.Key)]
+			return !void && (r.Key == nil || r.Offset >= latest[sha256.Sum256(r.Key)])
 		})
 		if err == nil && left.RecordCount() == 0 {
 			left.SetTransactional(false)

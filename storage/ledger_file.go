@@ -36,9 +36,9 @@ func (l *Log) storeLedger(s *segment, g *ledger) (stored bool) {
 // loadLedger returns the ledger of a segment that does not grow.
 func (l *Log) loadLedger(s *segment, history Epochs, historyEnd int64) (*ledger, error) {
 	l.mu.Lock()
-	g := l.unstoredLedgers[s.ledgerKey()]
+	g, damaged := l.unstoredLedgers[s.ledgerKey()], l.surveys[s.number] != nil
 	l.mu.Unlock()
-	if g != nil {
+	if g != nil && (g.hole == nil || damaged) {
 		return g, nil
 	}
 	data, _, err := readSealed(l.fs, l.pathOf(s.ledgerName()))

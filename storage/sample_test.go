@@ -49,3 +49,25 @@ func TestAJournalOfVersion1IsRedone(t *testing.T) {
 		require.Equal(t, values, openOnDisk(t, path, id).records())
 	}
 }
+
+// Nor is this one. It has ledgers, and snapshots and a recovery point of version 2.
+func TestALogWithTransactionsOpens(t *testing.T) {
+	path := t.TempDir()
+	require.NoError(t, os.CopyFS(path, os.DirFS("testdata/transactions")))
+	f := openOnDisk(t, path, testIdentity(400))
+	require.NotZero(t, f.recoveryPointBytes)
+	first := f.manifest.first()
+	data, err := readFile(f.fs, f.pathOf(first.ledgerName()))
+	require.NoError(t, err)
+	key, stored, err := parseLedgerFile(data)
+	require.NoError(t, err)
+	require.Equal(t, first.ledgerKey(), key)
+	require.Equal(t, map[int64][]span{2: {{1, 3, Aborted}}}, stored.hidden)
+	ps, err := f.readSnapshot(&f.active)
+	require.NoError(t, err)
+	require.Len(t, ps.open, 2)
+
+	f.requireOutcomes(map[Outcome][]string{Committed: {"spans"}, Aborted: {"first", "second"}, Undecided: {"open"}})
+	require.EqualValues(t, 2, f.StableOffset(f.EndOffset()))
+	require.Equal(t, standing{epoch: 2, firstOffset: -1, markerOffset: 6, number: 2}, f.standingOf(2))
+}

@@ -17,7 +17,7 @@ type stagedBatches struct {
 	previous []int
 	// latest has the index of each producer's last batch.
 	latest map[int64]int
-	// standings has the producers whose transactions these batches open or end, and opened counts the first.
+	// standings has the producers whose transactions these batches open or end. opened is how many more they leave open.
 	standings map[int64]standing
 	opened    int
 }

@@ -125,7 +125,9 @@ func (l *Log) StageMarker(b codec.Batch, leaderEpoch int32) (baseOffset int64, d
 		b.SetAppendTime(b.MaxTimestamp())
 	}
 	b.Stamp(endOffset, leaderEpoch)
-	l.staged.add(b)
+	if l.staged.add(b); s.isOpen() {
+		l.staged.opened--
+	}
 	l.staged.stand(marker.ID, standing{epoch: max(s.epoch, marker.Epoch), firstOffset: codec.NoOffset, markerOffset: endOffset, number: marker.Number})
 	return endOffset, false, nil
 }

@@ -30,7 +30,7 @@ func TestANewerFileIsReportedAsNewerAndLeftAlone(t *testing.T) {
 		kindProducers: {snapshotSuffix, 0}, kindSynced: {boundsName, 0}, kindStart: {boundsName, 2 * sectorBytes},
 		kindEdits: {".a", 0},
 	}
-	require.Len(t, places, len(sealFormats)-len(journalKinds))
+	require.Len(t, places, len(sealFormats)-len(journalKinds)-1, "a start reads no ledger, so that has its own test")
 	for k, place := range places {
 		t.Run(string(k), func(t *testing.T) {
 			f, _ := fuzzLog(t)
@@ -55,6 +55,17 @@ func TestANewerFileIsReportedAsNewerAndLeftAlone(t *testing.T) {
 			require.Equal(t, before, contentsOf(t, f.disk))
 		})
 	}
+}
+
+func TestANewerLedgerIsReportedAsNewerAndLeftAlone(t *testing.T) {
+	f := newFixture(t, 1)
+	f.putIn(1, inTransaction(1, 0, 0, "v"), markerOf(1, 0, 1, true))
+	newer := finishSeal(append(beginSeal(nil, kindLedger, sealFormats[kindLedger].Newest()+1), "another layout"...))
+	require.NoError(t, writeCached(f.disk, f.files(ledgerSuffix)[0], newer, 0))
+	before := contentsOf(t, f.disk)
+	_, err := f.outcomes()
+	require.ErrorContains(t, err, feature.ErrNewer.Error())
+	require.Equal(t, before, contentsOf(t, f.disk))
 }
 
 func TestADamagedVersionIsNotTakenForANewerOne(t *testing.T) {
