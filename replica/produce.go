@@ -152,7 +152,7 @@ func (p *Partition) stage(a *pendingAppend, leaderEpoch int32) {
 	a.baseOffset, a.duplicate, a.err = p.log.StageVerified(a.batch, leaderEpoch, a.transaction)
 	if a.err != nil && a.oldestInFlight {
 		if unknown, ok := errors.AsType[*errcode.ProducerError](a.err); ok && unknown.NeverStored {
-			a.baseOffset, a.err = p.log.StageAsFirst(a.batch, leaderEpoch), nil
+			a.baseOffset, a.err = p.log.StageAsFirst(a.batch, leaderEpoch, a.transaction), nil
 		}
 	}
 }

@@ -79,7 +79,7 @@ func (l *Log) Configure(id Identity) error {
 	l.mu.Lock()
 	l.settings = id.Settings
 	l.mu.Unlock()
-	l.internal.Store(id.Topic == naming.OffsetsTopic)
+	l.internal.Store(naming.IsInternal(id.Topic))
 	if id.Settings.Level() > l.dir.FeatureLevel() {
 		id.Settings = id.Settings.ForLevel1() // Until a repeat finds the directory's level raised.
 	}

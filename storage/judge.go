@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/echolog/echolog/codec"
@@ -76,13 +77,11 @@ func (j *Judge) search(m *manifest, producerID, offset int64) (span, error) {
 	var hole *DamageError
 	for own := true; ; s, own = m.holding(m.limitOf(s)), false {
 		found, g, err := j.consult(m, s, producerID, offset, own)
-		if hole == nil && g != nil {
-			hole = g.hole
-		}
-		switch {
+		switch hole = cmp.Or(hole, g.firstHole(offset)); {
 		case err != nil:
 			return span{}, err
-		case found.outcome == Lost && hole != nil:
+		// A ledger that could not read the batch itself is silent about it too.
+		case hole != nil && (found.outcome == Lost || hole.Offset <= offset):
 			return span{}, hole
 		case !own && found.until > offset:
 			if j.endings == nil || len(j.endings) == maxProducers {
@@ -121,7 +120,7 @@ func (j *Judge) consult(m *manifest, s *segment, producerID, offset int64, own b
 		}
 		found = g.find(producerID, offset, own)
 	}
-	if over := openOffset == codec.NoOffset || openOffset > offset; found.outcome == Undecided && over && (!halted || g.hole != nil) {
+	if over := openOffset == codec.NoOffset || openOffset > offset; found.outcome == Undecided && over && (!halted || g.holes != nil) {
 		found = span{from: offset, outcome: Lost}
 	}
 	return found, g, nil

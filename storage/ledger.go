@@ -44,8 +44,8 @@ type ledger struct {
 	unfinished map[int64]int64
 	// endings has the transactions that began in an earlier segment, and ended here.
 	endings map[int64]span
-	// hole, unless nil, may hide more. Such a ledger is never stored.
-	hole *DamageError
+	// holes may hide more. A ledger that has any is never stored.
+	holes []*DamageError
 }
 
 func newLedger() *ledger {
@@ -97,6 +97,17 @@ func (g *ledger) hide(producerID int64, r span) {
 		g.hidden[producerID] = append(g.hidden[producerID], r)
 		g.spans++
 	}
+}
+
+// firstHole returns the first that ends after an offset, or nil.
+func (g *ledger) firstHole(offset int64) *DamageError {
+	if g == nil {
+		return nil
+	}
+	if i := slices.IndexFunc(g.holes, func(hole *DamageError) bool { return hole.Until > offset }); i >= 0 {
+		return g.holes[i]
+	}
+	return nil
 }
 
 func (g *ledger) full() bool { return g != nil && g.spans >= maxLedgerSpans }

@@ -38,7 +38,7 @@ func (l *Log) loadLedger(s *segment, history Epochs, historyEnd int64) (*ledger,
 	l.mu.Lock()
 	g, damaged := l.unstoredLedgers[s.ledgerKey()], l.surveys[s.number] != nil
 	l.mu.Unlock()
-	if g != nil && (g.hole == nil || damaged) {
+	if g != nil && (g.holes == nil || damaged) {
 		return g, nil
 	}
 	data, _, err := readSealed(l.fs, l.pathOf(s.ledgerName()))
@@ -64,7 +64,7 @@ func (l *Log) scanLedger(s *segment, history Epochs, historyEnd int64) (*ledger,
 		return nil
 	})
 	if err == nil && len(sv.holes) > 0 {
-		g.hole = sv.holes[0]
+		g.holes = sv.holes
 		l.remember(m, sv)
 	}
 	return g, err
@@ -72,7 +72,7 @@ func (l *Log) scanLedger(s *segment, history Epochs, historyEnd int64) (*ledger,
 
 // keepLedger spares the next read a scan.
 func (l *Log) keepLedger(s *segment, g *ledger) {
-	if g.hole == nil && l.Failure() == nil && l.rewriting.TryRLock() {
+	if g.holes == nil && l.Failure() == nil && l.rewriting.TryRLock() {
 		defer l.rewriting.RUnlock()
 		stored := l.storeLedger(s, g)
 		if !l.currentManifest().has(s) {

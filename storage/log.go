@@ -62,7 +62,7 @@ type Log struct {
 	nextNumber atomic.Int64
 	// unstableOffset is where the oldest open transaction begins, or maxOffset.
 	unstableOffset atomic.Int64
-	// internal says that this is a log of committed offsets.
+	// internal says that this is a log of committed offsets or of transactions.
 	internal     atomic.Bool
 	indexesInUse indexList
 	// boundsDirty says that the bounds file has a change that is not synced.

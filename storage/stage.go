@@ -75,15 +75,15 @@ func (l *Log) StageVerified(b codec.Batch, leaderEpoch int32, number int64) (bas
 			return baseOffset, duplicate, err
 		}
 	}
-	l.stageAt(b, endOffset, leaderEpoch)
+	l.stageAt(b, endOffset, leaderEpoch, number)
 	return endOffset, false, nil
 }
 
 // StageAsFirst is Stage for a batch that Stage has just refused as NeverStored. Its
 // sequence becomes its producer's first. The caller knows that it overtakes no other.
-func (l *Log) StageAsFirst(b codec.Batch, leaderEpoch int32) (baseOffset int64) {
+func (l *Log) StageAsFirst(b codec.Batch, leaderEpoch int32, number int64) (baseOffset int64) {
 	baseOffset, _ = l.stagedEnd()
-	l.stageAt(b, baseOffset, leaderEpoch)
+	l.stageAt(b, baseOffset, leaderEpoch, number)
 	return baseOffset
 }
 

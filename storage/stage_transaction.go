@@ -16,7 +16,7 @@ type standing struct {
 	epoch int16
 	// firstOffset is that of the open transaction, and markerOffset that of the last marker, or NoOffset.
 	firstOffset, markerOffset int64
-	// number is that of the last marker.
+	// number is that of the last transaction that is known to have ended.
 	number int64
 }
 
@@ -79,7 +79,7 @@ func (l *Log) checkTransaction(b codec.Batch, number int64, s standing) error {
 }
 
 // stageAt adds a producer's batch that has passed its checks.
-func (l *Log) stageAt(b codec.Batch, baseOffset int64, leaderEpoch int32) {
+func (l *Log) stageAt(b codec.Batch, baseOffset int64, leaderEpoch int32, number int64) {
 	b.Stamp(baseOffset, leaderEpoch)
 	l.staged.add(b)
 	if !b.IsTransactional() {
@@ -91,8 +91,18 @@ func (l *Log) stageAt(b codec.Batch, baseOffset int64, leaderEpoch int32) {
 	} else if s.epoch == b.ProducerEpoch() {
 		return
 	}
-	s.epoch, s.firstOffset = b.ProducerEpoch(), baseOffset
+	s.epoch, s.firstOffset, s.number = b.ProducerEpoch(), baseOffset, number-1
 	l.staged.stand(b.ProducerID(), s)
+}
+
+// keepNumbers notes that all transactions before those just opened have ended. So a late
+// marker is told even if its producer was forgotten meanwhile. The caller holds l.mu.
+func (l *Log) keepNumbers() {
+	for id, s := range l.staged.standings {
+		if p := l.producers.byID[id]; p.isOpen() && p.transactional.firstOffset == s.firstOffset {
+			p.transactional.marker.Number = s.number
+		}
+	}
 }
 
 // StageMarker is Stage for a codec.MarkerBatch, whose first offset it fills in. A marker
@@ -115,7 +125,7 @@ func (l *Log) StageMarker(b codec.Batch, leaderEpoch int32) (baseOffset int64, d
 		return codec.NoOffset, true, nil
 	case marker.Number == 0:
 		marker.Number = s.number
-	// The epoch still tells a late marker if its producer was forgotten meanwhile.
+	// A leader that neither saw the transaction open nor remembers the last marker goes by the epoch.
 	case marker.Number <= s.number, s.isOpen() && marker.Epoch < s.epoch:
 		return s.markerOffset, true, nil
 	}

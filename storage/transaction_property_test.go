@@ -160,7 +160,8 @@ func (m *transactionModel) damageAndMend() {
 	m.leader.spoil(places[m.random.IntN(len(places))].batch.BaseOffset())
 	m.leader.removeFiles(ledgerSuffix)
 	m.leader.scrub()
-	if m.random.IntN(2) == 0 {
+	// Only a replica that has reached the last epoch can fill a hole that a start finds.
+	if m.random.IntN(2) == 0 && m.follower.Epochs().last() == m.leader.Epochs().last() {
 		m.leader.reopen()
 		m.leader.scrub()
 	}

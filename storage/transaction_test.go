@@ -70,7 +70,7 @@ func TestAnOpenTransactionIsNeitherDisplacedNorExpired(t *testing.T) {
 	_, _, err := f.stageIn(2, inTransaction(2, 1, 1, "before its first"))
 	require.ErrorIs(t, err, errcode.UnknownProducer)
 	f.putIn(2, inTransaction(2, 1, 0, "a forgotten producer goes on"))
-	_, late, err := f.stageIn(0, markerOf(2, 0, 1, true))
+	_, late, err := f.stageIn(0, markerOf(2, 1, 1, true))
 	require.NoError(t, err)
 	require.True(t, late)
 }
@@ -205,6 +205,16 @@ func TestAHoleThatHidesAMarker(t *testing.T) {
 	}
 }
 
+func TestABatchThatIsDamagedSinceItsReadIsNotTakenForCommitted(t *testing.T) {
+	f := newFixture(t, 1)
+	f.putIn(1, inTransaction(1, 0, 0, "aborted"), markerOf(1, 0, 1, false))
+	judge, read := f.NewJudge(), f.batches()[0]
+	f.spoil(0)
+	f.removeFiles(ledgerSuffix)
+	_, _, err := judge.Outcome(read)
+	require.ErrorAs(t, err, new(*DamageError))
+}
+
 func TestTheNextTransactionDoesNotTakeInOneWhoseMarkerWasSalvagedAway(t *testing.T) {
 	f := newFixture(t, 1<<20)
 	f.putIn(1, inTransaction(1, 0, 0, "aborted"), markerOf(1, 0, 1, false), batchOf("plain"))
@@ -232,7 +242,7 @@ func TestAnOpenTransactionOutlivesItsSnapshotsAndAHole(t *testing.T) {
 
 func TestStandInsCarryOpenTransactionsAndMarkers(t *testing.T) {
 	history := func(f *fixture) {
-		f.putIn(4, inTransaction(1, 0, 0, "ended"), inTransaction(2, 0, 0, "open"), markerOf(1, 1, 4, false), batchOf("plain"))
+		f.putIn(1, inTransaction(1, 0, 0, "ended"), inTransaction(2, 0, 0, "open"), markerOf(1, 1, 4, false), batchOf("plain"))
 		require.NoError(t, f.Trim(3))
 	}
 	f, other := newFixture(t, 1<<20), newFixture(t, 1)

@@ -118,6 +118,7 @@ func (l *Log) writeToActive(batches [][]byte, sizeBytes int64, wholeGroup bool) 
 	for _, b := range batches {
 		l.add(b, nowMillis)
 	}
+	l.keepNumbers()
 	l.publishStableOffset()
 	l.mu.Unlock()
 	l.syncSoon(batches, position, journaled)
