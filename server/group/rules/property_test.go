@@ -19,9 +19,9 @@ type crowd struct {
 	random     *rand.Rand
 	identities []codec.GroupMember
 	waiting    map[Ticket]Event
-	// newest and committed are what the clients were told.
-	newest    int32
-	committed map[int32]int64
+	// newest and the ledger are what the clients were told.
+	newest int32
+	ledger
 }
 
 func TestRandomHistories(t *testing.T) {
@@ -36,7 +36,7 @@ func TestRandomHistories(t *testing.T) {
 
 func runCrowd(t *testing.T, seed uint64) *crowd {
 	c := &crowd{
-		world: newWorld(t), random: rand.New(rand.NewPCG(seed, 0)), waiting: map[Ticket]Event{}, committed: map[int32]int64{},
+		world: newWorld(t), random: rand.New(rand.NewPCG(seed, 0)), waiting: map[Ticket]Event{},
 		identities: []codec.GroupMember{newcomer, newcomer, static("a"), static("b")},
 	}
 	// An offset keeps the group, and so its count of generations, from expiring.
@@ -44,6 +44,9 @@ func runCrowd(t *testing.T, seed uint64) *crowd {
 	for range 300 {
 		c.act()
 		c.hear()
+		if c.random.IntN(2) == 0 {
+			c.transact(c.identities[len(c.identities)-1])
+		}
 		c.checkState()
 	}
 	c.pass(5 * rebalance)
@@ -52,6 +55,7 @@ func runCrowd(t *testing.T, seed uint64) *crowd {
 	require.Empty(t, c.describe().Members, "silent members stayed")
 	c.compact()
 	require.Equal(t, c.shard.Offsets("g"), c.restored().Offsets("g"))
+	require.Equal(t, c.shard.Pending(), c.restored().Pending())
 	require.Equal(t, c.shard.List(), c.restored().List())
 	require.Equal(t, c.shard.bytes, c.restored().bytes)
 	return c
@@ -104,9 +108,7 @@ func (c *crowd) hear() {
 			c.identities = append(c.identities, c.joined(event.GroupMember, ticket))
 			c.newest = max(c.newest, reply.Join.Generation)
 		case Commit:
-			for _, o := range event.Offsets {
-				c.committed[o.Partition] = o.Offset
-			}
+			c.add(event, codec.NoProducer, 0)
 		}
 	}
 }
@@ -137,7 +139,5 @@ func (c *crowd) checkState() {
 	for _, m := range g.members {
 		require.True(c.t, m.instanceID == "" || g.byInstance(m.instanceID) == m, "an instance id is there twice")
 	}
-	for partition, offset := range c.offsets() {
-		require.Equal(c.t, c.committed[int32(partition)], offset)
-	}
+	c.checkOffsets()
 }

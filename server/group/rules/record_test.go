@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/hex"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -42,7 +43,7 @@ func storedSample(t testing.TB, name string) (records []Record) {
 }
 
 func storedSamples(t testing.TB) []Record {
-	return append(storedSample(t, "records-v1.txt"), storedSample(t, "records-level2.txt")...)
+	return slices.Concat(storedSample(t, "records-v1.txt"), storedSample(t, "records-level2.txt"), storedSample(t, "records-transactions.txt"))
 }
 
 // levelTwoLog is the history that testdata/records-level2.txt was written by.
@@ -85,10 +86,33 @@ func TestStoredSampleIsStillReadAndWritten(t *testing.T) {
 	require.Equal(t, codec.GroupOffset{Topic: "orders", TopicID: ordersID, Partition: 1, Offset: 1 << 40, LeaderEpoch: 5, Metadata: "note"}, w.shard.Offsets("g")[1])
 }
 
+// transactionLog is the history that testdata/records-transactions.txt was written by.
+func transactionLog(t testing.TB) []Record {
+	w := newWorld(t)
+	w.txn(1<<40, 1).hold(1).commit()
+	commit := commitOf(newcomer, 7, 8)
+	commit.Offsets[1].LeaderEpoch, commit.Offsets[1].Metadata = 5, "note"
+	require.NoError(t, w.do(w.txn(1<<40, 2).holding(commit)))
+	require.NoError(t, w.do(commitOf(newcomer, 2)))
+	return w.log
+}
+
+func TestStoredTransactionIsStillReadAndWritten(t *testing.T) {
+	w := newWorld(t)
+	w.log = storedSample(t, "records-transactions.txt")
+	require.Equal(t, w.log, transactionLog(t))
+	w.failOver()
+	require.Error(t, w.txn(1<<40, 1).holdAs(newcomer, 9))
+	w.txn(1<<40, 2).commit()
+	require.Equal(t, []codec.GroupOffset{
+		{Topic: "orders", TopicID: ordersID, Offset: 2}, {Topic: "orders", TopicID: ordersID, Partition: 1, Offset: 8, LeaderEpoch: 5, Metadata: "note"},
+	}, w.shard.Offsets("g"))
+}
+
 func restoreAlone(record Record) error { return NewShard(testConfig).Restore(record, time.Time{}) }
 
 func TestRecordsOfANewerBrokerOrCutShortAreRefused(t *testing.T) {
-	require.ErrorIs(t, restoreAlone(Record{Key: appendNumber(nil, kindConsumer+1)}), feature.ErrNewer)
+	require.ErrorIs(t, restoreAlone(Record{Key: appendNumber(nil, kindEnding+1)}), feature.ErrNewer)
 	for _, record := range storedSamples(t) {
 		require.ErrorIs(t, restoreAlone(Record{record.Key, appendNumber(nil, 100)}), feature.ErrNewer)
 		for size := range len(record.Value) {
@@ -116,6 +140,9 @@ func FuzzRestore(f *testing.F) {
 			join := (&reader{id: "a"}).joinRequest()
 			join.Group = g.Group
 			w.send(join)
+		}
+		for _, p := range w.shard.Pending() {
+			w.send(EndOffsets{Group: p.Group, Marker: codec.Marker{Producer: p.Producer, Number: p.Number, Commit: true}})
 		}
 		w.send(ExpireOffsets(time.Hour))
 		w.pass(2 * rebalance)
