@@ -47,6 +47,7 @@ func (d *describer) brokerConfigs(name string) ([]config, error) {
 	const flag, fixed = kmsg.ConfigSourceStaticBrokerConfig, kmsg.ConfigSourceDefaultConfig
 	defaults, listener := settings.Defaults(self.DefaultReplicas), self.Addresses[min(d.Caller().Listener, len(self.Addresses)-1)]
 	groups := d.GroupSetup()
+	maxTransactionTimeout, idRetention, transactionPartitions := d.TransactionConfig()
 	configs := append(d.consumerTimes(flag, "group."),
 		d.readOnly(flag, "offsets.retention.minutes", settings.Int, formatInt(retentionMinutes(groups.OffsetsRetention)), "The flag --offsets-retention."),
 		d.readOnly(flag, "advertised.listeners", settings.List, "PLAINTEXT://"+listener, "The --advertise of the listener that was asked."),
@@ -63,6 +64,10 @@ func (d *describer) brokerConfigs(name string) ([]config, error) {
 		d.readOnly(fixed, "num.partitions", settings.Int, "1", "The partitions of a topic that asks for no count."),
 		d.readOnly(fixed, "offsets.topic.replication.factor", settings.Short, formatInt(self.DefaultReplicas), "The replicas of "+naming.OffsetsTopic+"."),
 		d.readOnly(fixed, "offsets.topic.num.partitions", settings.Int, formatInt(groups.OffsetsPartitions), "The partitions of "+naming.OffsetsTopic+"."),
+		d.readOnly(flag, "transaction.max.timeout.ms", settings.Int, formatInt(maxTransactionTimeout.Milliseconds()), "The longest timeout that a transaction may ask for."),
+		d.readOnly(fixed, "transactional.id.expiration.ms", settings.Int, formatInt(idRetention.Milliseconds()), "How long an unused transactional id is kept."),
+		d.readOnly(fixed, "transaction.state.log.num.partitions", settings.Int, formatInt(transactionPartitions), "The partitions of "+naming.TransactionsTopic+"."),
+		d.readOnly(fixed, "transaction.state.log.replication.factor", settings.Short, formatInt(self.DefaultReplicas), "The replicas of "+naming.TransactionsTopic+"."),
 	)
 	for _, described := range settings.Describe(defaults, self.DefaultReplicas) {
 		if described.BrokerName != "" {

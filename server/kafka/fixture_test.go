@@ -2,6 +2,7 @@ package kafka_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"io"
@@ -44,7 +45,7 @@ func (b *testBroker) log() string {
 func startBroker(t testing.TB, config server.Config) *testBroker {
 	t.Helper()
 	b := new(testBroker)
-	config.DataDir, config.Listen, config.Logger = t.TempDir(), []string{"127.0.0.1:0"}, slog.New(slog.NewTextHandler(b, nil))
+	config.DataDir, config.Listen, config.Logger = cmp.Or(config.DataDir, t.TempDir()), []string{"127.0.0.1:0"}, slog.New(slog.NewTextHandler(b, nil))
 	var err error
 	b.Server, err = server.Start(t.Context(), config)
 	require.NoError(t, err)

@@ -135,7 +135,7 @@ func TestATooNewApiVersionsIsAnsweredInVersionZero(t *testing.T) {
 }
 
 func TestWhatWeLackFailsFastAndIsLogged(t *testing.T) {
-	const transactionsDenied, unsupportedMechanism = 53, 33
+	const unsupportedMechanism = 33
 	b := startBroker(t, server.Config{})
 	s := b.dial(t)
 	s.createTopic("t", 1)

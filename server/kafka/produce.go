@@ -85,6 +85,7 @@ func (h *handler) produce(r *reactor.Request, header header, in reader) {
 	}
 	p.pending.Store(int32(len(p.parts)) + 1)
 	parts := p.parts
+	p.session.GatherBatches()
 	for _, topic := range p.topics {
 		name := p.session.TopicName(topic.name)
 		for i := range topic.parts {
@@ -92,6 +93,7 @@ func (h *handler) produce(r *reactor.Request, header header, in reader) {
 		}
 		parts = parts[topic.parts:]
 	}
+	p.session.VerifyBatches()
 	p.countDown()
 }
 

@@ -127,7 +127,7 @@ func (cr *creator) checkName(name string) error {
 	switch other, collides := cr.lookalikes[metricName(name)]; {
 	case name == metadataTopic:
 		return errcode.Errorf(errcode.InvalidRequest, "Kafka reserves the name %s; choose another", name)
-	case name == naming.OffsetsTopic: // The core refuses it.
+	case naming.IsInternal(name): // The core refuses it.
 	case cr.existing[name]:
 		return errcode.Errorf(errcode.TopicExists, "there is already a topic %q: use it, choose another name, or delete it first", name)
 	case collides:

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"cmp"
+	"errors"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -10,6 +11,7 @@ import (
 )
 
 const (
+	errTopicDenied  errcode.Code = 29
 	errNotAttempted errcode.Code = 55
 
 	// commitByTopicIDVersion of TxnOffsetCommit also brings the errors of the consumer protocol.
@@ -57,7 +59,14 @@ func (c *call) resolveAfresh(topic string, index int32) (codec.PartitionID, erro
 	if err := c.CheckOffset(codec.GroupOffset{Topic: topic, Partition: index}); err != nil {
 		return codec.PartitionID{}, err
 	}
-	return c.Resolve(topic, index)
+	id, err := c.Resolve(topic, index)
+	if err != nil {
+		return id, err
+	}
+	if errors.Is(c.CheckParticipant(id), errcode.InvalidTopic) { // It is internal.
+		return id, errTopicDenied
+	}
+	return id, nil
 }
 
 func (c *call) addOffsets(request *kmsg.AddOffsetsToTxnRequest) *kmsg.AddOffsetsToTxnResponse {

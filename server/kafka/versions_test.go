@@ -30,6 +30,7 @@ func TestEveryAdvertisedVersionWorks(t *testing.T) {
 	scenarios := maps.Clone(logScenarios)
 	maps.Copy(scenarios, groupScenarios)
 	maps.Copy(scenarios, configScenarios)
+	maps.Copy(scenarios, transactionScenarios)
 	b := startBroker(t, server.Config{})
 	advertised := ask[*kmsg.ApiVersionsResponse](b.dial(t), &kmsg.ApiVersionsRequest{}).ApiKeys
 	require.Len(t, advertised, len(scenarios))
