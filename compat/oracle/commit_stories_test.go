@@ -27,7 +27,6 @@ var coordinatorStories = []story{
 		}
 	}},
 	{"other coordinators", on(kmsg.FindCoordinator).from(1), func(s *scene) {
-		// One node cannot hold the three replicas of Kafka's transaction log, so it has no coordinator either.
 		s.ask("a transaction's coordinator", findCoordinator(1, s.name("x")))
 		s.ask("a share group's coordinator", findCoordinator(2, s.name("x")))
 		s.ask("an unknown kind of coordinator", findCoordinator(9, s.name("x")))

@@ -12,6 +12,6 @@
 //	go test ./oracle -run TestDocs -update       # rewrite the tables of docs/kafka.md
 //
 // ORACLE_KAFKA and ORACLE_OLD_KAFKA may hold the addresses of single nodes of Kafka 4 and 3.9 that
-// are running already, with kafkaProperties. The flag -transcript prints every reply, and -mirror
+// are running already, with oneNodeProperties. The flag -transcript prints every reply, and -mirror
 // compares Kafka with itself, which shows whether a new story depends on chance.
 package oracle

@@ -145,7 +145,7 @@ func (r *roles) of(field, value string) string {
 		return when(strings.HasPrefix(value, "/"), "<an absolute path>")
 	case "TotalBytes", "UsableBytes":
 		return when(number > 1<<20, "<a disk's worth>")
-	case "Timestamp", "FirstTimestamp", "MaxTimestamp", "LogAppendTime":
+	case "Timestamp", "FirstTimestamp", "MaxTimestamp", "LogAppendTime", "StartTimestamp", "LastTimestamp":
 		return r.clock(number)
 	}
 	return ""

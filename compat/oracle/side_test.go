@@ -23,10 +23,14 @@ var kafkaProperties = []string{
 	"log.initial.task.delay.ms=0",
 	"log.cleaner.backoff.ms=200",
 	"log.cleaner.dedupe.buffer.size=4194304",
+	"transaction.abort.timed.out.transaction.cleanup.interval.ms=200",
 	// What is fixed in EchoLog.
+	"transaction.state.log.num.partitions=6",
 	"offsets.topic.num.partitions=6",
 	"group.min.session.timeout.ms=500",
 }
+
+var oneNodeProperties = append([]string{"transaction.state.log.replication.factor=1", "transaction.state.log.min.isr=1"}, kafkaProperties...)
 
 // versionRange includes both ends.
 type versionRange struct{ min, max int16 }
@@ -62,7 +66,7 @@ func startKafka(t *testing.T, release, variable string) (*side, error) {
 		t.Cleanup(func() { require.NoError(t, d.tidy()) })
 		return d, d.meet()
 	}
-	kafka, err := harness.StartKafka(t.Context(), harness.KafkaOptions{Dir: t.TempDir(), Release: release, Properties: kafkaProperties})
+	kafka, err := harness.StartKafka(t.Context(), harness.KafkaOptions{Dir: t.TempDir(), Release: release, Properties: oneNodeProperties})
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +75,7 @@ func startKafka(t *testing.T, release, variable string) (*side, error) {
 	return d, d.meet()
 }
 
-// meet learns what the side is, and waits until its nodes and group coordinators serve.
+// meet learns what the side is, and waits until its nodes and coordinators serve.
 func (d *side) meet() error {
 	var err error
 	if d.versions, err = advertised(d.addrs[0]); err != nil {
@@ -84,6 +88,9 @@ func (d *side) meet() error {
 		}
 		d.clusterID = *s.lookUp().ClusterID
 		s.awaitCoordinators()
+		if len(d.addrs) == 1 {
+			s.awaitTransactionCoordinators()
+		}
 	})
 }
 

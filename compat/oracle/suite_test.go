@@ -35,6 +35,7 @@ func TestOneNode(t *testing.T) {
 		protocolStories(u.ours), metadataStories, clusterStories, aclStories, topicStories, configStories, topicConfigStories(u.kafka),
 		produceStories, badBatchStories, producerStories, fetchStories, sessionStories, offsetStories,
 		coordinatorStories, classicStories, staticStories, commitStories, consumerStories,
+		transactionStories, isolationStories, pendingStories, transactionAdminStories,
 	)
 	if u.run(t, stories, 6) && !*mirror {
 		u.checkCoverage(t)
