@@ -110,16 +110,6 @@ var differences = []difference{
 		reason:  "consumers read either, and the broker need not rewrite batches",
 		signs:   []*sign{shows("Fetch", "a plain batch in a gzip topic", inPartition+"RecordBatches/0/Attributes", "1", "0")},
 	},
-	{
-		subject: "Transactions",
-		kafka:   "has them",
-		here:    "`TRANSACTIONAL_ID_AUTHORIZATION_FAILED`",
-		reason:  "there are none, and at this error clients stop trying",
-		signs: []*sign{
-			shows("FindCoordinator", "a transaction's coordinator", code, "COORDINATOR_NOT_AVAILABLE", "TRANSACTIONAL_ID_AUTHORIZATION_FAILED"),
-			shows("InitProducerID", "a transactional id", code, "NOT_COORDINATOR", "TRANSACTIONAL_ID_AUTHORIZATION_FAILED"),
-		},
-	},
 
 	{
 		heading: "Reading",
@@ -384,14 +374,84 @@ var differences = []difference{
 	},
 
 	{
+		heading: "Transactions",
+		subject: "A request that meets the end of the last transaction",
+		kafka:   "gets `CONCURRENT_TRANSACTIONS`, and the client tries again",
+		here:    "waits for the markers, and gets that error only after 3 s",
+		reason:  "a client's pause is longer than the wait",
+		signs:   []*sign{shows("InitProducerID", "a successor meets an open transaction", code, "CONCURRENT_TRANSACTIONS", "NONE")},
+	},
+	{
+		subject: "Markers",
+		kafka:   "have a key and a value",
+		here:    "also have a header, `txn`, which clients pass over",
+		reason:  "it numbers the transaction, so that a late marker cannot end the next one",
+		signs:   []*sign{shows("Fetch", anything, inPartition+`RecordBatches/\d+/Records/0/Headers/0`, absent, `\{Key:"txn" .*`)},
+	},
+	{
+		subject: "The transactional id in Produce",
+		kafka:   "must be that of the batch's producer id",
+		here:    "must be there. The batch is verified by its producer id and epoch",
+		reason:  "a producer id leads to its coordinator, and to one transactional id",
+		signs:   []*sign{shows("Produce", "another producer id | an unknown transactional id", code, "INVALID_PRODUCER_ID_MAPPING", "INVALID_PRODUCER_EPOCH | INVALID_TXN_STATE | TRANSACTION_ABORTABLE")},
+	},
+	{
+		subject: "Names in a transaction",
+		kafka:   "takes a transactional id of any length, and adds a group with an empty name",
+		here:    "refuses an id of over 255 bytes, and a group whose name no commit could use",
+		reason:  "the coordinator's memory is bounded",
+		signs: []*sign{
+			shows("InitProducerID", "a transactional id of 300 bytes", code, "NONE", "INVALID_REQUEST"),
+			shows("AddOffsetsToTxn", "a group with an empty name", code, "NONE", "INVALID_GROUP_ID"),
+		},
+	},
+	{
+		subject: "Too many transactions, ids or partitions",
+		kafka:   "has no limit",
+		here:    "`POLICY_VIOLATION` past the [limits](limits.md)",
+		reason:  "the coordinator's memory is bounded",
+	},
+	{
+		subject: "A transaction's groups",
+		kafka:   "show in DescribeTransactions as partitions of `__consumer_offsets`",
+		here:    "show only in `echolog transaction describe`",
+		reason:  "a [group itself](groups.md#offsets-in-a-transaction) takes part, and that topic has no markers",
+		signs:   []*sign{shows("DescribeTransactions", "a transaction with offsets", "TransactionStates/x/Topics/__consumer_offsets", item, absent)},
+	},
+	{
+		subject: "A producer's last timestamp",
+		kafka:   "is that of its last record",
+		here:    "is the broker's time of its last write",
+		reason:  "a producer's clock says nothing of how long its transaction has hung",
+		signs:   []*sign{shows("DescribeProducers", anything, inPartition+"ActiveProducers/[^/]+/LastTimestamp", `t0\+\d`, "<now>")},
+	},
+	{
+		subject: "WriteTxnMarkers, as from `kafka-transactions abort`",
+		kafka:   "writes any marker",
+		here:    "only aborts, and only a transaction that its coordinator does not know. For a live one, use `echolog transaction abort`",
+		reason:  "a marker in one partition would tear a live transaction",
+		signs: []*sign{
+			shows("WriteTxnMarkers", "a partition without the transaction | abort a live transaction", code, "NONE", "INVALID_TXN_STATE"),
+			shows("WriteTxnMarkers", "commit a live transaction", code, "NONE", "INVALID_REQUEST"),
+		},
+	},
+	{
+		subject: "AddPartitionsToTxn 4 and 5",
+		kafka:   "has them, for its brokers among themselves",
+		here:    "ends at version 3, the last that clients send",
+		reason:  "brokers verify writes over the [peer protocol](peer-protocol.md)",
+		signs:   []*sign{shows("ApiVersions", anything, "ApiKeys/24/MaxVersion", "5", "3")},
+	},
+
+	{
 		heading: "The protocol",
 		subject: "APIs and features",
 		kafka:   "has more",
-		here:    "those [above](#apis). The only feature is `group.version`",
+		here:    "those [above](#apis). The only features are `group.version` and `transaction.version`",
 		reason:  "see [what is missing](#what-is-missing)",
 		signs: []*sign{
 			shows("ApiVersions", anything, `ApiKeys/\d+`, item, absent),
-			shows("ApiVersions", anything, `(Supported|Finalized)Features/(metadata|kraft|transaction|share|streams|eligible.leader.replicas).version`, item, absent),
+			shows("ApiVersions", anything, `(Supported|Finalized)Features/(metadata|kraft|share|streams|eligible.leader.replicas).version`, item, absent),
 			shows("ApiVersions", anything, `FinalizedFeaturesEpoch`, `\d+`, `\d+`),
 		},
 	},
@@ -487,7 +547,7 @@ var differences = []difference{
 		reason:  "they name the cause and the remedy",
 		signs: []*sign{
 			shows(anything, anything, message, words, words),
-			shows("Produce | DeleteGroups | FindCoordinator | CreatePartitions | DescribeConfigs", anything, message, `null|""`, words),
+			shows("Produce | DeleteGroups | FindCoordinator | CreatePartitions | DescribeConfigs | DescribeProducers", anything, message, `null|""`, words),
 			shows("ConsumerGroupHeartbeat", "at a node that is not the coordinator", message, "null", words).onThreeNodes(),
 			shows("FindCoordinator", anything, message, `"NONE"|""`, "null"),
 			shows("DescribeConfigs", "documentation", inConfig+"[^/]+/Documentation", words, words),

@@ -113,6 +113,7 @@ func (s *scene) versionOf(api kmsg.Key) int16 {
 
 // ask makes a request whose reply is compared. After a closed connection, it returns an empty response.
 func (s *scene) ask(step string, request kmsg.Request) kmsg.Response {
+	defer s.verifyAlone(request)()
 	return s.askRaw(step, s.frame(request), request)
 }
 
@@ -129,6 +130,7 @@ func (s *scene) askRaw(step string, frame []byte, like kmsg.Request) kmsg.Respon
 
 // do makes a request that only sets the stage, or waits for something.
 func (s *scene) do(request kmsg.Request) kmsg.Response {
+	defer s.verifyAlone(request)()
 	frame := s.frame(request)
 	r := s.send(s.conn(), frame, request).read()
 	if r.response == nil {

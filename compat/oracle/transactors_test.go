@@ -3,6 +3,7 @@ package oracle
 import (
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -22,6 +23,19 @@ type transactor struct {
 
 func (s *scene) transactor(short string) *transactor {
 	return (&transactor{scene: s, name: s.name(short), timeoutMillis: longMillis}).successor()
+}
+
+var verifying sync.Mutex
+
+// verifyAlone keeps apart the requests that Kafka verifies with a transaction's coordinator. It
+// would verify them in one call, and give all of them the errors of the first one's version.
+func (s *scene) verifyAlone(request kmsg.Request) (done func()) {
+	produce, isProduce := request.(*kmsg.ProduceRequest)
+	if !s.side.isKafka || request.Key() != kmsg.TxnOffsetCommit.Int16() && (!isProduce || produce.TransactionID == nil) {
+		return func() {}
+	}
+	verifying.Lock()
+	return verifying.Unlock
 }
 
 // olderClient keeps the scene to the versions from before KIP-890.

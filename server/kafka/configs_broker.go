@@ -64,7 +64,7 @@ func (d *describer) brokerConfigs(name string) ([]config, error) {
 		d.readOnly(fixed, "num.partitions", settings.Int, "1", "The partitions of a topic that asks for no count."),
 		d.readOnly(fixed, "offsets.topic.replication.factor", settings.Short, formatInt(self.DefaultReplicas), "The replicas of "+naming.OffsetsTopic+"."),
 		d.readOnly(fixed, "offsets.topic.num.partitions", settings.Int, formatInt(groups.OffsetsPartitions), "The partitions of "+naming.OffsetsTopic+"."),
-		d.readOnly(flag, "transaction.max.timeout.ms", settings.Int, formatInt(maxTransactionTimeout.Milliseconds()), "The longest timeout that a transaction may ask for."),
+		d.readOnly(flag, "transaction.max.timeout.ms", settings.Int, formatInt(maxTransactionTimeout.Milliseconds()), "The flag --max-transaction-timeout."),
 		d.readOnly(fixed, "transactional.id.expiration.ms", settings.Int, formatInt(idRetention.Milliseconds()), "How long an unused transactional id is kept."),
 		d.readOnly(fixed, "transaction.state.log.num.partitions", settings.Int, formatInt(transactionPartitions), "The partitions of "+naming.TransactionsTopic+"."),
 		d.readOnly(fixed, "transaction.state.log.replication.factor", settings.Short, formatInt(self.DefaultReplicas), "The replicas of "+naming.TransactionsTopic+"."),

@@ -46,9 +46,9 @@ type production struct {
 	acks        int16
 	// refusal applies to all parts.
 	refusal error
-	// transactional says that the request has a transactional id. Its batches' producer ids tell which.
-	transactional bool
-	topics        []producedTopic
+	// transactionalID need only be there: a batch's producer id leads to its transaction.
+	transactionalID []byte
+	topics          []producedTopic
 	// parts holds the partitions of all topics, in the request's order.
 	parts []producedPart
 	// pending counts the missing acks, and one more until all parts are submitted.
@@ -106,7 +106,7 @@ func (p *production) parse(header header, in reader) error {
 	in.skipTags()
 	if header.version < minProduceVersion {
 		p.refusal = errOldProduce
-	} else if p.transactional = len(in.string()) > 0; p.transactional {
+	} else if p.transactionalID = in.string(); len(p.transactionalID) > 0 {
 		p.refusal = checkTransactions(p.session)
 	}
 	p.acks = in.Int16()
@@ -148,7 +148,7 @@ func (p *production) submit(ref session.PartitionRef, part *producedPart) {
 	part.id.Topic = id.Topic
 	part.Detail(codec.NoOffset, replica.NoAppendTime)
 	// This is Kafka's order. The acks are checked before they are narrowed to 8 bits.
-	if err = cmp.Or(p.refusal, err, checkRecords(part.batch, p.header.version, p.transactional), codec.CheckAcks(p.acks)); err != nil {
+	if err = cmp.Or(p.refusal, err, checkRecords(part.batch, p.header.version, p.transactionalID), codec.CheckAcks(p.acks)); err != nil {
 		part.Acknowledge(codec.NoOffset, err)
 		return
 	}

@@ -18,13 +18,15 @@ var (
 )
 
 // checkRecords refuses what Kafka does before it looks for the partition's leader, and with its codes.
-func checkRecords(records []byte, version int16, hasTransactionalID bool) error {
+func checkRecords(records []byte, version int16, transactionalID []byte) error {
 	batch, rest, err := codec.NextBatch(records)
 	switch {
 	case err != nil:
 		return noBatchIn(records, err)
-	case batch.IsTransactional() && !hasTransactionalID:
+	case batch.IsTransactional() && transactionalID == nil:
 		return errNoTransactionalID
+	case batch.IsTransactional() && len(transactionalID) == 0:
+		return errEmptyTransactionalID
 	case version < zstdProduceVersion && batch.Compression() == codec.CompressionZstd:
 		return errEarlyZstd
 	case len(rest) > 0:

@@ -82,10 +82,12 @@ func checkTransactions(s *session.Session) error {
 	return errcode.Errorf(errTransactionsDenied, "%s", errcode.AsError(err).Message)
 }
 
+var errEmptyTransactionalID = errcode.Errorf(errcode.InvalidRequest, "the transactional id is empty; name it, or leave it out")
+
 // checkTransactionalID comes first in each request that has one.
 func (c *call) checkTransactionalID(id string) error {
 	if id == "" {
-		return errcode.Errorf(errcode.InvalidRequest, "the transactional id is empty; name it, or leave it out")
+		return errEmptyTransactionalID
 	}
 	return checkTransactions(c.Session)
 }

@@ -31,7 +31,7 @@ func (c *call) addPartitions(request *kmsg.AddPartitionsToTxnRequest) *kmsg.AddP
 	var err error
 	for _, topic := range request.Topics {
 		results := kmsg.AddPartitionsToTxnResponseTopic{Topic: topic.Topic}
-		for _, index := range distinct(topic.Partitions, func(index int32) int32 { return index }) {
+		for _, index := range topic.Partitions {
 			id, unknown := c.resolveAfresh(topic.Topic, index)
 			if add.Partitions = append(add.Partitions, id); unknown != nil {
 				err = errNotAttempted
@@ -43,6 +43,7 @@ func (c *call) addPartitions(request *kmsg.AddPartitionsToTxnRequest) *kmsg.AddP
 		}
 	}
 	if err = cmp.Or(err, c.checkTransactionalID(add.TransactionalID)); err == nil {
+		add.Partitions = distinct(add.Partitions, func(id codec.PartitionID) codec.PartitionID { return id })
 		_, err = c.AddToTransaction(add)
 	}
 	code := c.code(c.forTransaction, err)
