@@ -398,8 +398,8 @@ var differences = []difference{
 	{
 		subject: "Names in a transaction",
 		kafka:   "takes a transactional id of any length, and adds a group with an empty name",
-		here:    "refuses an id of over 255 bytes, and a group whose name no commit could use",
-		reason:  "the coordinator's memory is bounded",
+		here:    "holds both to the rule for group names: 1 to 255 printable bytes, with no space at either end",
+		reason:  "memory is bounded, and names show in logs and commands",
 		signs: []*sign{
 			shows("InitProducerID", "a transactional id of 300 bytes", code, "NONE", "INVALID_REQUEST"),
 			shows("AddOffsetsToTxn", "a group with an empty name", code, "NONE", "INVALID_GROUP_ID"),

@@ -27,6 +27,8 @@ const (
 	maxCommitMetadataBytes = 1 << 20
 	// maxTransactions bounds those that hold offsets in one group. Together they may hold maxOffsets.
 	maxTransactions = 1_000
+	// pendingHeadroomBytes lets transactions move the offsets that exist, also in a full Shard.
+	pendingHeadroomBytes = 4 << 20
 	// An ending is kept for once to twice endingTime, unless a Shard has more than maxEndings.
 	endingTime = 5 * time.Minute
 	maxEndings = 20_000

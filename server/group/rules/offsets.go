@@ -188,7 +188,7 @@ func (g *group) makeRoomForOffsets(changes map[partition]offset) error {
 // checkPartitionCount counts a partition with a pending offset as if its transaction had committed.
 // Of changes, those that do not stay remove their partition's offset.
 func (g *group) checkPartitionCount(changes map[partition]offset, stays func(offset) bool) error {
-	if len(g.offsets)+len(g.unstable)+len(changes) <= maxOffsets {
+	if added := g.countNew(changes); added == 0 || len(g.offsets)+len(g.unstable)+added <= maxOffsets {
 		return nil
 	}
 	count := len(g.unstable)
@@ -206,6 +206,16 @@ func (g *group) checkPartitionCount(changes map[partition]offset, stays func(off
 		return errcode.Errorf(errcode.GroupFull, "group %q would have offsets in more than %d partitions; split it", g.name, maxOffsets)
 	}
 	return nil
+}
+
+// countNew counts the partitions of changes that have no committed offset.
+func (g *group) countNew(changes map[partition]offset) (count int) {
+	for p := range changes {
+		if _, found := g.offsets[p]; !found {
+			count++
+		}
+	}
+	return count
 }
 
 // setOffset removes the partition's offset if o is negative.

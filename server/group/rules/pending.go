@@ -115,6 +115,9 @@ func (g *group) makeRoomForTransaction(former, next *transaction, changes map[pa
 	if err := g.checkPartitionCount(changes, func(offset) bool { return true }); err != nil {
 		return err
 	}
+	if g.countNew(changes) == 0 && g.shard.bytes+addedBytes <= MaxShardBytes+pendingHeadroomBytes {
+		return nil
+	}
 	return g.shard.admit(g, addedBytes)
 }
 

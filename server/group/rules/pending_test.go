@@ -232,6 +232,17 @@ func TestPendingOffsetsHaveLimitsAndTheirPromotionHasRoom(t *testing.T) {
 	require.ErrorIs(t, w.do(w.txn(0, 1).holding(other)), errcode.OffsetMetadataTooLarge)
 }
 
+func TestTransactionsMoveExistingOffsetsInAFullShard(t *testing.T) {
+	w := newWorld(t)
+	require.NoError(t, w.do(commitOf(newcomer, 1)))
+	w.shard.bytes = MaxShardBytes
+	require.ErrorIs(t, w.txn(7, 1).holdAs(newcomer, 2, 2), errcode.GroupFull)
+	w.txn(7, 1).hold(2).commit()
+	require.Equal(t, []int64{2}, w.offsets())
+	w.shard.bytes += pendingHeadroomBytes
+	require.ErrorIs(t, w.txn(7, 2).holdAs(newcomer, 3), errcode.GroupFull)
+}
+
 func TestTheOldestEndingsMakeRoom(t *testing.T) {
 	w := newWorld(t)
 	for producer := range int64(maxEndings + 1) {
