@@ -53,7 +53,12 @@ func (c *Coordinator) sweep(ctx context.Context) {
 		suspects = append(suspects, suspect{
 			Suspect:     codec.Suspect{Participant: codec.Participant{Group: pending.Group}, ProducerID: pending.ID},
 			sinceMillis: pending.SinceMillis,
-			abort:       func(ctx context.Context) error { return c.groups.DropOrphan(ctx, pending) },
+			abort: func(ctx context.Context) error {
+				if !slices.Contains(c.groups.Pending(ctx), pending) {
+					return errEnded
+				}
+				return c.groups.DropOrphan(ctx, pending)
+			},
 		})
 	}
 	// A time in the future is that of a clock which was set back.
@@ -89,7 +94,6 @@ func (c *Coordinator) inPartition(open codec.OpenTransaction) suspect {
 		Suspect:     codec.Suspect{Participant: codec.Participant{Partition: open.Partition}, ProducerID: open.ID},
 		sinceMillis: open.SinceMillis,
 		abort: func(ctx context.Context) error {
-			// One that got its marker while the coordinator was asked is not counted.
 			if !slices.Contains(c.broker.OpenTransactions(), open) {
 				return errEnded
 			}
@@ -105,6 +109,7 @@ func (c *Coordinator) inPartition(open codec.OpenTransaction) suspect {
 	}
 }
 
+// errEnded keeps one that got its marker while the coordinator was asked out of the log.
 var errEnded = errcode.Errorf(errcode.InvalidTransactionState, "the transaction has ended meanwhile")
 
 // abortUnclaimed takes suspects of one shard, and says how many its coordinator is going to end.

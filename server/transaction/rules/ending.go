@@ -44,7 +44,7 @@ func (e Marked) apply(s *Shard, _ Ticket) {
 
 // complete writes nothing yet: a new coordinator would merely send the markers again.
 func (s *Shard) complete(h *holder) {
-	if over := h.ending; len(over.absent) > 0 {
+	if over := h.ending; len(over.absent) > 0 && s.owed+len(over.absent) <= maxParticipants {
 		h.owed = append(h.owed[max(len(h.owed)+1-maxOwed, 0):], ending{marker: over.marker, to: over.absent, startedAt: over.startedAt})
 	}
 	h.ending, h.settleAt = nil, s.now.Add(settleTime)
@@ -101,12 +101,11 @@ func (e Claim) apply(s *Shard, ticket Ticket) {
 		if h == nil {
 			continue
 		}
-		ends := func(e ending) bool { return e.marker.ID == suspect.ProducerID && has(e.to, suspect.Participant) }
-		isOwed := func(e ending) bool { return e.marker.ID == suspect.ProducerID && has(e.absent, suspect.Participant) }
-		claimed[i] = h.producer.ID == suspect.ProducerID && has(h.open, suspect.Participant) ||
-			slices.ContainsFunc(h.endings(), ends) || slices.ContainsFunc(h.endings(), isOwed)
+		p := suspect.Participant
+		ends := func(e ending) bool { return e.marker.ID == suspect.ProducerID && (has(e.to, p) || has(e.absent, p)) }
+		claimed[i] = h.producer.ID == suspect.ProducerID && has(h.open, p) || slices.ContainsFunc(h.endings(), ends)
 		if h.ending == nil {
-			s.repay(h, suspect.Participant)
+			s.repay(h, p)
 		}
 	}
 	s.reply(nil, Reply{Ticket: ticket, Claimed: claimed})

@@ -59,9 +59,9 @@ type holder struct {
 	// settleAt is set while the stored record still has an ending that is over.
 	settleAt time.Time
 	// These are what the Shard's indexes hold of it.
-	idleAt       *list.Element
-	producerIDs  []int64
-	participants int
+	idleAt                         *list.Element
+	producerIDs                    []int64
+	participants, owedParticipants int
 }
 
 // An ending is a decided transaction, and the sorted participants that lack its marker.
@@ -96,6 +96,7 @@ func (h *holder) bumpEpoch(previous codec.Producer) {
 // save stores h.
 func (s *Shard) save(h *holder) {
 	h.updatedAt, h.settleAt = s.now, time.Time{}
+	h.owed = slices.DeleteFunc(h.owed, func(debt ending) bool { return s.now.Sub(debt.startedAt) > debtTime })
 	s.write(h.record())
 	h.lastRecord = s.records
 	s.index(h)
@@ -105,15 +106,17 @@ func (s *Shard) save(h *holder) {
 func (s *Shard) index(h *holder) {
 	s.unindex(h)
 	s.ids[h.name] = h
-	h.producerIDs, h.participants = append(h.producerIDs[:0], h.producer.ID), len(h.open)
-	for _, e := range h.endings() {
-		h.producerIDs = append(h.producerIDs, e.marker.ID)
-		h.participants += len(e.to) + len(e.absent)
+	h.producerIDs, h.participants, h.owedParticipants = append(h.producerIDs[:0], h.producer.ID), len(h.open), 0
+	if e := h.ending; e != nil {
+		h.producerIDs, h.participants = append(h.producerIDs, e.marker.ID), h.participants+len(e.to)+len(e.absent)
+	}
+	for _, debt := range h.owed {
+		h.producerIDs, h.owedParticipants = append(h.producerIDs, debt.marker.ID), h.owedParticipants+len(debt.to)
 	}
 	for _, id := range h.producerIDs {
 		s.byProducer[id] = h
 	}
-	s.participants += h.participants
+	s.participants, s.owed = s.participants+h.participants, s.owed+h.owedParticipants
 	if h.isOpen() || h.ending != nil || !h.settleAt.IsZero() {
 		s.busy[h.name] = h
 	} else {
@@ -131,7 +134,7 @@ func (s *Shard) unindex(h *holder) {
 	for _, id := range h.producerIDs {
 		delete(s.byProducer, id)
 	}
-	s.participants -= h.participants
+	s.participants, s.owed = s.participants-h.participants, s.owed-h.owedParticipants
 	if h.idleAt != nil {
 		s.idle.Remove(h.idleAt)
 		h.idleAt = nil

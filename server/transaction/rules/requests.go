@@ -71,20 +71,30 @@ func (s *Shard) handOut(h *holder, ticket Ticket, freshID *int64) {
 	s.reply(h, Reply{Ticket: ticket, Producer: h.producer})
 }
 
-func (e Enlist) apply(s *Shard, ticket Ticket) {
+func (e Enlist) apply(s *Shard, ticket Ticket) { enlisting{Enlist: e}.apply(s, ticket) }
+
+// enlisting counts the debts that an Enlist has waited for, since one may be owed again at once.
+type enlisting struct {
+	Enlist
+	repaid int
+}
+
+func (e enlisting) apply(s *Shard, ticket Ticket) {
 	h := s.byProducer[e.ID]
 	if e.TransactionalID != "" {
 		h = s.ids[e.TransactionalID]
 	}
 	err := h.checkCurrent(e.Producer)
 	if err == nil {
-		err = s.include(h, e)
+		err = s.include(h, e.Enlist)
 	}
 	switch {
 	case err != nil:
 		s.reply(h, Reply{Ticket: ticket, Err: err})
-	case h.ending != nil || s.repay(h, e.Participants...):
+	case h.ending != nil:
 		s.hold(h, ticket, e)
+	case e.repaid < maxOwed && s.repay(h, e.Participants...):
+		s.hold(h, ticket, enlisting{e.Enlist, e.repaid + 1})
 	default:
 		s.reply(h, Reply{Ticket: ticket, Number: h.number})
 	}

@@ -121,7 +121,9 @@ type Shard struct {
 	busy map[string]*holder
 	idle list.List
 
-	participants, held, records int
+	// participants counts those of open and ending transactions, and owed those of debts.
+	participants, owed int
+	held, records      int
 	// wakeAt is at or before every deadline, and zero if there is none.
 	wakeAt time.Time
 
