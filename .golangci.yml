@@ -113,6 +113,8 @@ linters:
               desc: an adapter reaches the broker only through its session
             - pkg: github.com/echolog/echolog/server/group
               desc: an adapter reaches the groups only through its session
+            - pkg: github.com/echolog/echolog/server/transaction
+              desc: an adapter reaches the transactions only through its session
         cmd:
           list-mode: lax
           files: ["${base-path}/cmd/**/*.go", "!$test"]

@@ -88,6 +88,14 @@ groups:
         annotations:
           summary: "Broker {{ $labels.instance }} is cut off from other brokers: {{ $value }}."
 
+      - alert: EchoLogTransactionStuck
+        # No transaction may outlast the limit, so one that does cannot end.
+        expr: max by (instance) (echolog_transaction_oldest_open_seconds) > max by (instance) (echolog_transaction_timeout_limit_seconds)
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: "A transaction on broker {{ $labels.instance }} has been open for {{ $value | humanizeDuration }}, and holds back its readers."
+
       - alert: EchoLogDiskAlmostFull
         expr: echolog_disk_free_bytes / echolog_disk_size_bytes < 0.05
         for: 1m
@@ -143,6 +151,12 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "The groups in __consumer_offsets/{{ $labels.partition }} use {{ $value | humanizePercentage }} of their room."
+
+      - alert: EchoLogTransactionOrphaned
+        expr: increase(echolog_transactions_aborted_total{cause="orphan"}[1h]) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: "Broker {{ $labels.instance }} aborted a transaction that no coordinator knew."
 
       - alert: EchoLogConsumerStalled
         expr: |

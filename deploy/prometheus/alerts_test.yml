@@ -192,6 +192,35 @@ tests:
           - exp_labels: {severity: ticket, instance: a}
             exp_annotations: {summary: "Broker a is at max-connections, and refuses clients."}
 
+  - name: a long transaction is not stuck until it outlasts the longest timeout
+    interval: 1m
+    input_series:
+      - {series: 'echolog_transaction_timeout_limit_seconds{instance="a"}', values: 900x20}
+      - {series: 'echolog_transaction_oldest_open_seconds{instance="a", seen_by="coordinator"}', values: 0x20}
+      - {series: 'echolog_transaction_oldest_open_seconds{instance="a", seen_by="partition"}', values: 0+60x20}
+      - {series: 'echolog_transaction_timeout_limit_seconds{instance="b"}', values: 3600x20}
+      - {series: 'echolog_transaction_oldest_open_seconds{instance="b", seen_by="coordinator"}', values: 0+60x20}
+    alert_rule_test:
+      - {alertname: EchoLogTransactionStuck, eval_time: 17m}
+      - alertname: EchoLogTransactionStuck
+        eval_time: 19m
+        exp_alerts:
+          - exp_labels: {severity: page, instance: a}
+            exp_annotations: {summary: "A transaction on broker a has been open for 19m 0s, and holds back its readers."}
+
+  - name: of all aborts, only an orphan's needs a look
+    interval: 1m
+    input_series:
+      - {series: 'echolog_transactions_aborted_total{instance="a", cause="timeout"}', values: 0+1x5}
+      - {series: 'echolog_transactions_aborted_total{instance="a", cause="orphan"}', values: 0 0 0 1 1 1}
+    alert_rule_test:
+      - {alertname: EchoLogTransactionOrphaned, eval_time: 2m}
+      - alertname: EchoLogTransactionOrphaned
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: ticket, instance: a, cause: orphan}
+            exp_annotations: {summary: "Broker a aborted a transaction that no coordinator knew."}
+
   - name: either limit on groups counts, in each partition
     interval: 1m
     input_series:

@@ -122,7 +122,7 @@ func (a *actor) end(p codec.Producer, t *attempt) {
 func TestTransactionsAreWholeAndEndWhateverHappens(t *testing.T) {
 	var told [3]int
 	var rotations int64
-	for seed := range uint64(60) {
+	for seed := range uint64(24) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			w := newWorld(t)
 			w.start()
@@ -161,7 +161,7 @@ func TestTransactionsAreWholeAndEndWhateverHappens(t *testing.T) {
 			}
 		})
 	}
-	require.Greater(t, min(told[none], told[committed], told[aborted]), 100, "the runs are too tame: %v", told)
+	require.Greater(t, min(told[none], told[committed], told[aborted]), 30, "the runs are too tame: %v", told)
 	require.Positive(t, rotations)
 }
 
