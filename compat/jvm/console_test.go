@@ -14,9 +14,7 @@ import (
 func TestConsoleProducerAndConsumer(t *testing.T) {
 	c := startCluster(t)
 	c.createTopics(nil, "orders")
-	// The console producer's own default is to give up after three retries, which on Kafka
-	// too is sooner than a dead broker is noticed.
-	producer := c.startTool(consoleProducerTool, "--topic orders --message-send-max-retries 1000 --reader-property parse.key=true --reader-property", "key.separator= ")
+	producer := c.startTool(consoleProducerTool, "--topic orders --reader-property parse.key=true --reader-property", "key.separator= ")
 	consumer := c.startTool(consoleConsumerTool, "--topic orders --group readers --from-beginning --formatter-property print.key=true")
 	feed := c.feed(0, brisk, producer.sayNumber)
 
