@@ -53,6 +53,7 @@ func (s *Session) Survive() {
 // Panicked reports a recovered panic, and ends the connection. Call it from the
 // deferred function, where the stack still shows the fault.
 func (s *Session) Panicked(cause any) {
+	s.VerifyBatches() // Those that the request had gathered would wait for ever.
 	s.core.panics.Add(1)
 	s.logger().Error("a request panicked, and its connection is closed; please report this bug", "panic", cause, "stack", string(debug.Stack()))
 	s.conn.Close()

@@ -19,7 +19,7 @@ const maxVerifications = 4
 // would ever end that transaction. It waits for the word in its session's queue, as a
 // compressed batch does, which keeps its partition's order and bounds what waits.
 type verifier struct {
-	// gathering holds new calls back. Only the event loop changes it.
+	// gathering holds new calls back.
 	gathering atomic.Bool
 	// waiting is len(unsent).
 	waiting atomic.Int32

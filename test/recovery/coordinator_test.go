@@ -69,9 +69,11 @@ func TestANewCoordinatorFinishesACommitThatLacksAMarker(t *testing.T) {
 	o.awaitHealthy()
 	coordinator := cluster.Broker(o.describe(naming.TransactionsTopic).Partitions[shardOf("a")].Leader)
 	away := cluster.Broker(coordinator.ID()%3 + 1)
-	var online int32
+	var online, offline int32
 	for i, p := range o.describe("orders").Partitions {
-		if p.Leader != away.ID() && p.Leader != coordinator.ID() {
+		if p.Leader == away.ID() {
+			offline = int32(i)
+		} else if p.Leader != coordinator.ID() {
 			online = int32(i)
 		}
 	}
@@ -85,8 +87,9 @@ func TestANewCoordinatorFinishesACommitThatLacksAMarker(t *testing.T) {
 
 	coordinator.Kill()
 	require.NoError(t, away.Start(t.Context()))
-	w.awaitState("CompleteCommit", 0)
+	await(t, "the successor sends the marker", func() bool { return len(o.consume("orders", int(offline))) > 0 })
 	require.NoError(t, coordinator.Start(t.Context()))
+	w.awaitState("CompleteCommit", 0)
 	o.awaitHealthy()
 	for partition := range 3 {
 		want := []record{{0, "a"}}
@@ -126,7 +129,7 @@ func TestATransactionThatItsCoordinatorLostIsAborted(t *testing.T) {
 	kept := o.begin("kept", 1)
 	o.feed("behind\n", "produce orders --partition 0")
 	require.Empty(t, o.consume("orders", 0))
-	for _, command := range []string{"topic delete %s", "produce %s", "topic alter %s --partitions 7"} {
+	for _, command := range []string{"topic delete %s", "topic trim %s --partition 0 --before 0", "topic alter %s --partitions 7"} {
 		require.Contains(t, o.try("x\n", fmt.Sprintf(command, naming.TransactionsTopic)).Stderr, "belongs to the brokers")
 	}
 

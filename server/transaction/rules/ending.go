@@ -34,9 +34,7 @@ func (e Marked) apply(s *Shard, _ Ticket) {
 	}
 	settled := union(e.Done, e.Absent)
 	h.ending.to = slices.DeleteFunc(h.ending.to, func(p codec.Participant) bool { return has(settled, p) })
-	if e.Marker.Commit {
-		h.ending.absent = union(h.ending.absent, e.Absent)
-	}
+	h.ending.absent = union(h.ending.absent, e.Absent)
 	if len(h.ending.to) == 0 {
 		s.complete(h)
 	}
@@ -80,7 +78,7 @@ func (h *holder) errEnding() error {
 		"the last transaction of %q still waits for %d of its partitions and groups; try again, and see: echolog transaction describe", h.name, len(h.ending.to))
 }
 
-// repay resumes a commit that is owed to one of these participants, which evidently
+// repay resumes a marker that is owed to one of these participants, which evidently
 // exists again. h has no ending, and repay reports whether it has one now.
 func (s *Shard) repay(h *holder, participants ...codec.Participant) bool {
 	for i, debt := range h.owed {

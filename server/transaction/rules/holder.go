@@ -49,7 +49,7 @@ type holder struct {
 	open                 []codec.Participant
 	startedAt, updatedAt time.Time
 	ending               *ending
-	// owed are commits whose topics did not exist. Most were deleted, but while lost
+	// owed are endings whose topics did not exist. Most were deleted, but while lost
 	// metadata is rebuilt a topic is absent for a while, and then needs its marker.
 	owed []ending
 

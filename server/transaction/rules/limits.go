@@ -30,7 +30,7 @@ const (
 	IDRetention = 7 * 24 * time.Hour
 	// crowdedRetention applies at MaxIDs. Some programs take a new id for each transaction.
 	crowdedRetention = time.Hour
-	// debtTime is how long a commit waits for an absent topic to come back.
+	// debtTime is how long a marker waits for an absent topic to come back.
 	debtTime = 24 * time.Hour
 	// HoldTime is how long a request waits for the markers of the transaction before it.
 	HoldTime = 3 * time.Second

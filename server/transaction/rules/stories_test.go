@@ -226,7 +226,7 @@ func TestOnlyWhatWillGetAMarkerIsClaimed(t *testing.T) {
 	require.False(t, w.claims(p, p0))
 }
 
-func TestATopicThatComesBackGetsItsCommit(t *testing.T) {
+func TestATopicThatComesBackGetsItsMarker(t *testing.T) {
 	for name, comesBack := range map[string]func(*world, codec.Producer){
 		"its leader asks":     func(w *world, p codec.Producer) { require.True(t, w.claims(p, p1)) },
 		"the producer writes": func(w *world, p codec.Producer) { w.held(add(p, p1)) },
@@ -234,7 +234,7 @@ func TestATopicThatComesBackGetsItsCommit(t *testing.T) {
 		w := newWorld(t)
 		p := w.start()
 		w.ok(add(p, p0, p1))
-		p = w.ok(commit(p)).Producer
+		p = w.ok(end(p, name == "its leader asks")).Producer
 		marker := w.mark(p1).Marker
 		w.ok(add(p, p0))
 		p = w.ok(abort(p)).Producer
