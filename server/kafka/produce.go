@@ -83,6 +83,9 @@ func (h *handler) produce(r *reactor.Request, header header, in reader) {
 		r.Finish()
 		return
 	}
+	if len(p.transactionalID) > 0 {
+		p.refusal = checkTransactions(p.session)
+	}
 	p.pending.Store(int32(len(p.parts)) + 1)
 	parts := p.parts
 	p.session.GatherBatches()
@@ -106,8 +109,8 @@ func (p *production) parse(header header, in reader) error {
 	in.skipTags()
 	if header.version < minProduceVersion {
 		p.refusal = errOldProduce
-	} else if p.transactionalID = in.string(); len(p.transactionalID) > 0 {
-		p.refusal = checkTransactions(p.session)
+	} else {
+		p.transactionalID = in.string()
 	}
 	p.acks = in.Int16()
 	in.Int32() // The timeout. The broker's own bounds the wait.
