@@ -177,7 +177,7 @@ func TestBadRequestsCloseOnlyTheirConnectionAndStoreNothing(t *testing.T) {
 		encode(fetchRequest(3, "t", 0)),
 		encode(produceRequest(13, "t", batchOf("no topic id"))),
 		encode(produceRequest(14, "t", batchOf("a"))),
-		encode(&kmsg.EndTxnRequest{}),
+		encode(&kmsg.AddPartitionsToTxnRequest{Version: 4}),
 		[]byte("GET / HTTP/1.1\r\n\r\n"),
 	} {
 		t.Run(strconv.Itoa(i), func(t *testing.T) {
