@@ -60,20 +60,29 @@ func (c *Cleaned) VerifyRetained(logs ...CleanedLog) error {
 
 // VerifyCompacted requires each log to leave every key as the whole history does.
 func (c *Cleaned) VerifyCompacted(logs ...CleanedLog) error {
+	return c.verify(logs, compareKeys)
+}
+
+// VerifyCompactedAndRetained requires the same of the history from each log's start on.
+func (c *Cleaned) VerifyCompactedAndRetained(logs ...CleanedLog) error {
 	return c.verify(logs, func(whole []Entry, log CleanedLog) error {
-		want, got := lastValues(whole), lastValues(log.Entries)
-		for _, key := range slices.Sorted(maps.Keys(want)) {
-			if got[key] == want[key] {
-				continue
-			}
-			kind := ErrResurrected
-			if got[key] == "" {
-				kind = ErrKeyLost
-			}
-			return fmt.Errorf("%w: on %s, key %q is %q and not %q", kind, log.Replica, key, got[key], want[key])
-		}
-		return nil
+		return compareKeys(whole[min(log.StartOffset, int64(len(whole))):], log)
 	})
+}
+
+func compareKeys(history []Entry, log CleanedLog) error {
+	want, got := lastValues(history), lastValues(log.Entries)
+	for _, key := range slices.Sorted(maps.Keys(want)) {
+		if got[key] == want[key] {
+			continue
+		}
+		kind := ErrResurrected
+		if got[key] == "" {
+			kind = ErrKeyLost
+		}
+		return fmt.Errorf("%w: on %s, key %q is %q and not %q", kind, log.Replica, key, got[key], want[key])
+	}
+	return nil
 }
 
 func lastValues(entries []Entry) map[string]string {

@@ -22,6 +22,9 @@ func TestCleanedLogs(t *testing.T) {
 	require.ErrorIs(t, history.VerifyCompacted(log(0, Entry{1, "a", "2"})), ErrTwoValues)
 	require.ErrorIs(t, history.VerifyCompacted(), ErrNoLog)
 
+	require.NoError(t, history.VerifyCompactedAndRetained(log(3, bGone), log(1, a2)))
+	require.ErrorIs(t, history.VerifyCompactedAndRetained(log(2, bGone)), ErrKeyLost)
+
 	history.Trimmed(2)
 	require.NoError(t, history.VerifyRetained(log(2, a2, bGone), log(4)))
 	require.ErrorIs(t, history.VerifyRetained(log(2, a2)), ErrLost)
