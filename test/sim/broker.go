@@ -10,6 +10,7 @@ import (
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/server/broker"
 	"github.com/echolog/echolog/server/group"
+	"github.com/echolog/echolog/server/transaction"
 	"github.com/echolog/echolog/storage"
 	"github.com/echolog/echolog/zkmeta"
 )
@@ -32,14 +33,15 @@ type machine struct {
 	starts int
 }
 
-// instance is one process of a broker: the product's broker and group coordinator,
+// instance is one process of a broker: the product's broker and coordinators,
 // with all their goroutines. It lacks only the client port.
 type instance struct {
 	*process
 	store *store
-	// broker and groups are nil until the broker serves.
-	broker *broker.Broker
-	groups *group.Coordinator
+	// broker and the coordinators are nil until the broker serves.
+	broker       *broker.Broker
+	groups       *group.Coordinator
+	transactions *transaction.Coordinator
 	// terminate asks for a clean stop.
 	terminate context.CancelFunc
 }
@@ -83,6 +85,10 @@ func (m *machine) serve(terminated context.Context, in *instance) error {
 	defer b.Close()
 	in.broker, in.groups = b, group.Start(b, group.Config{Logger: config.Logger})
 	defer in.groups.Close()
+	in.transactions = transaction.Start(echo{b, c}, groupEcho{in.groups, c}, transaction.Config{
+		OrphanInterval: pick(c.world, 300*time.Millisecond, 2*time.Second), Logger: config.Logger,
+	})
+	defer in.transactions.Close()
 	defer func() { in.broker = nil }()
 
 	select {

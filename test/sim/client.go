@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"iter"
 	"time"
 
 	"github.com/echolog/echolog/codec"
@@ -66,30 +67,50 @@ func looseBatch(value string) []byte {
 	return buildBatch([]check.Entry{{Value: value}}, codec.NoProducer, -1)
 }
 
-// decode returns the records of whole batches, from an offset on.
-func (w *world) decode(from int64, pieces ...[]byte) (entries []check.Entry) {
-	var reader codec.RecordReader
-	var record codec.Record
-	for _, data := range pieces {
-		for len(data) > 0 {
-			batch, rest, err := codec.NextBatch(data)
-			if err == nil {
-				err = batch.CheckCRC()
-			}
-			if err == nil {
-				err = reader.Reset(batch, codec.MaxBatchBytes)
-			}
-			if w.require(err); err != nil {
-				return entries
-			}
-			for reader.Next(&record) {
-				if record.Offset >= from {
-					entries = append(entries, check.Entry{Offset: record.Offset, Key: string(record.Key), Value: string(record.Value)})
+// batches checks each batch of the pieces as it goes.
+func (w *world) batches(pieces ...[]byte) iter.Seq[codec.Batch] {
+	return func(yield func(codec.Batch) bool) {
+		for _, data := range pieces {
+			for len(data) > 0 {
+				batch, rest, err := codec.NextBatch(data)
+				if err == nil {
+					err = batch.CheckCRC()
 				}
+				if w.require(err); err != nil || !yield(batch) {
+					return
+				}
+				data = rest
 			}
-			w.require(reader.Err())
-			data = rest
 		}
 	}
-	return entries
+}
+
+// records has those of a batch from an offset on.
+func (w *world) records(batch codec.Batch, from int64) iter.Seq[*codec.Record] {
+	return func(yield func(*codec.Record) bool) {
+		var reader codec.RecordReader
+		var record codec.Record
+		if err := reader.Reset(batch, codec.MaxBatchBytes); err != nil {
+			w.require(err)
+			return
+		}
+		for reader.Next(&record) {
+			if record.Offset >= from && !yield(&record) {
+				return
+			}
+		}
+		w.require(reader.Err())
+	}
+}
+
+// decode returns the records of whole batches from an offset on, and the offset after the last batch.
+func (w *world) decode(from int64, pieces ...[]byte) (entries []check.Entry, next int64) {
+	next = from
+	for batch := range w.batches(pieces...) {
+		next = batch.NextOffset()
+		for r := range w.records(batch, from) {
+			entries = append(entries, check.Entry{Offset: r.Offset, Key: string(r.Key), Value: string(r.Value)})
+		}
+	}
+	return entries, next
 }

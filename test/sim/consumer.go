@@ -26,7 +26,7 @@ func (c *cluster) startConsumer(s *stream) {
 			partitions, release := at.broker.Fetch(at.life, request)
 			defer release()
 			fetched := partitions[0]
-			entries := c.decode(from, fetched.Batches...)
+			entries, next := c.decode(from, fetched.Batches...)
 			return func() {
 				if offset != from || pass != fromPass {
 					return
@@ -37,8 +37,8 @@ func (c *cluster) startConsumer(s *stream) {
 				name := fmt.Sprint("pass-", pass)
 				for _, entry := range entries {
 					s.read(name, entry)
-					offset = entry.Offset + 1
 				}
+				offset = max(offset, next)
 			}
 		})
 	})

@@ -132,6 +132,7 @@ func (c *cluster) startFaults() {
 	c.lossRate = pick(c.world, 0, 0, 0.001, 0.01)
 	c.delayRate = pick(c.world, 0, 0.002, 0.01)
 	c.flipRate = pick(c.world, 0, 0, 0.002)
+	c.repeatRate = pick(c.world, 0.01, 0.05, 0.2)
 	mix := slices.DeleteFunc(slices.Clone(faults), func(fault) bool { return c.chance(0.5) })
 	mix = append(mix, pick(c.world, faults...))
 	meanGap := pick(c.world, time.Second, 2*time.Second, 4*time.Second)
@@ -164,7 +165,7 @@ func (c *cluster) noteCommits() {
 // a replica whose sync failed, which by design waits for its operator.
 func (c *cluster) stopFaults() {
 	c.logger.Info("faults stop")
-	c.faulting, c.lossRate, c.delayRate, c.flipRate = false, 0, 0, 0
+	c.faulting, c.lossRate, c.delayRate, c.flipRate, c.repeatRate = false, 0, 0, 0, 0
 	c.every(c.nature, 3*time.Second, func() {
 		for _, m := range c.machines {
 			if m.disk.failedSync && m.anyReplica((*replica.Partition).AwaitsRestart) {

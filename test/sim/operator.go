@@ -110,6 +110,9 @@ func (o *operator) changeSettings() {
 		Name:     pick(o.world, plainTopic, retainedTopic, compactedTopic),
 		Settings: map[string]string{"segment-bytes": pickSegmentBytes(o.world)},
 	}
+	if len(o.ledgered) > 0 && o.chance(0.3) {
+		request.Name = pick(o.world, o.ledgered...).topic
+	}
 	if o.chance(0.1) {
 		request.Settings["min-isr"] = fmt.Sprint(o.replicas)
 	} else {

@@ -1,7 +1,7 @@
 // Package sim is a deterministic simulator of a cluster under faults.
 //
 // The brokers are the product's own, with all their goroutines: links, peer
-// transport, replicas, storage, membership, controller and group coordinator.
+// transport, replicas, storage, membership, controller and both coordinators.
 // Time, the network, ZooKeeper, the disks and the clients are models, driven by
 // one seed. test/check judges a run from what the clients saw and from the final logs.
 //
@@ -52,6 +52,7 @@ type cluster struct {
 	// onlyHandovers says that no leader will fail from now on.
 	onlyHandovers bool
 	losses
+	transactions
 	// reassigned topics were given new replicas in a rebuild, so the former ones keep their files.
 	reassigned []codec.TopicID
 }
@@ -102,7 +103,8 @@ func (c *cluster) setUp() error {
 	count := pick[int32](c.world, 1, 3, 3, 3, 3, 3, 4, 5)
 	c.replicas = min(count, 3)
 	c.zooKeeper = startZooKeeper(c.world, make(map[codec.PartitionID]leadership))
-	if c.chance(0.3) {
+	upgraded := c.chance(0.3)
+	if upgraded {
 		c.require(c.zooKeeper.commit(0, tree.Bootstrap(tree.Cluster{ID: "upgraded", FeatureLevel: feature.Level1})))
 	}
 	for id := range count {
@@ -116,17 +118,41 @@ func (c *cluster) setUp() error {
 	}
 	c.createTopic(plainTopic, 2, c.replicas, map[string]string{"retention-time": "unlimited"})
 	c.createTopic(retainedTopic, 1, c.replicas, map[string]string{"retention-bytes": "4KiB", "retention-time": "8s"})
-	c.createTopic(compactedTopic, 1, c.replicas, map[string]string{"cleanup": "compact", "tombstone-time": "1s", "segment-time": "2s"})
+	compaction := plainCompaction()
+	if !upgraded {
+		c.createLedger()
+		compaction = c.pickCompaction()
+	}
+	c.createTopic(compactedTopic, 1, c.replicas, compaction).alsoRetained = compaction["cleanup"] != "compact"
 	c.fragile = c.createTopic(fragileTopic, 1, 1+c.random.Int32N(c.replicas), map[string]string{"retention-time": "unlimited", "min-isr": "1"})
 	// Made here and not by the first group, so that it is small enough to be compacted.
 	c.offsets = c.createTopic(offsetsTopic, 1, c.replicas, map[string]string{"cleanup": "compact", "tombstone-time": "1s"})
 	return c.violation
 }
 
+func plainCompaction() map[string]string {
+	return map[string]string{"cleanup": "compact", "tombstone-time": "1s", "segment-time": "2s"}
+}
+
+// pickCompaction needs feature level 2.
+func (c *cluster) pickCompaction() map[string]string {
+	settings := plainCompaction()
+	if c.chance(0.3) {
+		settings["cleanup"], settings["retention-time"] = "compact,delete", pick(c.world, "4s", "15s")
+	}
+	if c.chance(0.3) {
+		settings["min-compaction-lag"] = pick(c.world, "500ms", "2s")
+	}
+	if c.chance(0.3) {
+		settings["max-compaction-lag"] = pick(c.world, "2s", "5s")
+	}
+	return settings
+}
+
 // createTopic returns the topic's last partition.
 func (c *cluster) createTopic(name string, partitions, replicas int32, settings map[string]string) *stream {
 	settings["segment-bytes"] = pickSegmentBytes(c.world)
-	request := codec.CreateTopicRequest{Name: name, ID: codec.TopicID{name[0]}, Partitions: partitions, Replicas: replicas, Settings: settings}
+	request := codec.CreateTopicRequest{Name: name, ID: codec.TopicID{name[0], byte(len(c.streams))}, Partitions: partitions, Replicas: replicas, Settings: settings}
 	at := pick(c.world, c.machines...).running
 	_, err := at.broker.CreateTopic(at.life, request)
 	c.require(err)
@@ -142,6 +168,7 @@ func (c *cluster) startClients() {
 		c.startMember(instanceID)
 	}
 	c.startVisitor()
+	c.startTransactions()
 	clients := map[string][]func(*stream){
 		plainTopic:     {c.startConsumer, c.startProducer, c.startProducer, c.startCarelessProducer},
 		retainedTopic:  {c.startConsumer, c.startProducer, c.startTrimmer},

@@ -25,6 +25,10 @@ type stream struct {
 	history  check.History  // of the plain topic
 	salvaged check.Salvaged // of the fragile one
 	cleaned  check.Cleaned  // of the others
+	// alsoRetained says that retention applies to the compacted topic too.
+	alsoRetained bool
+	// marked is what the replicas hold in the end, if transactions write here.
+	marked []check.MarkedLog
 	// acknowledgements counts records, or commits of the group.
 	acknowledgements int
 	// committedOffset is the end of what clients know to be committed.
@@ -81,11 +85,16 @@ func (s *stream) read(consumer string, entry check.Entry) {
 
 func (s *stream) verify(logs []check.CleanedLog) error {
 	switch s.topic {
-	case offsetsTopic:
-		return nil // The group's members have checked what it holds.
+	case offsetsTopic, naming.TransactionsTopic:
+		return nil // Its coordinator's clients have checked what it holds.
+	case ledgerPlain, ledgerRetained, ledgerCompacted:
+		return nil // They are judged together.
 	case retainedTopic:
 		return s.cleaned.VerifyRetained(logs...)
 	case compactedTopic:
+		if s.alsoRetained {
+			return s.cleaned.VerifyCompactedAndRetained(logs...)
+		}
 		return s.cleaned.VerifyCompacted(logs...)
 	}
 	whole := make([]check.Log, len(logs))

@@ -17,16 +17,26 @@ import (
 // awaitRecovery requires new writes from every producer and the group, and then a cluster at rest.
 func (c *cluster) awaitRecovery() error {
 	fragileGoal := c.fragile.acknowledgements + 2*producerWindow
-	resumed := c.writesResumed(2*producerWindow, 4*groupPartitions)
+	resumed, committed := c.writesResumed(2*producerWindow, 4*groupPartitions), c.commitsResumed()
 	if !c.await(healTime, func() bool { return resumed() && c.fragile.acknowledgements >= fragileGoal }) {
 		return c.stuck("writes did not resume")
+	}
+	if !c.await(healTime, committed) {
+		return c.stuck("transactions did not resume")
 	}
 	if err := c.maybeDrill(); err != nil {
 		return err
 	}
 	c.producing = false
-	if !c.await(healTime, c.atRest) {
-		return c.stuck("the replicas did not catch up")
+	var unfinished error
+	if !c.await(healTime, func() bool {
+		if unfinished = c.transactionsEnded(); unfinished == nil && c.atRest() {
+			unfinished = c.readLedger()
+			return unfinished == nil && c.atRest()
+		}
+		return false
+	}) {
+		return errors.Join(unfinished, c.stuck("the cluster did not come to rest"))
 	}
 	return nil
 }
@@ -106,7 +116,7 @@ func (c *cluster) verify() error {
 			return fmt.Errorf("broker %d: %w", m.id, err)
 		}
 	}
-	violations := []error{c.violation}
+	violations := []error{c.violation, c.verifyLedger()}
 	for _, s := range c.streams {
 		if err := s.verify(logs[s.id]); err != nil {
 			violations = append(violations, fmt.Errorf("%s: %w", s, err))
@@ -141,7 +151,7 @@ func (m *machine) readLogs(into map[codec.PartitionID][]check.CleanedLog) error 
 		if err != nil {
 			return err
 		}
-		found, err := m.readLog(log)
+		found, err := m.readLog(s, log)
 		if err != nil {
 			return err
 		}
@@ -150,7 +160,7 @@ func (m *machine) readLogs(into map[codec.PartitionID][]check.CleanedLog) error 
 	return nil
 }
 
-func (m *machine) readLog(log *storage.Log) (check.CleanedLog, error) {
+func (m *machine) readLog(s *stream, log *storage.Log) (check.CleanedLog, error) {
 	found := check.CleanedLog{Replica: fmt.Sprint("broker ", m.id), StartOffset: log.StartOffset()}
 	if damage := log.LostManifest(); damage != nil {
 		return found, damage
@@ -158,17 +168,29 @@ func (m *machine) readLog(log *storage.Log) (check.CleanedLog, error) {
 	if holes := log.Holes(); len(holes) > 0 {
 		return found, holes[0]
 	}
+	marked := check.MarkedLog{Replica: found.Replica, StartOffset: found.StartOffset}
 	var window []byte // A read takes far more than the one batch that it returns.
 	for offset := log.StartOffset(); offset < log.EndOffset(); {
 		data, err := log.Read(offset, log.EndOffset(), 1, func(sizeBytes int) []byte {
 			window = slices.Grow(window[:0], sizeBytes)[:sizeBytes]
 			return window
 		})
-		if err != nil || len(data) == 0 {
+		if err != nil {
 			return found, err
 		}
-		found.Entries = append(found.Entries, m.cluster.decode(offset, slices.Clone(data))...)
-		offset = codec.Batch(data).NextOffset()
+		if len(data) == 0 {
+			break
+		}
+		for batch := range m.cluster.batches(data) {
+			if slices.Contains(m.cluster.ledgered, s) {
+				marked.Entries = append(marked.Entries, m.cluster.decodeMarked(batch, offset)...)
+			} else if !batch.IsControl() {
+				entries, _ := m.cluster.decode(offset, batch)
+				found.Entries = append(found.Entries, entries...)
+			}
+			offset = batch.NextOffset()
+		}
 	}
+	s.marked = append(s.marked, marked)
 	return found, nil
 }

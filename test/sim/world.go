@@ -17,6 +17,8 @@ type world struct {
 
 	// Each rate is the chance of that fate for one message.
 	lossRate, delayRate, flipRate float64
+	// repeatRate is the chance that a request or a marker of a transaction comes once more, late.
+	repeatRate float64
 	// cutUntil has the routes that carry nothing. rejectUntil has those on which
 	// a firewall refuses connections, as the machine of a dead process would.
 	cutUntil, rejectUntil map[route]time.Time

@@ -20,6 +20,8 @@ func TestSimulator(t *testing.T) {
 		require.Equal(t, 6, summary.Passed)
 		require.Positive(t, summary.Counts["batches acknowledged"])
 		require.Positive(t, summary.Counts["offsets committed"])
+		require.Positive(t, summary.Counts["transactions: committed"])
+		require.Positive(t, summary.Counts["transactions: markers repeated late"])
 	})
 	t.Run("a seed replays exactly", func(t *testing.T) {
 		tell := func(seed uint64) string {
