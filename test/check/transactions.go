@@ -16,6 +16,7 @@ type Transactions struct {
 	holders map[string][]*Holder
 	all     []*Transaction
 	fetches []fetch
+	stable  []stableRange
 	answers []answer
 }
 
@@ -125,6 +126,17 @@ type fetch struct {
 // Read notes that a reader of committed records moved from one offset to another, and was given records on the way.
 func (h *Transactions) Read(reader, partition string, from, until int64, records ...Record) {
 	h.note(func(now moment) { h.fetches = append(h.fetches, fetch{reader, partition, from, until, records, now}) })
+}
+
+type stableRange struct {
+	partition   string
+	from, until int64
+	at          moment
+}
+
+// Stable notes a partition's start and stable offset: the promise that all transactions between them have ended.
+func (h *Transactions) Stable(partition string, from, until int64) {
+	h.note(func(now moment) { h.stable = append(h.stable, stableRange{partition, from, until, now}) })
 }
 
 type answer struct {

@@ -68,6 +68,7 @@ func (j *trial) examine(partitions []Partition) {
 				j.findMissing(acked, log, committed[&p.Replicas[i]])
 			}
 			j.findSkipped(acked, p.Name)
+			j.findUnstable(acked, p.Name)
 		}
 	}
 }
@@ -155,6 +156,18 @@ func followed(acked []acknowledged, w *write, committed map[*write]bool) bool {
 	return slices.ContainsFunc(acked, func(later acknowledged) bool {
 		return later.offset > w.offset && later.Key == w.Key && committed[later.write]
 	})
+}
+
+// findUnstable goes by the transactions that committed, since any other may have timed out unseen.
+func (j *trial) findUnstable(acked []acknowledged, partition string) {
+	for _, w := range acked {
+		passed := func(s stableRange) bool {
+			return s.at < w.of.askedAt && s.from <= w.offset && w.offset < s.until && s.partition == partition
+		}
+		if j.hasCommitted(w.of) && w.of.askedAt != never && slices.ContainsFunc(j.stable, passed) {
+			j.add(ErrUnstable, "%s was open at offset %d of %s", w.of.name, w.offset, partition)
+		}
+	}
 }
 
 func (j *trial) findSkipped(acked []acknowledged, partition string) {

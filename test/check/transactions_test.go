@@ -65,13 +65,14 @@ func marked(name, entries string) check.Partition {
 func TestEachAnomalyOfTransactionsIsCaughtAndNoOther(t *testing.T) {
 	kinds := []error{
 		check.ErrAbortedRead, check.ErrLostTransaction, check.ErrTorn, check.ErrFalseCommit, check.ErrFalseAbort, check.ErrZombie, check.ErrStuck,
-		check.ErrInputSkipped, check.ErrDuplicated, check.ErrMoved, check.ErrNeverSent, check.ErrResurrected, check.ErrAmbiguous,
+		check.ErrInputSkipped, check.ErrDuplicated, check.ErrMoved, check.ErrNeverSent, check.ErrResurrected, check.ErrAmbiguous, check.ErrUnstable,
 	}
 	const a, b, abortedA, abortedB = "a1 COMMIT", "b1 COMMIT", "a1 ABORT", "b1 ABORT"
 	commit, untold, abort := (*ledger).commit, func(l *ledger) { l.t.Committing() }, func(l *ledger) { l.t.Ended(false) }
 	read := func(l *ledger) { l.Read("reader", "a", 0, 2, check.Record{Value: "a1"}) }
 	skip := func(partition string) func(*ledger) { return func(l *ledger) { l.Read("reader", partition, 0, 2) } }
 	told := func(offset int64) func(*ledger) { return func(l *ledger) { l.Asking("input")(offset) } }
+	stable := func(l *ledger) { l.Stable("a", 0, 1) }
 	succeed := func(l *ledger) { l.Taking("id")() }
 	then := func(value string, committed bool) func(*ledger) { return func(l *ledger) { l.then(value, committed) } }
 	thenConsume := func(from int64) func(*ledger) {
@@ -86,7 +87,7 @@ func TestEachAnomalyOfTransactionsIsCaughtAndNoOther(t *testing.T) {
 		offset int64
 		want   error
 	}{
-		{"a commit", steps{told(0), commit, read, told(5)}, a, b, 5, nil},
+		{"a commit", steps{told(0), commit, stable, read, told(5)}, a, b, 5, nil},
 		{"an abort", steps{abort, skip("a"), told(0)}, abortedA, abortedB, 0, nil},
 		{"an unanswered commit may hold", steps{untold, told(0), succeed}, a, b, 5, nil},
 		{"or not", steps{untold}, abortedA, abortedB, 0, nil},
@@ -115,6 +116,7 @@ func TestEachAnomalyOfTransactionsIsCaughtAndNoOther(t *testing.T) {
 		{"a commit that nobody asked for", nil, a, b, 0, check.ErrFalseAbort},
 		{"a zombie commits", steps{succeed, commit}, a, b, 5, check.ErrZombie},
 		{"a zombie commits unanswered", steps{succeed, untold}, a, b, 5, check.ErrZombie},
+		{"the stable offset runs ahead", steps{stable, commit}, a, b, 5, check.ErrUnstable},
 		{"no marker", nil, abortedA, "b1", 0, check.ErrStuck},
 		{"a retry is stored again", steps{commit}, "a1 a1 COMMIT", b, 5, check.ErrDuplicated},
 		{"a late copy joins the next transaction", steps{commit}, "a1 COMMIT a1 COMMIT", b, 5, check.ErrDuplicated},

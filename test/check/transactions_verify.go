@@ -16,6 +16,7 @@ var (
 	ErrFalseCommit     = errors.New("transaction was reported as committed, and aborted")
 	ErrFalseAbort      = errors.New("transaction committed against its producer's knowledge")
 	ErrZombie          = errors.New("fenced producer committed")
+	ErrUnstable        = errors.New("stable offset passed an open transaction")
 	ErrStuck           = errors.New("transaction never ended")
 	ErrInputSkipped    = errors.New("no committed transaction processed some input")
 )

@@ -13,42 +13,47 @@ import (
 )
 
 // readReplica returns, by partition, what a broker's files hold of the topic, which must be idle.
-// It reads a copy, since a container's volume need not be on this machine.
 func (r *run) readReplica(ctx context.Context, id int32) ([]check.Log, error) {
-	dir, err := os.MkdirTemp("", "echolog-replica-")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(dir)
-	// Even an idle log replaces a side file now and then, which can fail a copy.
-	err = await(ctx, fmt.Sprint("a copy of the files of broker ", id), func(context.Context) error {
-		return r.copyTopic(ctx, id, dir)
-	})
-	if err != nil {
-		return nil, err
-	}
-
 	logs := make([]check.Log, len(r.histories))
 	for partition := range logs {
 		logs[partition].Replica = fmt.Sprint("broker ", id)
 	}
-	everyLog := func(storage.Identity) bool { return true }
-	reports, err := storage.Dump(vfs.OS, dir, everyLog, func(stored storage.StoredBatch) error {
-		return appendRecords(&logs[stored.Identity.Partition.Index], stored.Batch)
+	err := r.eachStoredBatch(ctx, id, r.topicID, func(partition int32, batch codec.Batch) error { return appendRecords(&logs[partition], batch) })
+	return logs, err
+}
+
+// eachStoredBatch reads a copy, since a container's volume need not be on this machine.
+func (r *run) eachStoredBatch(ctx context.Context, id int32, topicID string, visit func(partition int32, batch codec.Batch) error) error {
+	dir, err := os.MkdirTemp("", "echolog-replica-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	// Even an idle log replaces a side file now and then, which can fail a copy.
+	err = await(ctx, fmt.Sprint("a copy of the files of broker ", id), func(context.Context) error {
+		return r.copyTopic(ctx, id, topicID, dir)
 	})
 	if err != nil {
-		return nil, fmt.Errorf("read the files of broker %d: %w", id, err)
+		return err
+	}
+
+	everyLog := func(storage.Identity) bool { return true }
+	reports, err := storage.Dump(vfs.OS, dir, everyLog, func(stored storage.StoredBatch) error {
+		return visit(stored.Identity.Partition.Index, stored.Batch)
+	})
+	if err != nil {
+		return fmt.Errorf("read the files of broker %d: %w", id, err)
 	}
 	for _, report := range reports {
 		if len(report.Damage) > 0 {
-			return nil, fmt.Errorf("the files of broker %d are damaged: %w", id, report.Damage[0])
+			return fmt.Errorf("the files of broker %d are damaged: %w", id, report.Damage[0])
 		}
 	}
-	return logs, nil
+	return nil
 }
 
-// copyTopic makes dir a data directory with only the topic under test, whatever else the broker stores.
-func (r *run) copyTopic(ctx context.Context, id int32, dir string) error {
+// copyTopic makes dir a data directory with only one topic, whatever else the broker stores.
+func (r *run) copyTopic(ctx context.Context, id int32, topicID, dir string) error {
 	const label, topics = "echolog.json", "topics"
 	if err := os.RemoveAll(filepath.Join(dir, topics)); err != nil {
 		return err
@@ -56,7 +61,7 @@ func (r *run) copyTopic(ctx context.Context, id int32, dir string) error {
 	if err := os.Mkdir(filepath.Join(dir, topics), 0o750); err != nil {
 		return err
 	}
-	for _, name := range []string{label, filepath.Join(topics, r.topicID)} {
+	for _, name := range []string{label, filepath.Join(topics, topicID)} {
 		if err := r.cluster.CopyData(ctx, id, name, filepath.Join(dir, name)); err != nil {
 			return err
 		}

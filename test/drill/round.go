@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/echolog/echolog/client"
+	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/test/check"
 )
 
@@ -66,6 +67,17 @@ func (r *Round) ReadUpTo(ctx context.Context, name string, ends []int64) error {
 		return fmt.Errorf("%s got to offsets %v of %v: %w", name, reached, ends, err)
 	}
 	return nil
+}
+
+// CreateTopic makes a further topic, which is deleted with the round's.
+func (r *Round) CreateTopic(ctx context.Context, spec client.TopicSpec) (client.Topic, error) {
+	r.run.created = append(r.run.created, spec.Name)
+	return r.Client.CreateTopic(ctx, spec)
+}
+
+// EachStoredBatch visits what a broker's files hold of a topic, which must be idle.
+func (r *Round) EachStoredBatch(ctx context.Context, id int32, topicID string, visit func(partition int32, batch codec.Batch) error) error {
+	return r.run.eachStoredBatch(ctx, id, topicID, visit)
 }
 
 // AwaitHealthy waits until every broker is present and every replica is in sync.

@@ -79,7 +79,7 @@ var listed = []fault{
 	},
 	{
 		"a retried batch is stored again", "storage/stage.go",
-		"l.checkSequence(b); duplicate || err != nil {", "l.checkSequence(b); false {", "",
+		"l.checkProducer(b, number); duplicate || err != nil {", "l.checkProducer(b, number); false {", "",
 	},
 	{
 		"a leader ignores its lease", "server/broker/broker.go",
@@ -120,6 +120,30 @@ var listed = []fault{
 	{
 		"a new segment's directory is not synced", "storage/write.go",
 		"if err == nil {\n\t\terr = l.fs.SyncDir(l.path)\n\t}", "", "./storage TestACrashLeavesNoManifestThatNamesAMissingFile",
+	},
+	{
+		"a late marker ends the next transaction", "storage/stage_transaction.go",
+		"case marker.Number <= s.number, ", "case ", "",
+	},
+	{
+		"a write opens a transaction that has ended since it was verified", "storage/stage_transaction.go",
+		"case number != 0 && number <= s.number:", "case false:", "",
+	},
+	{
+		"the markers of a transaction leave before its decision commits", "server/transaction/machine.go",
+		"m.out.After(delivery.AfterRecord,", "m.out.After(0,", "",
+	},
+	{
+		"the stable offset ignores open transactions", "replica/read.go",
+		"p.log.StableOffset(committed.Offset)", "committed.Offset", "",
+	},
+	{
+		"a record of an aborted transaction supersedes its key", "storage/superseded.go",
+		"if void || err != nil {", "if void && b.IsControl() || err != nil {", "",
+	},
+	{
+		"a fenced producer takes its transactional id back", "server/transaction/rules/requests.go",
+		"case caller != nobody && !h.isCurrent(caller) && !h.isPrevious(caller):", "case false:", "",
 	},
 }
 

@@ -90,6 +90,7 @@ func (c *cluster) readCommitted(at *instance, s *stream, from int64, maxBytes in
 	if at.killed || fetched.Err != nil {
 		return from, fetched.Err
 	}
+	c.ledger.Stable(s.String(), fetched.StartOffset, fetched.StableOffset)
 	ranges := slices.SortedFunc(slices.Values(fetched.Aborted), func(a, b codec.AbortedRange) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
 	aborted := make(map[int64]bool)
 	var records []check.Record

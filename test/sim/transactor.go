@@ -106,14 +106,13 @@ func (p *transactor) transact() {
 	if stored && p.faulting && p.interrupted() {
 		return
 	}
-	switch {
-	case stored && p.chance(0.75):
+	if stored && p.chance(0.75) {
 		p.commit(t)
-	case !stored && p.old:
-		// A write whose fate is unknown could join the next transaction of this epoch.
+		return
+	}
+	// The old protocol cannot tell a write whose fate is unknown from one of the next transaction in its epoch.
+	if p.abort(t); !stored && p.term == t.term {
 		p.renew()
-	default:
-		p.abort(t)
 	}
 }
 
@@ -226,7 +225,7 @@ func (p *transactor) fill(t *attempt, serial int64) bool {
 	for _, part := range parts {
 		go func() { done <- part() }()
 	}
-	if !p.old && p.faulting && p.chance(0.1) {
+	if p.faulting && p.chance(0.1) {
 		// The abort races with the writes.
 		time.Sleep(p.upTo(10 * time.Millisecond))
 		return false
