@@ -25,7 +25,7 @@ const (
 	segmentBytes = "65536"
 )
 
-// load is a producer and a consumer of each protocol, a group with a member of each, and a rereader.
+// load is a producer and a consumer of each protocol, a group with a member of each, a rereader and a ledger.
 // They retry as an application's would, and an error that reaches one fails the round.
 type load struct {
 	*drill.Round
@@ -49,6 +49,10 @@ func underLoad(ctx context.Context, round *drill.Round, addrs []string, inject f
 	defer l.clients.Wait()
 	defer l.fail(nil)
 
+	transactions, err := startLedger(ctx, l)
+	if err != nil {
+		return err
+	}
 	g := newGroup(l)
 	var readByNative, readByKafka atomic.Int64
 	l.sending.Store(2)
@@ -78,6 +82,9 @@ func underLoad(ctx context.Context, round *drill.Round, addrs []string, inject f
 		return err
 	}
 	if err := g.verify(ctx, ends); err != nil {
+		return err
+	}
+	if err := transactions.verify(ctx, ends); err != nil {
 		return err
 	}
 	return context.Cause(ctx)
@@ -185,11 +192,15 @@ func (l *load) consumeKafka(ctx context.Context, name string, read *atomic.Int64
 	}
 }
 
-// dialKafka shortens franz-go's waits, so that it is back at work between bursts of faults.
 func (l *load) dialKafka(options ...kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(append(options,
+	return kgo.NewClient(l.kafkaOptions(options...)...)
+}
+
+// kafkaOptions shortens franz-go's waits, so that it is back at work between bursts of faults.
+func (l *load) kafkaOptions(options ...kgo.Opt) []kgo.Opt {
+	return append(options,
 		kgo.SeedBrokers(l.addrs...),
 		kgo.MetadataMinAge(250*time.Millisecond),
 		kgo.RetryBackoffFn(func(int) time.Duration { return 250 * time.Millisecond }),
-	)...)
+	)
 }
