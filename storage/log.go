@@ -62,6 +62,8 @@ type Log struct {
 	nextNumber atomic.Int64
 	// unstableOffset is where the oldest open transaction begins, or maxOffset.
 	unstableOffset atomic.Int64
+	// presumed is that of the producers, for readers without mu.
+	presumed atomic.Pointer[[]span]
 	// internal says that this is a log of committed offsets or of transactions.
 	internal     atomic.Bool
 	indexesInUse indexList

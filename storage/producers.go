@@ -32,8 +32,10 @@ type producers struct {
 	quietest, liveliest *producer
 	// open has those with an open transaction, in order of its first offset.
 	open []*producer
+	// presumed has the latest transactions that presumeAborted closed, in that order. It is not stored.
+	presumed *[]span
 
-	// The rest is not stored. forgottenMillis is at least the timestamps of all
+	// Nor is the rest. forgottenMillis is at least the timestamps of all
 	// forgotten producers, and of all that were read from a file.
 	forgottenMillis int64
 	// refusedEpochs has the epoch in which each unknown producer was first refused.

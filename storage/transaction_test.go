@@ -117,6 +117,27 @@ func TestAnOrphanIsAbortedOnlyByItsFirstOffset(t *testing.T) {
 	require.EqualValues(t, 1, f.standingOf(1).number)
 }
 
+// A leader that was replaced unawares lacks the marker that its successor has, and never commits again.
+func TestAPresumedAbortCountsOnlyOnceItIsCommitted(t *testing.T) {
+	orphan := codec.StoredMarker{Marker: codec.Marker{Producer: codec.Producer{ID: 7}, CoordinatorEpoch: codec.NoEpoch}}
+	for name, presuming := range map[string]codec.Batch{
+		"the next epoch's batch": inTransaction(7, 1, 0, "k=next"),
+		"an orphan's marker":     codec.MarkerBatch(orphan, 0),
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := compactingFixture(t)
+			f.putIn(1, inTransaction(7, 0, 0, "k=committed elsewhere"))
+			f.putIn(0, batchFrom(8, 0, 0, "other=plain"))
+			f.putIn(2, presuming)
+			require.Zero(t, f.StableOffset(2))
+			before := f.batches()[0].RecordCount()
+			f.compactLater(2, 0)
+			require.Equal(t, before, f.batches()[0].RecordCount())
+			require.GreaterOrEqual(t, f.StableOffset(3), int64(2))
+		})
+	}
+}
+
 func TestCompactionWaitsForTheMarkersCommit(t *testing.T) {
 	f := compactingFixture(t)
 	f.put(batchOf("k=old"))

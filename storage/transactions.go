@@ -56,7 +56,7 @@ func (ps *producers) recordTransactional(b codec.Batch, nowMillis int64) {
 		return
 	}
 	if p.epoch != b.ProducerEpoch() {
-		ps.closeTransaction(p) // Its marker was lost, and its records must not join the next.
+		ps.presumeAborted(p, b) // Its marker was lost, and its records must not join the next.
 		p.epoch, p.window = b.ProducerEpoch(), p.window[:0]
 	}
 	if !p.isOpen() {
@@ -71,12 +71,15 @@ func (ps *producers) recordTransactional(b codec.Batch, nowMillis int64) {
 }
 
 func (ps *producers) recordMarker(p *producer, b codec.Batch) {
+	marker, ok := b.Marker()
+	if ok && marker.CoordinatorEpoch == codec.NoEpoch {
+		ps.presumeAborted(p, b)
+	}
 	ps.closeTransaction(p)
 	if b.ProducerEpoch() > p.epoch {
 		p.epoch, p.window = b.ProducerEpoch(), p.window[:0]
 	}
-	p.transactional.markerOffset = b.BaseOffset()
-	if marker, ok := b.Marker(); ok {
+	if p.transactional.markerOffset = b.BaseOffset(); ok {
 		p.transactional.marker = marker
 	}
 	if b.BaseSequence() == forgottenMarker {
@@ -90,6 +93,20 @@ func (ps *producers) closeTransaction(p *producer) {
 		ps.open = slices.Delete(ps.open, i, i+1)
 		p.transactional.firstOffset, p.transactional.sinceMillis = codec.NoOffset, 0
 	}
+}
+
+// presumeAborted closes a transaction by a batch that no coordinator's decision stands behind. A leader
+// that was replaced unawares may lack a marker that exists, so this counts only once b is committed.
+func (ps *producers) presumeAborted(p *producer, b codec.Batch) {
+	if !p.isOpen() {
+		return
+	}
+	var earlier []span
+	if ps.presumed != nil {
+		earlier = (*ps.presumed)[max(len(*ps.presumed)+1-MaxOpenTransactions, 0):]
+	}
+	ps.presumed = new(append(earlier, span{p.transactional.firstOffset, b.NextOffset(), Lost}))
+	ps.closeTransaction(p)
 }
 
 // hasTransactions reports whether any remembered producer has had one.
@@ -141,11 +158,20 @@ func (l *Log) publishStableOffset() {
 	if l.halted != nil && l.producers.hasTransactions() {
 		offset = min(offset, l.halted.damage.Offset) // Any transaction may have begun there.
 	}
+	l.presumed.Store(l.producers.presumed) // First, as StableOffset reads it last.
 	l.unstableOffset.Store(offset)
 }
 
 // StableOffset lowers an offset to where the oldest open transaction begins, which may be below StartOffset.
-func (l *Log) StableOffset(committed int64) int64 { return min(committed, l.unstableOffset.Load()) }
+func (l *Log) StableOffset(committed int64) int64 {
+	offset := min(committed, l.unstableOffset.Load())
+	if presumed := l.presumed.Load(); presumed != nil {
+		for i := len(*presumed) - 1; i >= 0 && (*presumed)[i].until > committed; i-- {
+			offset = min(offset, (*presumed)[i].from)
+		}
+	}
+	return offset
+}
 
 // endedBelow is StableOffset, but also counts as open the transactions whose markers are
 // not committed. A producer begins none before its last marker is, so only that one matters.
