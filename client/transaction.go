@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/echolog/echolog/codec"
@@ -34,6 +35,8 @@ type Transaction struct {
 
 	// writers counts the calls that are adding to the transaction.
 	writers sync.WaitGroup
+	// hasContent says that a record or an offset was added, and so that a coordinator has something to commit.
+	hasContent atomic.Bool
 
 	mu     sync.Mutex
 	sealed bool
@@ -77,6 +80,7 @@ func (t *Transaction) send(ctx context.Context, topic string, record *Record, to
 		return err
 	}
 	defer t.writers.Done()
+	t.hasContent.Store(true)
 	p, err := t.outlet.producer(ctx, topic)
 	if err == nil {
 		err = p.accept(ctx, record, to, done)
@@ -181,7 +185,9 @@ func (t *Transaction) drain(ctx context.Context) {
 		return
 	}
 	t.timeout.Stop()
-	t.phase = phaseInDoubt
+	if t.phase = phaseCommitted; t.hasContent.Load() {
+		t.phase = phaseInDoubt
+	}
 }
 
 // decide asks for the commit until it has an answer. An error leaves the transaction in doubt.

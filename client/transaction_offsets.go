@@ -47,6 +47,7 @@ func (t *Transaction) tryOffsets(ctx context.Context, g *GroupConsumer) error {
 		return err
 	}
 	for chunk := range slices.Chunk(due, maxOffsetsPerCommit) {
+		t.hasContent.Store(true)
 		g.commitSequence++
 		commit := codec.CommitOffsetsRequest{GroupMember: member, Sequence: g.commitSequence}
 		for _, d := range chunk {

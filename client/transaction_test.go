@@ -195,6 +195,9 @@ func TestOffsetsMoveOnlyWithTheirTransaction(t *testing.T) {
 		return tx
 	}
 	require.NoError(t, handle(0, 2).Commit(ctx))
+	idle := begin(t, p)
+	require.NoError(t, idle.CommitOffsets(ctx, g))
+	require.NoError(t, idle.Commit(ctx), "no offset has moved")
 	require.NoError(t, handle(2, 5).Abort(ctx))
 	g.Rewind()
 	pending := handle(2, 4)
