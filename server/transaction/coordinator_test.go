@@ -109,6 +109,16 @@ func TestOnlyOrphansAreAborted(t *testing.T) {
 	require.Equal(t, f.pt, open[0].Partition)
 }
 
+func TestACoordinatorThatWasEvictedUnawaresRefusesNothingForGood(t *testing.T) {
+	f := newFixture(t)
+	ref := f.init("a")
+	_, err := f.commit(ref)
+	require.ErrorIs(t, err, errcode.InvalidTransactionState)
+	f.faults.evicted.Store(true)
+	_, err = f.commit(ref)
+	require.ErrorIs(t, err, errcode.NotCoordinator)
+}
+
 func TestTransactionsNeedFeatureLevelTwo(t *testing.T) {
 	f := newFixture(t)
 	f.faults.notUpgraded.Store(true)

@@ -1,9 +1,11 @@
 package transaction
 
 import (
+	"cmp"
 	"context"
 	"time"
 
+	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/server/shard"
 	"github.com/echolog/echolog/server/transaction/rules"
 )
@@ -66,7 +68,25 @@ func (c *Coordinator) send(ctx context.Context, key shard.Key, event rules.Event
 	if err := s.CheckReplicas(); err != nil {
 		return rules.Reply{}, err
 	}
-	return s.Call(ctx, func(m *machine, ticket shard.Ticket) { m.step(ticket, event) })
+	reply, err := s.Call(ctx, func(m *machine, ticket shard.Ticket) { m.step(ticket, event) })
+	if reply.Err != nil && !errcode.Of(reply.Err).Retriable() {
+		// A refusal writes nothing, so nothing has shown that it comes from the latest state.
+		err = cmp.Or(c.confirmRole(ctx, key, s), err)
+	}
+	return reply, err
+}
+
+// confirmRole fails unless s is still the coordinator. A lease is not enough: a broker
+// can be evicted while it holds one, and its successor may have decided more.
+func (c *Coordinator) confirmRole(ctx context.Context, key shard.Key, s *transactionShard) error {
+	if err := c.broker.SyncView(ctx); err != nil {
+		return errcode.Errorf(errcode.CoordinatorNotAvailable, "this broker cannot tell whether it is the coordinator: %v", err)
+	}
+	if now, err := c.shards.Of(ctx, key); now != s {
+		return cmp.Or[error](err, errcode.Errorf(errcode.CoordinatorLoading, "the coordinator has just been elected again; try again"))
+	}
+	_, err := s.Call(ctx, func(m *machine, ticket shard.Ticket) { m.out.Answer(ticket, 0, rules.Reply{}, nil) })
+	return err
 }
 
 // query returns what read saw, once all of that is committed.
