@@ -6,13 +6,14 @@ import (
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/feature"
+	"github.com/echolog/echolog/internal/naming"
 	"github.com/echolog/echolog/zkmeta/controller"
 	"github.com/echolog/echolog/zkmeta/tree"
 )
 
 // PlanUpgrade says how far the feature level could be raised now. The controller has the last word.
 func (v *View) PlanUpgrade() (codec.UpgradeReply, error) {
-	return controller.PlanUpgrade(v.FeatureLevel, levelsOf(v.Brokers), func(yield func([]int32) bool) {
+	return controller.PlanUpgrade(v.FeatureLevel, levelsOf(v.Brokers), v.Topics[naming.TransactionsTopic] != nil, func(yield func([]int32) bool) {
 		for _, topic := range v.Topics {
 			for _, state := range topic.Partitions {
 				if !yield(state.Replicas) {

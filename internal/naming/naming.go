@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/feature"
 )
 
 // OffsetsTopic is the internal topic of groups and their committed offsets.
@@ -16,8 +17,14 @@ const OffsetsTopic = "__consumer_offsets"
 // TransactionsTopic is the internal topic of transactional ids and their transactions.
 const TransactionsTopic = "__transaction_state"
 
-// IsInternal reports whether a topic belongs to the brokers.
+// IsInternal reports whether a topic's name is kept for the brokers.
 func IsInternal(topic string) bool { return topic == OffsetsTopic || topic == TransactionsTopic }
+
+// IsInternalAt reports whether an existing topic belongs to the brokers. The first release
+// let users create TransactionsTopic, and it stays theirs below the level of transactions.
+func IsInternalAt(level feature.Level, topic string) bool {
+	return topic == OffsetsTopic || topic == TransactionsTopic && level >= feature.Level2
+}
 
 var topicName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
 

@@ -21,15 +21,26 @@ func errInternalTopic(name string) error {
 	return errcode.Errorf(errcode.InvalidTopic, "%s belongs to the brokers; change it through the %s commands", name, commands)
 }
 
+func (s *Session) isInternal(topic string) bool {
+	return naming.IsInternalAt(s.core.config.Broker.View().FeatureLevel, topic)
+}
+
 // mayWrite is for adding and removing a topic's records.
 func (s *Session) mayWrite(id codec.TopicID) error {
-	if topic := s.core.config.Broker.Cluster().Topic(id); topic != nil && naming.IsInternal(topic.Name) {
+	if topic := s.core.config.Broker.Cluster().Topic(id); topic != nil && s.isInternal(topic.Name) {
 		return errInternalTopic(topic.Name)
 	}
 	return nil
 }
 
-func (s *Session) mayCreateOrDelete(topic string) error {
+func (s *Session) mayDelete(topic string) error {
+	if s.isInternal(topic) {
+		return errInternalTopic(topic)
+	}
+	return nil
+}
+
+func (s *Session) mayCreate(topic string) error {
 	if naming.IsInternal(topic) {
 		return errInternalTopic(topic)
 	}
@@ -39,7 +50,7 @@ func (s *Session) mayCreateOrDelete(topic string) error {
 // mayAlter lets an internal topic's min-isr change: an operator may need to lower it in an outage.
 func (s *Session) mayAlter(request *codec.AlterTopicRequest) error {
 	changed := slices.Concat(slices.Collect(maps.Keys(request.Settings)), request.Reset)
-	if naming.IsInternal(request.Name) && (request.Partitions != 0 || !slices.Equal(changed, []string{settings.MinISR})) {
+	if s.isInternal(request.Name) && (request.Partitions != 0 || !slices.Equal(changed, []string{settings.MinISR})) {
 		return errInternalTopic(request.Name)
 	}
 	return nil

@@ -60,7 +60,7 @@ func (c *Call) ConfigRequest(name string, current TopicSettings, changes []codec
 		return request, nil
 	}
 	request.Settings, request.Reset, err = settings.Translate(current.Values, current.Replicas, changes)
-	if naming.IsInternal(name) && errors.Is(err, errcode.FeatureLevelTooLow) {
+	if c.isInternal(name) && errors.Is(err, errcode.FeatureLevelTooLow) {
 		err = errInternalTopic(name)
 	}
 	return request, err

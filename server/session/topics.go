@@ -60,7 +60,7 @@ func (c *Call) DescribeTopic(name string) (codec.TopicMetadata, error) {
 
 // CreateTopic creates a topic. The controller checks its name, counts and settings.
 func (c *Call) CreateTopic(request codec.CreateTopicRequest) (codec.TopicMetadata, error) {
-	if err := c.mayCreateOrDelete(request.Name); err != nil {
+	if err := c.mayCreate(request.Name); err != nil {
 		return codec.TopicMetadata{}, err
 	}
 	return c.core.config.Broker.CreateTopic(c.ctx, request)
@@ -76,7 +76,7 @@ func (c *Call) AlterTopic(request codec.AlterTopicRequest) (codec.TopicMetadata,
 
 // DeleteTopic deletes a topic and its records.
 func (c *Call) DeleteTopic(request codec.DeleteTopicRequest) (codec.Empty, error) {
-	if err := c.mayCreateOrDelete(request.Name); err != nil {
+	if err := c.mayDelete(request.Name); err != nil {
 		return codec.Empty{}, err
 	}
 	return codec.Empty{}, c.core.config.Broker.DeleteTopic(c.ctx, request)

@@ -18,6 +18,7 @@ import (
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/buffer"
 	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/naming"
 	"github.com/echolog/echolog/replica"
 	"github.com/echolog/echolog/zkmeta"
 )
@@ -52,6 +53,14 @@ type Config struct {
 	// Subject is what messages call the thing that is coordinated, such as "group".
 	Subject string
 	Logger  *slog.Logger
+}
+
+// topicIn returns nil also while a topic of that name is a user's.
+func (c *Config) topicIn(view *zkmeta.View) *zkmeta.Topic {
+	if !naming.IsInternalAt(view.FeatureLevel, c.Topic.Name) {
+		return nil
+	}
+	return view.Topics[c.Topic.Name]
 }
 
 func (c *Config) errMoved() error {
@@ -110,7 +119,7 @@ func (c *Set[M, Reply]) follow(ctx context.Context) {
 // place runs one shard for each leader epoch that this broker has in view.
 func (c *Set[M, Reply]) place(ctx context.Context, view *zkmeta.View) {
 	former := c.placement.Load()
-	next := &placement[M, Reply]{topic: view.Topics[c.config.Topic.Name], replaced: make(chan struct{})}
+	next := &placement[M, Reply]{topic: c.config.topicIn(view), replaced: make(chan struct{})}
 	if next.topic != nil {
 		next.shards = make([]*Shard[M, Reply], len(next.topic.Partitions))
 	}
@@ -149,7 +158,7 @@ func (p *placement[M, Reply]) shard(partition int) *Shard[M, Reply] {
 func (c *Set[M, Reply]) current(ctx context.Context) (*placement[M, Reply], error) {
 	for {
 		p := c.placement.Load()
-		if p.topic == c.config.Broker.View().Topics[c.config.Topic.Name] {
+		if p.topic == c.config.topicIn(c.config.Broker.View()) {
 			return p, nil
 		}
 		select {

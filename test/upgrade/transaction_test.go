@@ -27,9 +27,14 @@ func TestTheFirstReleaseReadsOnlyCommittedRecords(t *testing.T) {
 		require.JSONEq(t, "[]", current.run(t, "transaction list --json --brokers %s", brokers))
 	}
 	requireNoTransactions("a release without transactions")
+	released.run(t, "topic create __transaction_state --brokers %s", brokers)
 	b.Binary = string(current)
 	require.NoError(t, b.Restart(ctx))
 	requireNoTransactions("needs feature level 2")
+	current.feed(t, "mine\n", "produce __transaction_state --brokers %s", brokers)
+	require.Equal(t, "mine\n", current.run(t, "consume __transaction_state --brokers %s", brokers))
+	requireBlocked(t, brokers, "__transaction_state")
+	current.run(t, "topic delete __transaction_state --brokers %s", brokers)
 	current.run(t, "cluster upgrade --brokers %s", brokers)
 
 	c, err := client.Dial(ctx, client.Config{Brokers: []string{brokers}, Timeout: patience})

@@ -157,7 +157,7 @@ func (c *Controller) alterTopic(r codec.AlterTopicRequest) (codec.TopicMetadata,
 	}
 	wanted := cmp.Or(r.Partitions, current)
 	sameCleanup := altered.Settings.Compact == t.record.Settings.Compact && altered.Settings.Deletes() == t.record.Settings.Deletes()
-	if naming.IsInternal(r.Name) && (wanted != current || !sameCleanup || len(r.Configs) > 0) {
+	if naming.IsInternalAt(c.level(), r.Name) && (wanted != current || !sameCleanup || len(r.Configs) > 0) {
 		return codec.TopicMetadata{}, errcode.Errorf(errcode.InvalidTopic, "coordinators would lose their state if the partition count or cleanup of %s changed", r.Name)
 	}
 	if wanted != current {
@@ -191,7 +191,7 @@ func (c *Controller) deleteTopic(r codec.DeleteTopicRequest) error {
 		return err
 	case r.Name == naming.OffsetsTopic:
 		return errcode.Errorf(errcode.InvalidTopic, `%s holds every group's offsets and cannot be deleted: use "echolog group delete"`, r.Name)
-	case r.Name == naming.TransactionsTopic:
+	case naming.IsInternalAt(c.level(), r.Name):
 		return errcode.Errorf(errcode.InvalidTopic, `%s holds every transaction's outcome and cannot be deleted: use "echolog transaction abort"`, r.Name)
 	}
 	var brokers []int32

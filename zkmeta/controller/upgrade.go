@@ -10,6 +10,7 @@ import (
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/internal/feature"
+	"github.com/echolog/echolog/internal/naming"
 	"github.com/echolog/echolog/zkmeta/tree"
 )
 
@@ -19,7 +20,7 @@ import (
 //
 // A broker that is down counts only if it holds replicas. Nobody knows which
 // release it runs, and an older one could not bring those replicas back.
-func PlanUpgrade(level feature.Level, live map[int32]tree.BrokerLevels, replicas iter.Seq[[]int32]) (codec.UpgradeReply, error) {
+func PlanUpgrade(level feature.Level, live map[int32]tree.BrokerLevels, hasTransactionsTopic bool, replicas iter.Seq[[]int32]) (codec.UpgradeReply, error) {
 	plan := codec.UpgradeReply{From: level, To: level}
 	if level >= feature.Highest {
 		return plan, nil
@@ -44,6 +45,9 @@ func PlanUpgrade(level feature.Level, live map[int32]tree.BrokerLevels, replicas
 	for _, id := range slices.Sorted(maps.Keys(down)) {
 		obstacles = append(obstacles, fmt.Sprintf("broker %d holds replicas and is down, so start it (on an empty directory, if its disk is lost)", id))
 	}
+	if hasTransactionsTopic && !naming.IsInternalAt(level, naming.TransactionsTopic) {
+		obstacles = append(obstacles, fmt.Sprintf("transactions need the name of topic %s, so copy what you need from it, and delete it", naming.TransactionsTopic))
+	}
 	if len(obstacles) > 0 {
 		return plan, errcode.Errorf(errcode.UpgradeBlocked, "the cluster stays at feature level %d: %s", level, strings.Join(obstacles, "; "))
 	}
@@ -62,7 +66,8 @@ func supportedByAll(live map[int32]tree.BrokerLevels) feature.Level {
 func (c *Controller) level() feature.Level { return feature.Stated(c.cluster.FeatureLevel) }
 
 func (c *Controller) upgrade() (codec.UpgradeReply, error) {
-	plan, err := PlanUpgrade(c.level(), c.levels, func(yield func([]int32) bool) {
+	taken, _ := c.findTopic(naming.TransactionsTopic)
+	plan, err := PlanUpgrade(c.level(), c.levels, taken != nil, func(yield func([]int32) bool) {
 		for p := range c.allPartitions {
 			if !yield(p.state.Replicas) {
 				return

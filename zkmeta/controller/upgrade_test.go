@@ -10,6 +10,7 @@ import (
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/internal/feature"
+	"github.com/echolog/echolog/internal/naming"
 	"github.com/echolog/echolog/zkmeta/controller"
 	"github.com/echolog/echolog/zkmeta/tree"
 )
@@ -94,4 +95,21 @@ func TestTheLevelWaitsForABrokerThatHoldsOnlyALaterTopic(t *testing.T) {
 	s.runWith(map[int32]tree.BrokerLevels{1: upgraded, 2: upgraded, 3: upgraded})
 	_, err := s.ask(codec.ControlRequest{Upgrade: true})
 	require.ErrorContains(t, err, "broker 4 holds replicas and is down")
+}
+
+func TestTheLevelWaitsUntilAUsersTopicGivesUpTheNameForTransactions(t *testing.T) {
+	s, upgrade := atLevel1(t), codec.ControlRequest{Upgrade: true}
+	deletion := codec.ControlRequest{DeleteTopic: &codec.DeleteTopicRequest{Name: naming.TransactionsTopic}}
+	s.create(naming.TransactionsTopic, 1, 3)
+	s.runWith(map[int32]tree.BrokerLevels{1: upgraded, 2: upgraded, 3: upgraded})
+	_, err := s.ask(upgrade)
+	require.ErrorContains(t, err, naming.TransactionsTopic)
+	_, err = s.ask(deletion)
+	require.NoError(t, err)
+	_, err = s.ask(upgrade)
+	require.NoError(t, err)
+
+	s.create(naming.TransactionsTopic, 1, 3)
+	_, err = s.ask(deletion)
+	require.ErrorIs(t, err, errcode.InvalidTopic)
 }
