@@ -111,7 +111,9 @@ func isAbsent(cluster *broker.Cluster, p codec.Participant) bool {
 	if p.Group != "" {
 		return cluster.Topics[naming.OffsetsTopic] == nil
 	}
-	return cluster.Topic(p.Partition.Topic) == nil
+	// A topic that was restored from a backup may have fewer partitions than it had.
+	topic := cluster.Topic(p.Partition.Topic)
+	return topic == nil || int(p.Partition.Index) >= len(topic.Partitions)
 }
 
 // hostOf returns the broker that takes a participant's markers.

@@ -16,8 +16,8 @@ import (
 // coordinator is going to end. Only lost data makes one: a marker, or a coordinator's
 // record. Left alone it would hold back committed readers for ever.
 
-// maxSuspects bounds one call.
-const maxSuspects = 1024
+// maxSuspects keeps one call within a peer's frame, even with the longest names of groups.
+const maxSuspects = 512
 
 // A suspect may be an orphan.
 type suspect struct {

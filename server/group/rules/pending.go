@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -227,11 +228,14 @@ func (g *group) transactions() []*transaction {
 
 // Pending returns the transactions that hold offsets, by group and producer id.
 func (s *Shard) Pending() (pending []codec.PendingOffsets) {
-	for _, g := range s.groupsByName() {
-		for _, t := range g.transactions() {
+	for _, g := range s.groups {
+		for _, t := range g.pending {
 			pending = append(pending, codec.PendingOffsets{Group: g.name, Producer: t.Producer, Number: t.number, SinceMillis: t.since.UnixMilli()})
 		}
 	}
+	slices.SortFunc(pending, func(a, b codec.PendingOffsets) int {
+		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.ID, b.ID), cmp.Compare(a.Number, b.Number))
+	})
 	return pending
 }
 
