@@ -140,6 +140,8 @@ func (k *Kafka) config(index int, controllers []string) string {
 		"controller.quorum.voters=" + strings.Join(voters, ","),
 		"log.dirs=" + k.DataDir(index),
 		fmt.Sprintf("offsets.topic.replication.factor=%d", min(len(controllers), 3)),
+		fmt.Sprintf("transaction.state.log.replication.factor=%d", min(len(controllers), 3)),
+		fmt.Sprintf("transaction.state.log.min.isr=%d", min(len(controllers), 2)),
 	}, k.options.Properties...), "\n")
 }
 
