@@ -34,6 +34,8 @@ func (r *Results) kafkaCharts() []chart {
 		{title: "Kafka's Java producer, 100 partitions", workload: "java-100", phase: "produce", metric: Throughput},
 		{title: "Produce to consume at 10,000 records/s (less is better)", workload: "paced-100", phase: endToEnd, metric: P99},
 		{title: "Produce to consume at half of Kafka's top rate (less is better)", workload: "paced-half", phase: endToEnd, metric: P99},
+		{title: "Small transactions, 16 producers", workload: "transactions-16", phase: commitToRead, metric: TransactionRate},
+		{title: "Commit to read, 1 producer (less is better)", workload: "transactions-1", phase: commitToRead, metric: P99},
 		{title: "A reader at the tail", workload: "reader-tail", phase: "consume", metric: Throughput},
 		{title: "A reader 5 s behind", workload: "reader-behind", phase: "consume", metric: Throughput},
 		{title: "A reader of cold data", workload: "reader-behind", phase: "cold consume", metric: Throughput},

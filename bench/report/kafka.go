@@ -7,7 +7,10 @@ import (
 	"strings"
 )
 
-const endToEnd = "produce to consume"
+const (
+	endToEnd     = "produce to consume"
+	commitToRead = "commit to read"
+)
 
 // variant is a workload or a suffix of systems' names, and the words for it.
 type variant struct{ name, words string }
@@ -27,7 +30,7 @@ type comparison struct {
 	bound float64
 }
 
-func (c comparison) moreIsBetter() bool { return c.metric == Throughput }
+func (c comparison) moreIsBetter() bool { return c.metric == Throughput || c.metric == TransactionRate }
 
 // comparisons lists all that is compared with Kafka.
 func comparisons() []comparison {
@@ -55,9 +58,27 @@ func comparisons() []comparison {
 			{"consume 5 s behind, to Kafka", "reader-behind", "consume", Throughput, "echolog", "kafka", 1},
 			{"consume from cold disk, to Kafka", "reader-behind", "cold consume", Throughput, "echolog", "kafka", 1},
 		},
+		transactionComparisons(),
 		keyed("broker CPU per GB, %s, to Kafka", keyedLoads, ServerCPU, "", 0.6),
 		keyed("resident memory, %s, to Kafka", keyedLoads, PeakResident, "", 0.25),
 	)
+}
+
+func transactionComparisons() (list []comparison) {
+	for _, figure := range []struct {
+		words  string
+		metric Metric
+	}{{"small transactions", TransactionRate}, {"p50 from commit to read", P50}, {"p99 from commit to read", P99}} {
+		for _, replicas := range replications {
+			for _, load := range []variant{{"transactions-1", "1 producer"}, {"transactions-16", "16 producers"}} {
+				list = append(list, comparison{
+					fmt.Sprintf("%s, %s, %s, to Kafka as shipped", figure.words, load.words, replicas.words), load.name, commitToRead, figure.metric,
+					"echolog" + replicas.name, "kafka" + replicas.name, 1,
+				})
+			}
+		}
+	}
+	return list
 }
 
 func (r *Results) kafkaTargets() []Target {

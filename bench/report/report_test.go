@@ -98,6 +98,19 @@ func TestReportShowsALossAndTheRoundsBehindIt(t *testing.T) {
 	require.Contains(t, text, "Not a full run")
 }
 
+func TestTransactionsMustBeAsManyAsKafkasAndNoSlower(t *testing.T) {
+	results := &Results{Missing: []string{"keyed-1/kafka"}}
+	for system, figure := range map[string]float64{"echolog-x3": 200, "kafka-x3": 100} {
+		for _, metric := range []Metric{TransactionRate, P99} {
+			results.Add(Traits{}, Sample{Key{"transactions-16", system, commitToRead}, metric, figure})
+		}
+	}
+	require.Equal(t, []Target{
+		atLeast("small transactions, 16 producers, three replicas, to Kafka as shipped", 2, 1),
+		atMost("p99 from commit to read, 16 producers, three replicas, to Kafka as shipped", 2, 1),
+	}, results.Targets())
+}
+
 func TestDropForgetsOneTrialAndItsFailures(t *testing.T) {
 	results := keyedResults()
 	results.AddFailure("keyed-100", "kafka", os.ErrClosed)

@@ -21,10 +21,14 @@ const (
 // NewSender opens a franz-go producer: idempotent, acks=all, uncompressed, with batches
 // of up to 1 MB. It gives each record a random key, which it hashes as Kafka's Java client does.
 func (t *KeyedTopic) NewSender() (perf.Sender, error) {
-	client, err := connectFranz(t.server,
-		kgo.DefaultProduceTopic(t.Name), kgo.ProducerLinger(Linger), kgo.ProducerBatchCompression(kgo.NoCompression()),
-		kgo.RecordPartitioner(kgo.StickyKeyPartitioner(nil)), kgo.MaxBufferedRecords(franzBufferRecords), kgo.MetadataMinAge(pollInterval))
+	client, err := t.connectProducer()
 	return keyedProducer{client, rand.NewPCG(1, 1)}, err
+}
+
+func (t *KeyedTopic) connectProducer(options ...kgo.Opt) (*kgo.Client, error) {
+	return connectFranz(t.server, append(options,
+		kgo.DefaultProduceTopic(t.Name), kgo.ProducerLinger(Linger), kgo.ProducerBatchCompression(kgo.NoCompression()),
+		kgo.RecordPartitioner(kgo.StickyKeyPartitioner(nil)), kgo.MaxBufferedRecords(franzBufferRecords), kgo.MetadataMinAge(pollInterval))...)
 }
 
 type keyedProducer struct {
@@ -48,14 +52,18 @@ func (p keyedProducer) Send(ctx context.Context, values [][]byte, done func(erro
 // NewReceiver opens a franz-go consumer that reads each partition from an offset. It takes
 // no fetch until its first record is as old as delay. A reader that retention overtakes fails.
 func (t *KeyedTopic) NewReceiver(offset int64, delay time.Duration) (perf.Receiver, error) {
+	client, err := t.connectConsumer(offset)
+	return delayedConsumer{client, delay}, err
+}
+
+func (t *KeyedTopic) connectConsumer(offset int64, options ...kgo.Opt) (*kgo.Client, error) {
 	offsets := make(map[int32]kgo.Offset, t.Partitions)
 	for partition := range int32(t.Partitions) {
 		offsets[partition] = kgo.NoResetOffset().At(offset)
 	}
-	client, err := connectFranz(t.server,
+	return connectFranz(t.server, append(options,
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{t.Name: offsets}), kgo.ConsumeResetOffset(kgo.NoResetOffset()),
-		kgo.FetchMaxPartitionBytes(franzFetchBytes), kgo.MetadataMinAge(pollInterval))
-	return delayedConsumer{client, delay}, err
+		kgo.FetchMaxPartitionBytes(franzFetchBytes), kgo.MetadataMinAge(pollInterval))...)
 }
 
 type delayedConsumer struct {

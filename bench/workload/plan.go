@@ -34,6 +34,8 @@ func sustainedPlan(results *report.Results) []*workload {
 		pacedByKafka(results, triple...),
 		tailReader(single...),
 		lateReader(single...),
+		transactions(mostTransactors, both...),
+		transactions(1, both...),
 		sustainedRaw(system.EchoLog, system.CeilingDirect),
 		// The largest topics come last, as a server takes long to get over one.
 		paced(1000, system.EchoLog3, system.EchoLog3InMemory),

@@ -55,7 +55,7 @@ func (t *trial) recordLatency(phase string, latency *perf.Latencies) {
 
 // summary returns the first figure of each phase, and for a sustained trial all that tuning needs.
 func (t *trial) summary() string {
-	tuning := []report.Metric{report.P50, report.P99, report.ServerCPU, report.ClientCPU, report.PeakResident, report.Syncs, report.Flushes, report.Compiling}
+	tuning := []report.Metric{report.TransactionRate, report.P50, report.P99, report.ServerCPU, report.ClientCPU, report.PeakResident, report.Syncs, report.Flushes, report.Compiling}
 	var text strings.Builder
 	for i, sample := range t.samples {
 		switch {
