@@ -33,7 +33,6 @@ var (
 )
 
 var franzFailures = map[string]excuse{
-	"TestTxnEtl":                         {"transactions are not built", "TRANSACTIONAL_ID_AUTHORIZATION_FAILED"},
 	"TestShareGroup":                     noShareGroups,
 	"TestShareGroupETL":                  noShareGroups,
 	"TestShareGroupAckOnClose":           noShareGroups,

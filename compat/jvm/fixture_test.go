@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -40,6 +41,9 @@ func startCluster(t *testing.T) *cluster {
 	t.Cleanup(c.native.Close)
 	return c
 }
+
+// BrokerList also serves a cluster that is Apache Kafka.
+func (c *cluster) BrokerList() string { return strings.Join(c.addrs, ",") }
 
 // until waits for check to return nil. It gives up once a program has ended by itself.
 func (c *cluster) until(check func() error) {

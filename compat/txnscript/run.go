@@ -11,6 +11,15 @@ import (
 	"github.com/echolog/echolog/test/harness"
 )
 
+// The brokers' roles. Each also leads a partition of every topic.
+const (
+	// coordinator has every transactional id.
+	coordinator int32 = 1
+	spared      int32 = 2
+	// leader also has the groups.
+	leader int32 = 3
+)
+
 // Run plays the script on brokers that stay up.
 func Run(t *testing.T, addrs []string, clients map[string]Client) {
 	p := newPlay(t, addrs, clients)
@@ -25,9 +34,9 @@ func RunThroughKills(t *testing.T, cluster *harness.Cluster, clients map[string]
 	p := newPlay(t, cluster.Addrs(), clients)
 	p.round("calm", func() {})
 
-	p.round("leader killed", func() { p.kill(cluster.Broker(p.groupCoordinator)) })
+	p.round("leader killed", func() { p.kill(cluster.Broker(leader)) })
 	require.NoError(t, cluster.StartBrokers(p.ctx))
-	p.round("coordinator killed", func() { p.kill(cluster.Broker(p.coordinator)) })
+	p.round("coordinator killed", func() { p.kill(cluster.Broker(coordinator)) })
 	p.step("protocol", (*actor).requireProtocol)
 }
 
@@ -37,19 +46,25 @@ type play struct {
 
 	t      *testing.T
 	actors []*actor
-	// One broker coordinates every transactional id. Another, if there is one, coordinates every group.
-	coordinator, groupCoordinator int32
 }
 
 func newPlay(t *testing.T, addrs []string, clients map[string]Client) *play {
-	p := &play{stage: newStage(t, addrs), t: t, coordinator: 1, groupCoordinator: int32(len(addrs))}
+	p := &play{stage: newStage(t, addrs), t: t}
 	for name, client := range clients {
 		a := &actor{Client: client, stage: p.stage, name: name, ids: make(map[string]string), open: make(map[string][]string)}
 		a.input.name, a.held.name, a.copies.name = name+"-input", name+"-held", name+"-copies"
 		p.createTopics(t, a.input.name, a.held.name, a.copies.name)
-		a.group = p.nameAt(t, p.admin.FindGroupCoordinators, p.groupCoordinator, name)
+		switch {
+		case len(addrs) == 1:
+			a.groupCoordinator = coordinator
+		case a.NeedsItsGroupCoordinator:
+			a.groupCoordinator = spared
+		default:
+			a.groupCoordinator = leader
+		}
+		a.group = p.nameAt(t, p.admin.FindGroupCoordinators, a.groupCoordinator, name)
 		for _, producer := range append([]string{copier}, holders...) {
-			a.ids[producer] = p.nameAt(t, p.admin.FindTxnCoordinators, p.coordinator, name+"-"+producer)
+			a.ids[producer] = p.nameAt(t, p.admin.FindTxnCoordinators, coordinator, name+"-"+producer)
 		}
 		p.actors = append(p.actors, a)
 	}
@@ -132,22 +147,21 @@ func (p *play) checkRoles() error {
 	for _, topic := range topics {
 		leaders := make(map[int32]bool)
 		for _, partition := range topic.Partitions {
-			if len(partition.ISR) == p.brokers {
-				leaders[partition.Leader] = true
-			} else {
+			if len(partition.ISR) < p.brokers {
 				return fmt.Errorf("%s-%d has only %v in sync", topic.Topic, partition.Partition, partition.ISR)
 			}
+			leaders[partition.Leader] = true
 		}
 		if len(leaders) < p.brokers {
 			return fmt.Errorf("only %v lead %s", leaders, topic.Topic)
 		}
 	}
 	for _, a := range p.actors {
-		if found := p.admin.FindGroupCoordinators(p.ctx, a.group)[a.group]; found.NodeID != p.groupCoordinator {
+		if found := p.admin.FindGroupCoordinators(p.ctx, a.group)[a.group]; found.NodeID != a.groupCoordinator {
 			return fmt.Errorf("the group has moved: %+v", found)
 		}
 		for _, id := range a.ids {
-			if found := p.admin.FindTxnCoordinators(p.ctx, id)[id]; found.NodeID != p.coordinator {
+			if found := p.admin.FindTxnCoordinators(p.ctx, id)[id]; found.NodeID != coordinator {
 				return fmt.Errorf("the transactional id has moved: %+v", found)
 			}
 		}

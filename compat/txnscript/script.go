@@ -21,6 +21,8 @@ type Client struct {
 	Ask func(command string) string
 	// BumpsEpochs says whether it gives each transaction an epoch of its own, by KIP-890.
 	BumpsEpochs bool
+	// NeedsItsGroupCoordinator puts its group on the broker that is never killed.
+	NeedsItsGroupCoordinator bool
 }
 
 // The names of a client's producers. All but the copier hold a transaction open for a whole round.
@@ -53,6 +55,8 @@ type actor struct {
 	name  string
 	ids   map[string]string
 	group string
+	// groupCoordinator is the broker that has the group while all are up.
+	groupCoordinator int32
 	// The holders write to held. The copier reads input, and writes to copies.
 	input, held, copies topic
 	open                map[string][]string

@@ -19,7 +19,7 @@ import org.apache.kafka.streams.kstream.TimeWindows;
 import org.apache.kafka.streams.processor.StateRestoreListener;
 
 /**
- * Usage: CountOrders BROKERS STATE_DIR
+ * Usage: CountOrders BROKERS STATE_DIR SETTING=VALUE...
  *
  * <p>Joins "orders" (order: customer) with "customers" (customer: region) into "shipments" (order:
  * region), and counts each region's orders by the minute into "counts" (region@start: count). Prints
@@ -35,6 +35,10 @@ public final class CountOrders implements StateRestoreListener {
     settings.put(StreamsConfig.DEFAULT_VALUE_SERDE_CLASS_CONFIG, Serdes.StringSerde.class);
     settings.put(StreamsConfig.COMMIT_INTERVAL_MS_CONFIG, 500);
     settings.put(StreamsConfig.REPARTITION_PURGE_INTERVAL_MS_CONFIG, 1000);
+    for (int i = 2; i < args.length; i++) {
+      String[] setting = args[i].split("=", 2);
+      settings.put(setting[0], setting[1]);
+    }
 
     KafkaStreams streams = new KafkaStreams(topology(), settings);
     streams.setGlobalStateRestoreListener(new CountOrders());
