@@ -127,11 +127,11 @@ var listed = []fault{
 	},
 	{
 		"a write opens a transaction that has ended since it was verified", "storage/stage_transaction.go",
-		"case number != 0 && number <= s.number:", "case false:", "",
+		"case number != 0 && number <= s.number:", "case false:", "./storage TestWhatMayFollowATransaction",
 	},
 	{
 		"the markers of a transaction leave before its decision commits", "server/transaction/machine.go",
-		"m.out.After(delivery.AfterRecord,", "m.out.After(0,", "",
+		"m.out.After(delivery.AfterRecord,", "m.out.After(0,", "./server/transaction TestMarkersWaitForTheDecisionAndFollowOneThatSeemedToFail",
 	},
 	{
 		"the stable offset ignores open transactions", "replica/read.go",
