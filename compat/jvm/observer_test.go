@@ -44,6 +44,10 @@ func (o *observer) createTopics(configs map[string]*string, topics ...string) {
 	o.t.Helper()
 	created, err := o.admin.CreateTopics(o.t.Context(), partitions, int16(len(o.addrs)), configs, topics...)
 	require.NoError(o.t, errors.Join(err, created.Error()))
+	// Apache Kafka answers before its brokers know the topics.
+	for _, topic := range topics {
+		o.ends(topic)
+	}
 }
 
 // ends returns the high watermark of each partition.
