@@ -25,12 +25,13 @@ func (p *Partition) OpenTransactions() []codec.OpenTransaction {
 	return p.log.OpenTransactions()
 }
 
-// Producers lists those that the leader remembers.
+// Producers lists those that this replica remembers. A follower answers too, since
+// `kafka-transactions find-hanging` asks a broker about every replica that it has.
 func (p *Partition) Producers() ([]codec.ProducerState, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err := p.checkLeader(codec.NoEpoch); err != nil {
-		return nil, err
+	if p.log == nil || p.closed {
+		return nil, errcode.Errorf(errcode.NotLeader, "broker %d has no open log of %s; refresh the metadata", p.assignment.Self.ID, p.name)
 	}
 	return p.log.Producers(), nil
 }

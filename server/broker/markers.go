@@ -40,7 +40,7 @@ func (b *Broker) OpenTransactions() []codec.OpenTransaction {
 	return open
 }
 
-// Producers lists what a partition that this broker leads remembers. It does not block.
+// Producers lists what this broker's replica of a partition remembers. It does not block.
 func (b *Broker) Producers(id codec.PartitionID) ([]codec.ProducerState, error) {
 	p, err := b.partition(id)
 	if err != nil {
