@@ -40,6 +40,9 @@ func (p *Partition) probe(probe codec.Probe) codec.ProbeResult {
 		Checkpoint: probe.Checkpoint,
 		Reluctant:  p.departure != staying || p.hung() || p.damaged() || p.recentlyFull(p.host.config.Now()),
 	}
+	if p.log != nil {
+		result.LowestMinISR = p.log.LowestMinISR()
+	}
 	if p.departure == stopping {
 		p.departure = declined
 	}

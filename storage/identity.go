@@ -2,6 +2,7 @@ package storage
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io/fs"
@@ -22,11 +23,19 @@ type Identity struct {
 	Partitions int32             `json:"partitions"`
 	Replicas   []int32           `json:"replicas"`
 	Settings   settings.Values   `json:"settings"`
+	// FormerMinISR is the lowest min-isr under which the log has had records, if that is below the present one.
+	FormerMinISR int32 `json:"former_min_isr,omitempty"`
 }
+
+func (id *Identity) lowestMinISR() int32 { return cmp.Or(id.FormerMinISR, id.Settings.MinISR) }
+
+// LowestMinISR is the fewest replicas with which a record of the log may have committed.
+// It belongs to the writer.
+func (l *Log) LowestMinISR() int32 { return l.lowestMinISR }
 
 func (id *Identity) equal(other *Identity) bool {
 	return id.Partition == other.Partition && id.Topic == other.Topic && id.Partitions == other.Partitions &&
-		slices.Equal(id.Replicas, other.Replicas) && id.Settings == other.Settings
+		slices.Equal(id.Replicas, other.Replicas) && id.Settings == other.Settings && id.FormerMinISR == other.FormerMinISR
 }
 
 func parseIdentity(data []byte) (Identity, error) {
@@ -79,6 +88,10 @@ func (l *Log) Configure(id Identity) error {
 	l.mu.Lock()
 	l.settings = id.Settings
 	l.mu.Unlock()
+	if id.FormerMinISR = 0; l.lowestMinISR < id.Settings.MinISR && l.EndOffset() > 0 {
+		id.FormerMinISR = l.lowestMinISR
+	}
+	l.lowestMinISR = id.lowestMinISR()
 	l.internal.Store(naming.IsInternal(id.Topic))
 	if id.Settings.Level() > l.dir.FeatureLevel() {
 		id.Settings = id.Settings.ForLevel1() // Until a repeat finds the directory's level raised.

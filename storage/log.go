@@ -79,6 +79,7 @@ type Log struct {
 	// storedIdentity is what the identity file durably holds. It is nil until the
 	// file has been read, and empty after a failure has left that in doubt.
 	storedIdentity *Identity
+	lowestMinISR   int32
 	// preparedToWrite says that what was found at open is known to be durable; see prepareToWrite.
 	preparedToWrite, hasManifest bool
 	// eraSpent says that the journal may have entries of this era past the end; see leaveSpentEra.

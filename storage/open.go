@@ -45,9 +45,11 @@ func (l *Log) open(id Identity) error {
 		return err
 	}
 	if slices.Contains(names, identityName) {
-		if _, err := l.dir.readIdentity(id.Partition); isNewer(err) {
+		stored, err := l.dir.readIdentity(id.Partition)
+		if isNewer(err) {
 			return err
 		}
+		l.lowestMinISR = stored.lowestMinISR()
 	}
 	synced, err := l.load(names)
 	if err != nil {

@@ -137,7 +137,9 @@ func (b *Broker) join(ctx context.Context) (*zkmeta.Node, error) {
 		}
 		config.Rebuild = make([]zkmeta.StoredPartition, len(identities))
 		for i, identity := range identities {
-			config.Rebuild[i] = zkmeta.StoredPartition(identity)
+			config.Rebuild[i] = zkmeta.StoredPartition{
+				Partition: identity.Partition, Topic: identity.Topic, Partitions: identity.Partitions, Replicas: identity.Replicas, Settings: identity.Settings,
+			}
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, b.config.JoinTimeout)

@@ -11,6 +11,11 @@ import (
 func (c *Controller) electRebuilt(e *election) {
 	p, logs := e.partition, e.results()
 	minISR := min(max(int(p.topic.record.Settings.MinISR), 1), len(logs))
+	for _, log := range logs {
+		if log.LowestMinISR > 0 { // The setting may have been raised since a record committed.
+			minISR = min(minISR, int(log.LowestMinISR))
+		}
+	}
 	sound := slices.DeleteFunc(slices.Clone(logs), func(log *codec.ProbeResult) bool { return log.Fault != "" })
 	switch {
 	case len(p.state.Replicas) == 0:

@@ -53,6 +53,17 @@ func TestARebuildWaitsForEveryReplica(t *testing.T) {
 	require.Equal(t, []int32{2, 3}, s.isr())
 }
 
+func TestARebuildKeepsWhatCommittedBeforeMinISRWasRaised(t *testing.T) {
+	s, long, stored := newStory(t, 0), logOf(388, 0, 0), storedOrders()
+	long.lowestMinISR, stored.Settings.MinISR = 2, 3
+	s.start(1, long)
+	s.start(2, long)
+	s.start(3, logOf(64, 0, 0))
+	s.handIn(stored)
+	require.Equal(t, codec.Checkpoint{Offset: 388}, s.checkpoint())
+	require.Equal(t, []int32{1, 2}, s.isr())
+}
+
 func TestWhoLeadsAfterARebuild(t *testing.T) {
 	trimmed := logOf(90, 6, 70)
 	trimmed.start = 80

@@ -37,11 +37,12 @@ type story struct {
 
 // replicaLog is a log with the given epochs that ends at end.
 type replicaLog struct {
-	start, end int64
-	epochs     []codec.EpochStart
-	damage     []codec.OffsetRange
-	reluctant  bool
-	unreadable bool
+	start, end   int64
+	epochs       []codec.EpochStart
+	damage       []codec.OffsetRange
+	reluctant    bool
+	unreadable   bool
+	lowestMinISR int32
 }
 
 // logOf takes pairs of epoch and first offset.
@@ -73,7 +74,7 @@ func (l replicaLog) answer(self codec.Member, probe codec.Probe) codec.ProbeResu
 		return codec.ProbeResult{Partition: probe.Partition, Replica: self, Checkpoint: probe.Checkpoint, Fault: "input/output error"}
 	}
 	result := codec.ProbeResult{
-		Partition: probe.Partition, Replica: self, Checkpoint: probe.Checkpoint, Epochs: l.epochs, Reluctant: l.reluctant,
+		Partition: probe.Partition, Replica: self, Checkpoint: probe.Checkpoint, Epochs: l.epochs, Reluctant: l.reluctant, LowestMinISR: l.lowestMinISR,
 		Holds: l.end >= probe.Checkpoint.Offset && l.epochBefore(probe.Checkpoint.Offset) == probe.Checkpoint.Epoch,
 		Log:   codec.Checkpoint{Offset: l.end, Epoch: l.epochBefore(l.end), StartOffset: l.start},
 	}

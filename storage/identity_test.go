@@ -1,0 +1,24 @@
+package storage
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/echolog/echolog/internal/settings"
+)
+
+func TestALogRemembersTheLowestMinISROfItsRecords(t *testing.T) {
+	f := newFixture(t, 1000)
+	setMinISR := func(count int32) { f.configure(func(s *settings.Values) { s.MinISR = count }) }
+	setMinISR(1)
+	setMinISR(2)
+	require.EqualValues(t, 2, f.LowestMinISR(), "it had no records under the first")
+	f.put(batchOf("v"))
+	setMinISR(3)
+	f.restart()
+	require.EqualValues(t, 2, f.LowestMinISR())
+	setMinISR(1)
+	setMinISR(3)
+	require.EqualValues(t, 1, f.LowestMinISR())
+}
