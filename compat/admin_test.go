@@ -1,7 +1,6 @@
 package compat
 
 import (
-	"os/exec"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -15,7 +14,6 @@ func TestAdmin(t *testing.T) {
 	c.run("topics", administerTopics)
 	c.run("records", administerRecords)
 	c.run("groups", administerGroups)
-	c.run("transactions", refuseTransactions)
 	runTogether(c, map[string]script{"confluent-kafka": confluent, "kafkajs": kafkaJS}, func(c *cluster, client script) {
 		c.output(nil, client.command(c, "admin", c.topicName()))
 	})
@@ -121,12 +119,4 @@ func administerGroups(c *cluster) {
 	offsets, err := admin.FetchOffsets(ctx, group)
 	require.NoError(t, err)
 	require.Empty(t, offsets)
-}
-
-func refuseTransactions(c *cluster) {
-	topic := c.createTopic(1, nil)
-	require.ErrorIs(c.t, c.franz(kgo.TransactionalID("ledger")).BeginTransaction(), kerr.TransactionalIDAuthorizationFailed)
-	output, err := exec.CommandContext(c.ctx, "kcat", "-b", c.BrokerList(), "-P", "-t", topic, "-X", "transactional.id=ledger").CombinedOutput()
-	require.Error(c.t, err)
-	require.Contains(c.t, string(output), "transactions are not supported")
 }

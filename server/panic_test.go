@@ -156,7 +156,7 @@ func (h panicsAtWarnings) WithAttrs([]slog.Attr) slog.Handler { return h }
 func (panicsAtWarnings) Enabled(context.Context, slog.Level) bool { return true }
 
 func (panicsAtWarnings) Handle(_ context.Context, record slog.Record) error {
-	if strings.Contains(record.Message, "transactions") {
+	if strings.Contains(record.Message, "SASL") {
 		panic("planted")
 	}
 	return nil
@@ -167,7 +167,7 @@ func TestAPanicIsCountedInTheMetrics(t *testing.T) {
 	config.Logger = slog.New(panicsAtWarnings{slog.DiscardHandler})
 	s := start(t, config)
 	w := connect(t, s.Addr())
-	w.sendKafka(&kmsg.InitProducerIDRequest{TransactionalID: new("tx")})
+	w.sendKafka(&kmsg.SASLAuthenticateRequest{})
 	w.requireClosed()
 	page, err := harness.Get(t.Context(), "http://"+s.MetricsAddr()+"/metrics")
 	require.NoError(t, err)

@@ -47,7 +47,7 @@ func TestBadRequestsNameTheirCauseAndWriteNothing(t *testing.T) {
 		{alter(codec.AlterTopicRequest{Name: "nothing"}), errcode.UnknownTopic, "topic list"},
 		{alter(codec.AlterTopicRequest{Name: "orders", Partitions: 3}), errcode.InvalidPartitions, "cannot go down"},
 		{alter(codec.AlterTopicRequest{Name: "orders", Partitions: 9, Reset: []string{"colour"}}), errcode.InvalidSetting, "not a setting"},
-		{alter(codec.AlterTopicRequest{Name: naming.OffsetsTopic, Partitions: 9}), errcode.InvalidTopic, "groups"},
+		{alter(codec.AlterTopicRequest{Name: naming.OffsetsTopic, Partitions: 9}), errcode.InvalidTopic, "would lose their state"},
 		{codec.ControlRequest{DeleteTopic: &codec.DeleteTopicRequest{Name: naming.OffsetsTopic}}, errcode.InvalidTopic, "group delete"},
 		{codec.ControlRequest{DeleteTopic: &codec.DeleteTopicRequest{Name: "nothing"}}, errcode.UnknownTopic, "no topic"},
 		{recovery(false), errcode.InvalidRequest, "not offline"},
