@@ -60,10 +60,20 @@ def copy(name: str, topic: str, count: str) -> list[str]:
     return [value for _, value in records]
 
 
+def committed(consumer: Consumer) -> list[TopicPartition]:
+    """librdkafka hands a move of the coordinator to the application, which asks again."""
+    while True:
+        try:
+            return consumer.committed(consumer.assignment())
+        except KafkaException as failure:
+            if failure.args[0].code() != KafkaError.NOT_COORDINATOR:
+                raise
+
+
 def abort(name: str) -> None:
     retrying(producers[name].abort_transaction)
     if consumer := consumers.get(name):
-        for partition in consumer.committed(consumer.assignment()):
+        for partition in committed(consumer):
             if partition.error:
                 raise KafkaException(partition.error)
             consumer.seek(TopicPartition(partition.topic, partition.partition, max(0, partition.offset)))
