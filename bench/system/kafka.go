@@ -37,6 +37,8 @@ var kafkaProperties = []string{
 	"log.initial.task.delay.ms=1000",
 	"log.retention.check.interval.ms=1000",
 	"log.segment.delete.delay.ms=500",
+	// A transaction that meets the end of the last one is tried again soon. By default that costs it 20 ms.
+	"add.partitions.to.txn.retry.backoff.ms=1",
 }
 
 func startKafka(ctx context.Context, server *Server, options Options) error {

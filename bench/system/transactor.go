@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -19,7 +20,7 @@ type Transactor struct {
 
 // NewTransactor returns once the producer has its id. The number tells a topic's transactors apart.
 func (t *KeyedTopic) NewTransactor(ctx context.Context, number int) (*Transactor, error) {
-	client, err := t.connectProducer(kgo.TransactionalID(fmt.Sprintf("%s-%d", t.Name, number)))
+	client, err := t.connectProducer(kgo.TransactionalID(fmt.Sprintf("%s-%d", t.Name, number)), kgo.ConcurrentTransactionsBackoff(time.Millisecond))
 	if err != nil {
 		return nil, err
 	}
