@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/diagnosis"
 	"github.com/echolog/echolog/internal/feature"
 )
 
@@ -29,6 +30,10 @@ type Cluster struct {
 	Damaged []TopicPartition
 	// Sick lists the live brokers that cannot do all of their work, by id.
 	Sick []SickBroker
+	// Findings say what is wrong and what to do, worst first. A healthy cluster may have some too.
+	Findings []Finding
+	// Reports are by id, from the brokers that answer. Those of the first release give none.
+	Reports map[int32]BrokerReport
 }
 
 // Broker is a live broker, with the address at which this client reaches it.
@@ -55,7 +60,7 @@ func (s Cluster) Healthy() bool {
 // that does not answer counts as dead, even while its session lasts.
 func (c *Client) Cluster(ctx context.Context) (Cluster, error) {
 	// The roll call comes first, so that the partitions are no older than its answers.
-	silent, damaged, err := c.rollCall(ctx)
+	evidence, err := c.rollCall(ctx)
 	if err != nil {
 		return Cluster{}, err
 	}
@@ -72,9 +77,17 @@ func (c *Client) Cluster(ctx context.Context) (Cluster, error) {
 	for _, broker := range reply.Sick {
 		cluster.Sick = append(cluster.Sick, SickBroker(broker))
 	}
+	evidence.Metadata = reply
+	cluster.Findings, cluster.Reports = diagnosis.Examine(evidence), reportsOf(&evidence)
+	damaged := make(map[codec.PartitionID]bool)
+	for _, ids := range evidence.Damaged {
+		for _, id := range ids {
+			damaged[id] = true
+		}
+	}
 	// A dead broker stays in ISRs until the controller has written its death.
 	addresses := addressesOf(reply.Brokers)
-	dead := func(broker int32) bool { return addresses[broker] == "" || slices.Contains(silent, broker) }
+	dead := func(broker int32) bool { return addresses[broker] == "" || slices.Contains(evidence.Silent, broker) }
 	for _, topic := range reply.Topics {
 		cluster.Partitions += len(topic.Partitions)
 		for index, p := range topic.Partitions {
@@ -95,12 +108,11 @@ func (c *Client) Cluster(ctx context.Context) (Cluster, error) {
 // rollCallTimeout is how long a broker has to show that it is alive.
 const rollCallTimeout = 3 * time.Second
 
-// rollCall returns the brokers that are registered and do not answer, and the
-// partitions of which the others have a damaged replica.
-func (c *Client) rollCall(ctx context.Context) (silent []int32, damaged map[codec.PartitionID]bool, err error) {
+// rollCall asks each registered broker how it stands.
+func (c *Client) rollCall(ctx context.Context) (diagnosis.Evidence, error) {
 	registered, err := c.metadata(ctx, codec.MetadataRequest{})
 	if err != nil {
-		return nil, nil, err
+		return diagnosis.Evidence{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, rollCallTimeout)
 	defer cancel()
@@ -112,14 +124,14 @@ func (c *Client) rollCall(ctx context.Context) (silent []int32, damaged map[code
 		})
 	}
 	calls.Wait()
-	damaged = make(map[codec.PartitionID]bool)
+	evidence := diagnosis.Evidence{Conditions: map[int32]*codec.BrokerCondition{}, Damaged: map[int32][]codec.PartitionID{}}
 	for i, broker := range registered.Brokers {
 		if failures[i] != nil {
-			silent = append(silent, broker.ID)
+			evidence.Silent = append(evidence.Silent, broker.ID)
 		}
-		for _, id := range replies[i].Damaged {
-			damaged[id] = true
+		if evidence.Damaged[broker.ID] = replies[i].Damaged; replies[i].Condition != nil {
+			evidence.Conditions[broker.ID] = replies[i].Condition
 		}
 	}
-	return silent, damaged, nil
+	return evidence, nil
 }

@@ -32,7 +32,7 @@ const NoBroker int32 = -1
 type MetadataRequest struct {
 	Topics    []string `json:"topics,omitempty"`
 	AllTopics bool     `json:"all_topics,omitempty"`
-	// Damage asks for the replicas on this broker that have holes.
+	// Damage asks for the replicas on this broker that have holes, and for its condition.
 	Damage bool `json:"damage,omitempty"`
 }
 
@@ -48,8 +48,9 @@ type MetadataReply struct {
 	PossibleFeatureLevel feature.Level `json:"possible_feature_level,omitempty"`
 	// Sick comes only with AllTopics too.
 	Sick []SickBroker `json:"sick,omitempty"`
-	// Damaged answers Damage.
-	Damaged []PartitionID `json:"damaged,omitempty"`
+	// Damaged and Condition answer Damage.
+	Damaged   []PartitionID    `json:"damaged,omitempty"`
+	Condition *BrokerCondition `json:"condition,omitempty"`
 }
 
 // SickBroker is a live broker that cannot do all of its work.
@@ -153,7 +154,7 @@ type PartitionStatus struct {
 	Warnings []string `json:"warnings,omitempty"`
 }
 
-// ReplicaLag is how many offsets a replica's synced end is behind the leader's end.
+// ReplicaLag is how many offsets a replica's synced end is behind the leader's end, or -1 if the leader does not know.
 type ReplicaLag struct {
 	Broker  int32 `json:"broker"`
 	Offsets int64 `json:"offsets"`

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/build"
 	"github.com/echolog/echolog/server/broker"
 	"github.com/echolog/echolog/server/group"
 	"github.com/echolog/echolog/server/metrics"
@@ -42,6 +43,7 @@ type Server struct {
 	reactor   *reactor.Reactor
 	broker    *broker.Broker
 	adapters  adapters
+	examiner  examiner
 	failed    chan error
 
 	// undo has what Start has set up, to be run last first.
@@ -61,7 +63,8 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	if err := s.start(ctx); err != nil {
 		return nil, errors.Join(err, s.Stop(context.WithoutCancel(ctx)))
 	}
-	config.Logger.Info("serving", "listen", s.reactor.Addrs(), "metrics", s.MetricsAddr(), "data_dir", config.DataDir, "cluster", s.broker.View().ClusterID)
+	config.Logger.Info("serving", "version", build.Version(), "commit", build.Commit(),
+		"listen", s.reactor.Addrs(), "metrics", s.MetricsAddr(), "data_dir", config.DataDir, "cluster", s.broker.View().ClusterID)
 	return s, nil
 }
 
@@ -100,6 +103,7 @@ func (s *Server) start(ctx context.Context) error {
 		core.Close()
 		return nil
 	})
+	s.examiner = examiner{Server: s, dir: dir, groups: groups, transactions: transactions}
 	s.metrics.Watch(metrics.Sources{Broker: s.broker, Reactor: s.reactor, Core: core, Groups: groups, Transactions: transactions, Dir: dir, BudgetBytes: s.config.MemoryBytes})
 	s.reactor.Start()
 	s.onStop(s.drain)
@@ -150,8 +154,8 @@ func (s *Server) startBroker(ctx context.Context, dir *storage.Dir) (err error) 
 		// After a crash, the former session may have to expire first.
 		JoinTimeout: 2*s.config.SessionTimeout + 15*time.Second,
 		MaxLag:      s.config.ReplicaLag, Memory: s.config.brokerMemory(), Rebuild: s.config.RebuildMetadata, Logger: s.config.Logger,
-		ScrubRate: s.config.ScrubRate,
-		OnSync:    s.metrics.ObserveSync, OnCommit: s.metrics.ObserveCommit, OnStoreWrite: s.metrics.ObserveStoreWrite,
+		ScrubRate: s.config.ScrubRate, Condition: s.examiner.condition,
+		OnSync: s.metrics.ObserveSync, OnCommit: s.metrics.ObserveCommit, OnStoreWrite: s.metrics.ObserveStoreWrite,
 	}
 	if s.config.ZooKeeper == "" {
 		config.Store, err = s.config.openMetadataFile(dir)
@@ -206,6 +210,7 @@ func (s *Server) watchForFailure() {
 }
 
 func (s *Server) drain(ctx context.Context) error {
+	s.config.Logger.Info("stopping: handing leadership over, and answering what is in flight")
 	s.web.setReady(func() error { return errors.New("stopping") })
 	handingOver, cancel := context.WithTimeout(ctx, handOverTime)
 	defer cancel()
@@ -236,6 +241,9 @@ func (s *Server) Stop(ctx context.Context) error {
 	s.stop.Do(func() {
 		for _, undo := range slices.Backward(s.undo) {
 			s.stopErr = errors.Join(s.stopErr, undo(ctx))
+		}
+		if s.broker != nil && s.stopErr == nil {
+			s.config.Logger.Info("stopped")
 		}
 	})
 	return s.stopErr

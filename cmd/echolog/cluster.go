@@ -4,11 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/echolog/echolog/client"
+	"github.com/echolog/echolog/internal/diagnosis"
 )
 
 const healthPollInterval = 200 * time.Millisecond
@@ -22,8 +24,9 @@ func newClusterCommand() *cobra.Command {
 func newClusterStatusCommand(conn *connection) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show the brokers, the controller, and partitions in trouble",
-		Long: `Show the brokers, the controller, and under-replicated, offline and damaged partitions.
+		Short: "Say what is wrong and what to do, and show the brokers",
+		Long: `Say what is wrong and what to do about it, worst first. Then show the controller,
+the brokers, and the partitions in trouble with the replicas that they miss.
 It exits 1 if a running broker is cut off from others, or has a disk that hangs.
 
 --wait-healthy returns once every partition has a leader, a full ISR and no
@@ -98,6 +101,19 @@ type clusterDescription struct {
 	Offline         []partitionName     `json:"offline"`
 	Damaged         []partitionName     `json:"damaged"`
 	Sick            []sickBroker        `json:"sick"`
+	// UnderMinISR refuse writes, and are among UnderReplicated too.
+	UnderMinISR []partitionName  `json:"under_min_isr"`
+	Down        []int32          `json:"down"`
+	Findings    []client.Finding `json:"findings"`
+	Reports     []brokerReport   `json:"reports"`
+}
+
+type brokerReport struct {
+	ID             int32  `json:"id"`
+	Version        string `json:"version"`
+	Commit         string `json:"commit"`
+	DiskFreeBytes  int64  `json:"disk_free_bytes"`
+	DiskTotalBytes int64  `json:"disk_total_bytes"`
 }
 
 type sickBroker struct {
@@ -134,7 +150,12 @@ func describeCluster(c client.Cluster) clusterDescription {
 	}
 	for _, broker := range c.Brokers {
 		description.Brokers = append(description.Brokers, brokerDescription(broker))
+		if r, given := c.Reports[broker.ID]; given {
+			description.Reports = append(description.Reports, brokerReport{broker.ID, r.Version, r.Commit, r.DiskFreeBytes, r.DiskTotalBytes})
+		}
 	}
+	description.Findings, description.Reports = orEmpty(c.Findings), orEmpty(description.Reports)
+	description.UnderMinISR, description.Down = partitionsIn(c.Findings, diagnosis.UnderMinISR), brokersIn(c.Findings, diagnosis.BrokerDown)
 	description.Damaged = partitionNames(c.Damaged)
 	description.Sick = make([]sickBroker, len(c.Sick))
 	for i, broker := range c.Sick {
@@ -158,6 +179,7 @@ func sicknessOf(c client.Cluster) error {
 }
 
 func (d clusterDescription) fill(t table) {
+	fillFindings(t, d.Findings)
 	t.row("cluster", d.ID)
 	t.row("healthy", d.Healthy)
 	t.row("controller", formatKnown(d.Controller))
@@ -165,26 +187,27 @@ func (d clusterDescription) fill(t table) {
 	t.row("topics", d.Topics)
 	t.row("partitions", d.Partitions)
 	t.row("under-replicated", len(d.UnderReplicated))
+	t.row("refusing writes", len(d.UnderMinISR))
 	t.row("offline", len(d.Offline))
 	t.row("damaged", len(d.Damaged))
 	t.row("sick brokers", len(d.Sick))
 	t.row()
-	t.row("BROKER", "ADDRESS")
+	d.fillBrokers(t)
+	fillTroubledPartitions(t, d.Findings)
+}
+
+func (d clusterDescription) fillBrokers(t table) {
+	t.row("BROKER", "ADDRESS", "STATE", "DISK FREE", "VERSION")
 	for _, broker := range d.Brokers {
-		t.row(broker.ID, broker.Address)
+		free, version := absent, absent
+		if i := slices.IndexFunc(d.Reports, func(r brokerReport) bool { return r.ID == broker.ID }); i >= 0 {
+			if version = d.Reports[i].Version; d.Reports[i].DiskTotalBytes > 0 {
+				free = formatBytes(d.Reports[i].DiskFreeBytes)
+			}
+		}
+		t.row(broker.ID, broker.Address, brokerState(d.Findings, broker.ID), free, version)
 	}
-	if len(d.Offline)+len(d.UnderReplicated)+len(d.Damaged) == 0 {
-		return
-	}
-	t.row()
-	t.row("TOPIC", "PARTITION", "STATE")
-	for _, p := range d.Offline {
-		t.row(p.Topic, p.Partition, "offline")
-	}
-	for _, p := range d.UnderReplicated {
-		t.row(p.Topic, p.Partition, "under-replicated")
-	}
-	for _, p := range d.Damaged {
-		t.row(p.Topic, p.Partition, "damaged")
+	for _, id := range d.Down {
+		t.row(id, absent, "down", absent, absent)
 	}
 }

@@ -71,7 +71,12 @@ type replicaLag struct {
 	Offsets int64 `json:"offsets"`
 }
 
-func (l replicaLag) String() string { return fmt.Sprintf("%d:%s", l.Broker, formatKnown(l.Offsets)) }
+func (l replicaLag) String() string {
+	if l.Offsets < 0 {
+		return fmt.Sprintf("%d:unknown", l.Broker)
+	}
+	return fmt.Sprintf("%d:%d", l.Broker, l.Offsets)
+}
 
 func describeTopic(topic client.Topic) topicDescription {
 	description := topicDescription{topicSummary: summarizeTopic(topic), ID: topic.ID}

@@ -3,9 +3,10 @@ package main
 import (
 	"fmt"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"github.com/echolog/echolog/internal/build"
 )
 
 func newVersionCommand() *cobra.Command {
@@ -21,11 +22,6 @@ func newVersionCommand() *cobra.Command {
 	}
 }
 
-// version is the tag or commit that the Go toolchain recorded in the binary.
 func version() string {
-	module := "(devel)"
-	if build, ok := debug.ReadBuildInfo(); ok {
-		module = build.Main.Version
-	}
-	return fmt.Sprintf("%s %s %s/%s", module, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return fmt.Sprintf("%s %s %s/%s commit %s", build.Version(), runtime.Version(), runtime.GOOS, runtime.GOARCH, build.Commit())
 }

@@ -204,15 +204,18 @@ func MustRestart(pull *codec.Pull, firstOffset, purgedOffset int64) bool {
 	return pull.From.Offset < firstOffset || pull.From.Offset < purgedOffset && pull.CopyMark != purgedOffset
 }
 
-// Lags says how far each replica is behind, in the order of assignment.
+// Lags says how far each replica is behind, in the order of assignment. It gives -1 for
+// one that has not shown, in this epoch, a log that is a prefix of the leader's.
 func (l *Leader) Lags() []codec.ReplicaLag {
 	lags := make([]codec.ReplicaLag, len(l.term.State.Replicas))
 	for i, id := range l.term.State.Replicas {
-		synced := l.syncedOffset
-		if f := l.follower(id); f != nil {
-			synced = max(f.ackedOffset(), l.committed.StartOffset)
+		lags[i] = codec.ReplicaLag{Broker: id, Offsets: -1}
+		switch f := l.follower(id); {
+		case f == nil:
+			lags[i].Offsets = l.endOffset - l.syncedOffset
+		case f.matched:
+			lags[i].Offsets = l.endOffset - max(f.ackedOffset(), l.committed.StartOffset)
 		}
-		lags[i] = codec.ReplicaLag{Broker: id, Offsets: l.endOffset - synced}
 	}
 	return lags
 }

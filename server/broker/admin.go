@@ -42,6 +42,9 @@ func (b *Broker) Metadata(ctx context.Context, listener int, request codec.Metad
 	if request.Damage {
 		reply.Damaged = b.damagedReplicas()
 	}
+	if request.Damage && b.config.Condition != nil {
+		reply.Condition = b.config.Condition(ctx)
+	}
 	described := make(map[string]bool, len(names))
 	for _, name := range names {
 		// A name that a small request repeats must not make a huge reply.

@@ -56,6 +56,8 @@ type Config struct {
 	OnSync       func(took time.Duration, batches int)
 	OnCommit     func(took time.Duration)
 	OnStoreWrite func(took time.Duration, bytes int)
+	// Condition, if set, answers clients that ask how this broker stands.
+	Condition func(context.Context) *codec.BrokerCondition
 }
 
 // Broker is one member of a cluster, with its replicas.

@@ -7,6 +7,7 @@ package metrics
 
 import (
 	"net/http"
+	"runtime"
 	"strings"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/echolog/echolog/internal/build"
 	"github.com/echolog/echolog/internal/errcode"
 )
 
@@ -39,6 +41,10 @@ func New() *Metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	create := promauto.With(registry)
+	create.NewGauge(prometheus.GaugeOpts{
+		Name: "echolog_build_info", Help: "Always 1. Its labels say what the broker was built from.",
+		ConstLabels: prometheus.Labels{"version": build.Version(), "commit": build.Commit(), "go_version": runtime.Version()},
+	}).Set(1)
 	latency := func(name, help string) prometheus.HistogramOpts {
 		return prometheus.HistogramOpts{Name: name, Help: help, Buckets: latencyBuckets}
 	}

@@ -214,7 +214,7 @@ func (s scrape) ledPartition(status *replica.Status, partition string, self int3
 	s.put(isrSize, int64(status.ISRSize), status.Topic, partition)
 	s.put(leaderEpoch, int64(status.LeaderEpoch), status.Topic, partition)
 	for _, lag := range status.Lags {
-		if lag.Broker != self {
+		if lag.Broker != self && lag.Offsets >= 0 {
 			s.put(followerLag, lag.Offsets, status.Topic, partition, label(lag.Broker))
 		}
 	}

@@ -29,7 +29,7 @@ func TestAckArrivesThoughTheControllerDiedWithItsReport(t *testing.T) {
 	require.NoError(t, controller.Pause())
 	writer.produce(id, "waiting")
 	// The leader reports once both replicas have the record. The connection's deadline bounds this wait.
-	for lags := func(lag codec.ReplicaLag) bool { return lag.Offsets > 0 }; ; time.Sleep(pollInterval) {
+	for lags := func(lag codec.ReplicaLag) bool { return lag.Offsets != 0 }; ; time.Sleep(pollInterval) {
 		status := ask[codec.PartitionStatusReply](observer, codec.TypePartitionStatus, codec.PartitionStatusRequest{Partitions: []codec.PartitionID{id}}).Partitions[0]
 		if status.EndOffset == 2 && !slices.ContainsFunc(status.Lags, lags) {
 			break
