@@ -36,7 +36,7 @@ type Partition struct {
 	// Offline says why there is no leader.
 	Offline string
 
-	// Only DescribeTopic sets the rest, which a leader alone knows. The numbers
+	// Only DescribeTopic and DescribeTopics set the rest, which a leader alone knows. The numbers
 	// are otherwise -1. Records are readable from StartOffset up to
 	// HighWatermark; those from there up to EndOffset are not yet committed.
 	// StableOffset is where readers of committed transactions stop: at the
@@ -109,7 +109,7 @@ func (c *Client) DescribeTopic(ctx context.Context, name string) (Topic, error) 
 		if err != nil {
 			return Topic{}, err
 		}
-		topic := c.describe(ctx, view)
+		topic := c.describe(ctx, view)[0]
 		if time.Since(began) > newLeaderGrace || !slices.ContainsFunc(topic.Partitions, leaderIsNew) {
 			return topic, ctx.Err()
 		}
@@ -123,40 +123,76 @@ func leaderIsNew(p Partition) bool {
 	return p.Offline == "" && errors.As(p.Err, new(errcode.Code))
 }
 
-func (c *Client) describe(ctx context.Context, view *topicView) Topic {
-	topic := newTopic(&view.TopicMetadata)
-	led := map[string][]codec.PartitionID{}
-	for index := range topic.Partitions {
-		to, err := view.leader(int32(index))
-		if err != nil {
-			topic.Partitions[index].Err = err
-			continue
+// DescribeTopics is DescribeTopic for every topic. Each leader gets one request
+// for each 4,096 partitions that it leads, whatever their topics.
+func (c *Client) DescribeTopics(ctx context.Context) ([]Topic, error) {
+	return c.describeTopics(ctx, codec.MetadataRequest{AllTopics: true})
+}
+
+// describeTopics leaves out the topics that are missing, or hidden from the caller.
+func (c *Client) describeTopics(ctx context.Context, request codec.MetadataRequest) ([]Topic, error) {
+	asked := time.Now()
+	reply, err := c.metadata(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	addresses := addressesOf(reply.Brokers)
+	var views []*topicView
+	for _, topic := range reply.Topics {
+		if topic.Err == nil {
+			views = append(views, newTopicView(topic, addresses, asked))
 		}
-		led[to.address] = append(led[to.address], to.id)
+	}
+	return c.describe(ctx, views...), ctx.Err()
+}
+
+// ledPartition is a partition whose leader is to fill it in.
+type ledPartition struct {
+	id codec.PartitionID
+	*Partition
+}
+
+func (c *Client) describe(ctx context.Context, views ...*topicView) []Topic {
+	topics := make([]Topic, len(views))
+	led := map[string][]ledPartition{}
+	for i, view := range views {
+		topics[i] = newTopic(&view.TopicMetadata)
+		for index := range topics[i].Partitions {
+			partition := &topics[i].Partitions[index]
+			to, err := view.leader(int32(index))
+			if err != nil {
+				partition.Err = err
+				continue
+			}
+			led[to.address] = append(led[to.address], ledPartition{to.id, partition})
+		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
 	defer cancel()
 	var asking sync.WaitGroup
 	for address, all := range led {
-		for ids := range slices.Chunk(all, maxItemsPerCall) {
-			asking.Go(func() { c.askStatus(ctx, address, ids, topic.Partitions) })
+		for partitions := range slices.Chunk(all, maxItemsPerCall) {
+			asking.Go(func() { c.askStatus(ctx, address, partitions) })
 		}
 	}
 	asking.Wait()
-	return topic
+	return topics
 }
 
-// askStatus fills in those of partitions that ids name.
-func (c *Client) askStatus(ctx context.Context, address string, ids []codec.PartitionID, partitions []Partition) {
+func (c *Client) askStatus(ctx context.Context, address string, partitions []ledPartition) {
+	ids := make([]codec.PartitionID, len(partitions))
+	for i, partition := range partitions {
+		ids[i] = partition.id
+	}
 	reply, err := call[codec.PartitionStatusReply](ctx, c, address, codec.TypePartitionStatus, codec.PartitionStatusRequest{Partitions: ids})
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = unanswered(err)
 	} else if err == nil && len(reply.Partitions) != len(ids) {
 		err = errMiscount(len(ids), len(reply.Partitions))
 	}
-	for i, id := range ids {
-		if partitions[id.Index].Err = err; err == nil {
-			partitions[id.Index].setStatus(&reply.Partitions[i])
+	for i, partition := range partitions {
+		if partition.Err = err; err == nil {
+			partition.setStatus(&reply.Partitions[i])
 		}
 	}
 }

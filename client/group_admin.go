@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/echolog/echolog/codec"
@@ -24,7 +23,7 @@ type Group struct {
 	Generation int32
 	Assignor   string
 
-	// Only DescribeGroup sets the rest.
+	// Only DescribeGroup and DescribeGroups set the rest.
 	Members []GroupMember
 	// Partitions has all those of each topic that the group reads or has committed in.
 	Partitions []GroupPartition
@@ -113,33 +112,15 @@ func (c *Client) DescribeGroup(ctx context.Context, name string) (Group, error) 
 	if err != nil {
 		return Group{}, err
 	}
-	group := newGroup(description)
-	group.Members = membersOf(description)
-	owners, topics := map[TopicPartition]string{}, map[string]bool{}
-	for _, member := range group.Members {
-		for _, partition := range member.Partitions {
-			owners[partition], topics[partition.Topic] = member.ID, true
-		}
-	}
-	for partition := range committed {
-		topics[partition.Topic] = true
-	}
-	for _, name := range slices.Sorted(maps.Keys(topics)) {
-		topic, err := c.DescribeTopic(ctx, name)
+	state := newGroupState(description, committed)
+	topics := map[string]Topic{}
+	for _, name := range state.topics {
+		topics[name], err = c.DescribeTopic(ctx, name)
 		if err != nil && !errors.Is(err, ErrUnknownTopic) && !errors.Is(err, ErrInvalidTopic) {
 			return Group{}, err
 		}
-		for _, p := range topic.Partitions {
-			partition := TopicPartition{name, p.Partition}
-			row := GroupPartition{TopicPartition: partition, Committed: codec.NoOffset, MemberID: owners[partition]}
-			if at, found := committed[partition]; found && at.topicID.String() == topic.ID {
-				row.Committed = at.offset
-			}
-			row.measure(p)
-			group.Partitions = append(group.Partitions, row)
-		}
 	}
-	return group, nil
+	return state.measured(topics), nil
 }
 
 func membersOf(description codec.GroupDescription) []GroupMember {

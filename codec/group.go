@@ -126,6 +126,8 @@ type FetchOffsetsRequest struct {
 	Stable bool `json:"stable,omitempty"`
 	// Member, if set, must be in its current epoch. Only the consumer protocol checks that.
 	Member *GroupMember `json:"-"`
+	// ForDisplay says that nobody will read from these offsets. That spares a round trip to ZooKeeper.
+	ForDisplay bool `json:"-"`
 }
 
 // FetchOffsetsReply leaves out partitions with no commit.

@@ -118,6 +118,10 @@ func groupSamples() []sample {
 		jsonReply("describe-group", codec.TypeDescribeGroup, description),
 		jsonRequest("list-groups", codec.TypeListGroups, codec.Empty{}),
 		jsonReply("list-groups", codec.TypeListGroups, codec.ListGroupsReply{Groups: []codec.GroupDescription{description}}),
+		jsonRequest("describe-groups", codec.TypeDescribeGroups, codec.DescribeGroupsRequest{After: "audit"}),
+		jsonReply("describe-groups", codec.TypeDescribeGroups, codec.DescribeGroupsReply{
+			Groups: []codec.GroupWithOffsets{{GroupDescription: description, Offsets: offsets}}, Next: "billing",
+		}),
 		jsonRequest("delete-group", codec.TypeDeleteGroup, group),
 		jsonReply("delete-group", codec.TypeDeleteGroup, codec.Empty{}),
 	}

@@ -183,6 +183,7 @@ func FuzzNativeRequest(f *testing.F) {
 		codec.TypeAlterTopic:      codec.AlterTopicRequest{Name: "other", Partitions: 2, Settings: map[string]string{"retention-time": "1h"}},
 		codec.TypeDeleteTopic:     codec.DeleteTopicRequest{Name: "other"},
 		codec.TypeTrim:            codec.TrimRequest{PartitionID: id, BeforeOffset: 1},
+		codec.TypeDescribeGroups:  codec.DescribeGroupsRequest{After: "a"},
 		codec.TypeUpgrade:         codec.UpgradeRequest{DryRun: true},
 		codec.TypeRecover:         codec.RecoverRequest{Topic: "orders"},
 	} {

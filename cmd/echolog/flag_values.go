@@ -10,7 +10,8 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/prometheus/common/model"
+
+	"github.com/echolog/echolog/internal/position"
 )
 
 // These flag types refuse a bad value while the command line is parsed, before
@@ -23,20 +24,8 @@ func (f durationFlag) Type() string   { return "DURATION" }
 func (f durationFlag) String() string { return f.value.String() }
 
 func (f durationFlag) Set(text string) (err error) {
-	*f.value, err = parseDuration(text)
+	*f.value, err = position.ParseDuration(text)
 	return err
-}
-
-// parseDuration reads Go's forms, such as 1.5s, and those of topic settings, such as 7d.
-func parseDuration(text string) (time.Duration, error) {
-	if duration, err := time.ParseDuration(text); err == nil && duration >= 0 {
-		return duration, nil
-	}
-	duration, err := model.ParseDuration(text)
-	if err != nil {
-		return 0, errors.New("give a duration with its unit, such as 500ms, 30s or 7d")
-	}
-	return time.Duration(duration), nil
 }
 
 // retentionFlag is a duration above 0, or "unlimited". server.Config says that with -1, and "not given" with 0.
@@ -59,7 +48,7 @@ func (f retentionFlag) Set(text string) error {
 		*f.value = -1
 		return nil
 	}
-	duration, err := parseDuration(text)
+	duration, err := position.ParseDuration(text)
 	if err != nil || duration == 0 {
 		return errors.New("give a duration above 0 with its unit, such as 12h or 7d, or unlimited")
 	}

@@ -2,13 +2,11 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/echolog/echolog/client"
+	"github.com/echolog/echolog/internal/position"
 )
 
 const positionHelp = `A POSITION applies to each partition: start, end, an offset, -20 (the last 20),
@@ -31,36 +29,11 @@ func (f *positionFlag) Set(text string) (err error) {
 }
 
 func parsePosition(text string, now time.Time) (positionFlag, error) {
-	switch strings.ToLower(text) {
-	case "start":
-		return positionFlag{text: text, position: client.Start()}, nil
-	case "end":
-		return positionFlag{text: text, position: client.End()}, nil
+	parsed, at, err := position.Parse(text, now)
+	if err != nil {
+		return positionFlag{}, err
 	}
-	digits, fromEnd := strings.CutPrefix(text, "-")
-	if number, err := strconv.ParseUint(digits, 10, 63); err == nil {
-		if fromEnd {
-			return positionFlag{text: text, position: client.Last(int64(number))}, nil
-		}
-		return positionFlag{text: text, position: client.AtOffset(int64(number))}, nil
-	}
-	if at, err := parseTime(text); err == nil {
-		return positionFlag{text: text, position: client.AtTime(at), at: at}, nil
-	}
-	if age, err := parseDuration(text); err == nil {
-		return positionFlag{text: text, position: client.AtTime(now.Add(-age)), at: now.Add(-age)}, nil
-	}
-	return positionFlag{}, errors.New("give start, end, an offset, -N for the last N, an RFC 3339 time with its zone such as 2026-01-31T09:00:00Z, or an age such as 15m")
-}
-
-// parseTime reads RFC 3339, which also allows lower case and a space for the T,
-// and the zone without a colon that strftime's %z writes.
-func parseTime(text string) (time.Time, error) {
-	text = strings.ToUpper(strings.Replace(text, " ", "T", 1))
-	if at, err := time.Parse(time.RFC3339, text); err == nil {
-		return at, nil
-	}
-	return time.Parse("2006-01-02T15:04:05-0700", text)
+	return positionFlag{text: text, position: parsed, at: at}, nil
 }
 
 // allPartitions is the value of --partition when it is not given.
@@ -100,18 +73,18 @@ func positionsAt(found offsets) map[client.TopicPartition]client.Position {
 	return positions
 }
 
-func resolve(ctx context.Context, brokers *client.Client, partitions []client.TopicPartition, position client.Position) (offsets, error) {
+func resolve(ctx context.Context, brokers *client.Client, partitions []client.TopicPartition, at client.Position) (offsets, error) {
 	positions := make(map[client.TopicPartition]client.Position, len(partitions))
 	for _, partition := range partitions {
-		positions[partition] = position
+		positions[partition] = at
 	}
 	return brokers.Offsets(ctx, positions)
 }
 
 // resolveUpToEnd refuses an offset that some partition has not come to.
-func resolveUpToEnd(ctx context.Context, brokers *client.Client, partitions []client.TopicPartition, position client.Position) (offsets, error) {
+func resolveUpToEnd(ctx context.Context, brokers *client.Client, partitions []client.TopicPartition, at client.Position) (offsets, error) {
 	// In this order, a log that grows meanwhile cannot put its own end out of range.
-	found, err := resolve(ctx, brokers, partitions, position)
+	found, err := resolve(ctx, brokers, partitions, at)
 	if err != nil {
 		return nil, err
 	}
@@ -129,13 +102,13 @@ func resolveUpToEnd(ctx context.Context, brokers *client.Client, partitions []cl
 }
 
 // resolveInRange refuses an offset that some partition does not hold.
-func resolveInRange(ctx context.Context, brokers *client.Client, partitions []client.TopicPartition, position client.Position) (offsets, error) {
+func resolveInRange(ctx context.Context, brokers *client.Client, partitions []client.TopicPartition, at client.Position) (offsets, error) {
 	// In this order, a log that moves meanwhile cannot put start or end out of range.
 	starts, err := resolve(ctx, brokers, partitions, client.Start())
 	if err != nil {
 		return nil, err
 	}
-	found, err := resolve(ctx, brokers, partitions, position)
+	found, err := resolve(ctx, brokers, partitions, at)
 	if err != nil {
 		return nil, err
 	}

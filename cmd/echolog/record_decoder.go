@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/echolog/echolog/client"
+	"github.com/echolog/echolog/internal/position"
 )
 
 // maxJSONBytes is the longest line that can hold a record: any byte may be
@@ -190,7 +191,7 @@ func (d *recordDecoder) readTimestamp() error {
 		return err
 	}
 	if len(text) == 0 || !bytes.Equal(text, d.timestampText) {
-		timestamp, err := parseTime(string(text))
+		timestamp, err := position.ParseTime(string(text))
 		if err != nil {
 			return fmt.Errorf(`"timestamp" is %.40q and must be an RFC 3339 time with its zone, such as 2026-01-31T09:00:00Z`, text)
 		}

@@ -61,8 +61,10 @@ func (c *Coordinator) DeleteOffsets(ctx context.Context, request codec.DeleteOff
 func (c *Coordinator) Offsets(ctx context.Context, request codec.FetchOffsetsRequest) (codec.FetchOffsetsReply, error) {
 	// A lease is not enough: a broker can be evicted while it holds one, and its successor may
 	// have newer offsets. A member that began from the older ones would read records again.
-	if err := c.syncView(ctx); err != nil {
-		return codec.FetchOffsetsReply{}, err
+	if !request.ForDisplay {
+		if err := c.syncView(ctx); err != nil {
+			return codec.FetchOffsetsReply{}, err
+		}
 	}
 	reply, err := queryGroup(ctx, c, request.Group, func(state *rules.Shard) (reply codec.FetchOffsetsReply, _ error) {
 		if request.Member != nil {

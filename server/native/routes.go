@@ -41,6 +41,7 @@ var routes = map[codec.Type]route{
 	codec.TypeCommitOffsets:   overJSON("commit_offsets", (*session.Call).CommitOffsets),
 	codec.TypeFetchOffsets:    overJSON("fetch_offsets", (*session.Call).FetchOffsets),
 	codec.TypeDescribeGroup:   overJSON("describe_group", (*session.Call).DescribeGroup),
+	codec.TypeDescribeGroups:  overJSON("describe_groups", (*session.Call).DescribeGroups),
 	codec.TypeListGroups:      overJSON("list_groups", (*session.Call).ListGroups),
 	codec.TypeDeleteGroup:     overJSON("delete_group", (*session.Call).DeleteGroup),
 
