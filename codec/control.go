@@ -67,6 +67,10 @@ type Probe struct {
 	Partition  PartitionID `json:"partition"`
 	Checkpoint Checkpoint  `json:"checkpoint"`
 	Salvage    Salvage     `json:"salvage,omitempty"`
+	// Generation is the partition's. A replica that knows only an earlier one does not
+	// answer, since it may be about to remove its log.
+	Generation int64 `json:"generation,omitempty"`
+	Vouch      Vouch `json:"vouch,omitempty"`
 }
 
 // ProbeResult answers a Probe.
@@ -95,6 +99,8 @@ type ProbeResult struct {
 	// Lost and AsidePath describe a salvage.
 	Lost      []OffsetRange `json:"lost,omitempty"`
 	AsidePath string        `json:"aside_path,omitempty"`
+	// Later is the placement on the replica's disk, if its generation is above the Probe's.
+	Later *Placement `json:"later,omitempty"`
 }
 
 // EpochStart is the first offset written in a leader epoch.
@@ -109,6 +115,7 @@ type ControlRequest struct {
 	AlterTopic  *AlterTopicRequest  `json:"alter_topic,omitempty"`
 	DeleteTopic *DeleteTopicRequest `json:"delete_topic,omitempty"`
 	Recover     *RecoverRequest     `json:"recover,omitempty"`
+	Move        *MoveRequest        `json:"move,omitempty"`
 	// Removed says that a broker no longer has files of these deleted topics.
 	Removed *RemovedTopics `json:"removed,omitempty"`
 	// ProducerIDs asks for a block of ids that nobody had before.

@@ -26,6 +26,8 @@ type Status struct {
 	Holes int
 	// DifferingFollowers have other committed records than this replica, which leads them.
 	DifferingFollowers int
+	// Move is set on the leader of a partition that is moving, or is queued to.
+	Move *codec.MoveProgress
 }
 
 // Status does not block.

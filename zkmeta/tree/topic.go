@@ -19,6 +19,15 @@ type PartitionState struct {
 	Elected codec.Checkpoint `json:"elected"`
 	// Offline says why there is no leader.
 	Offline string `json:"offline,omitempty"`
+
+	// The rest needs feature level 2.
+
+	// Move is nil unless the partition is moving. Replicas then has the old and the new ones.
+	Move *Move `json:"move,omitempty"`
+	// Generation and CountChosen are as in codec.Placement.
+	Generation  int64           `json:"generation,omitempty"`
+	CountChosen bool            `json:"count_chosen,omitempty"`
+	Former      []FormerReplica `json:"former,omitempty"`
 }
 
 // Topic is what the controller has decided about a topic. It is immutable once shared.
