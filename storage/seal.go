@@ -37,6 +37,7 @@ const (
 	kindStart         kind = 'T'
 	kindJournaled     kind = 'J'
 	kindConfirmed     kind = 'K'
+	kindPolicy        kind = 'A'
 )
 
 // sealFormats has the versions of each kind of sealed value.
@@ -51,6 +52,7 @@ var sealFormats = map[kind]feature.Format{
 	kindStart:         feature.NewFormat("start bound", feature.Level1),
 	kindJournaled:     feature.NewFormat("journaled batch", feature.Level2),
 	kindConfirmed:     feature.NewFormat("journal confirmation", feature.Level2),
+	kindPolicy:        feature.NewFormat("copy of the policy", feature.Level2),
 }
 
 var (

@@ -22,6 +22,7 @@ type membership struct {
 	topicCache            *topicCache
 	inventoryParts        int
 	expireOffsets         bool
+	policy                policyFollower
 
 	self        codec.Member // zero until registered
 	view        *View        // the last one published
@@ -70,6 +71,7 @@ func (m *membership) run(ctx context.Context) error {
 		case <-m.watches[0]:
 		case <-m.watches[1]:
 		case <-m.watches[2]:
+		case <-m.policy.changed:
 		case <-m.node.syncWanted:
 		case <-deposed:
 		case <-m.session.Ended():
@@ -160,6 +162,9 @@ func (m *membership) publish(holder codec.Member, began time.Time) error {
 	if err := m.readTopics(); err != nil {
 		return err
 	}
+	if err := m.followPolicy(); err != nil {
+		return err
+	}
 	// Brokers are read last, so that a member named in a state is listed unless it has left.
 	brokers, err := readBrokers(m.session)
 	if err != nil {
@@ -170,10 +175,10 @@ func (m *membership) publish(holder codec.Member, began time.Time) error {
 	}
 	last := m.view
 	sameMember := func(a, b Broker) bool { return a.Member == b.Member }
-	if last != nil && !m.topicsStale && m.topicCache.level == last.FeatureLevel && holder == last.Controller && maps.EqualFunc(brokers, last.Brokers, sameMember) {
+	if last != nil && !m.topicsStale && m.policy.shown == last.Policy && m.topicCache.level == last.FeatureLevel && holder == last.Controller && maps.EqualFunc(brokers, last.Brokers, sameMember) {
 		return nil
 	}
-	m.view = &View{ClusterID: m.node.config.ClusterID, FeatureLevel: m.topicCache.level, ExpireOffsets: m.expireOffsets, Self: m.self, Controller: holder, Brokers: brokers}
+	m.view = &View{ClusterID: m.node.config.ClusterID, FeatureLevel: m.topicCache.level, ExpireOffsets: m.expireOffsets, Self: m.self, Controller: holder, Brokers: brokers, Policy: m.policy.shown}
 	if last == nil || m.topicsStale {
 		m.view.Topics, m.view.Deleted = m.topicCache.catalog.Topics(), m.topicCache.catalog.Deleted(m.self.ID)
 	} else {

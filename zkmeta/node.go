@@ -37,6 +37,8 @@ type Config struct {
 	// Rebuild, unless nil, lists the logs on this broker's disk. It lets an empty
 	// store take ClusterID, and has those logs registered that the store lacks.
 	Rebuild []StoredPartition
+	// PolicyCopy, if set, returns the latest users, ACLs and quotas that this broker has known. It must return quickly.
+	PolicyCopy func() PolicyCopy
 	// OnView is called from one goroutine, in order, first before Join returns. It must return quickly.
 	OnView func(*View)
 	// Probe asks a broker, maybe this one, about its logs, and returns when ctx ends.
@@ -61,6 +63,9 @@ type Node struct {
 	membership atomic.Pointer[membership]       // nil between sessions
 	controller atomic.Pointer[activeController] // nil unless this is the controller
 
+	// policyTurn has a token while this broker changes the policy.
+	policyTurn chan struct{}
+
 	syncMu     sync.Mutex
 	nextSync   chan struct{} // closed once a read that begins later is published; nil if nobody waits
 	syncWanted chan struct{}
@@ -77,6 +82,7 @@ func Join(ctx context.Context, config Config) (*Node, error) {
 	n := &Node{
 		config: config, stop: stop, lease: lease{origin: time.Now()},
 		joined: make(chan struct{}), failed: make(chan error, 1), done: make(chan struct{}), syncWanted: make(chan struct{}, 1),
+		policyTurn: make(chan struct{}, 1),
 	}
 	n.health.init()
 	n.closed = sync.OnceValue(config.Store.Close)

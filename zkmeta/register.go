@@ -84,7 +84,7 @@ func (m *membership) foundCluster() (cluster tree.Cluster, err error) {
 		// No directory says whether offsets expired, and keeping them loses nothing.
 		cluster = tree.Cluster{ID: config.ClusterID, FeatureLevel: feature.Stated(config.DirLevel)}
 	}
-	return cluster, m.session.Commit(tree.Bootstrap(cluster))
+	return cluster, m.session.Commit(append(tree.Bootstrap(cluster), m.awaitPolicyOps()...))
 }
 
 // handInInventory comes before the registration, which makes the controller

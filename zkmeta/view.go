@@ -3,6 +3,7 @@ package zkmeta
 import (
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/feature"
+	"github.com/echolog/echolog/internal/policy"
 	"github.com/echolog/echolog/zkmeta/tree"
 )
 
@@ -36,4 +37,6 @@ type View struct {
 	Topics           map[string]*Topic
 	// Deleted are the topics whose files this broker must remove, and then report as Removed.
 	Deleted []codec.TopicID
+	// Policy has the users, ACLs and quotas. It keeps its pointer until it changes.
+	Policy *policy.Policy
 }

@@ -74,6 +74,17 @@ const (
 	FencedProducer               Code = 90
 	UnknownTransaction           Code = 105
 	MustAbort                    Code = 120
+	TopicDenied                  Code = 29
+	GroupDenied                  Code = 30
+	ClusterDenied                Code = 31
+	UnsupportedMechanism         Code = 33
+	IllegalSASLState             Code = 34
+	TransactionalIDDenied        Code = 53
+	SecurityDisabled             Code = 54
+	AuthenticationFailed         Code = 58
+	ResourceNotFound             Code = 91
+	DuplicateResource            Code = 92
+	UnacceptableCredential       Code = 93
 	DiskFull                     Code = 1000
 	PartitionOffline             Code = 1001
 	UnknownPartition             Code = 1002
@@ -148,6 +159,17 @@ var codes = map[Code]codeInfo{
 	FencedProducer:               {"fenced producer", false},
 	UnknownTransaction:           {"unknown transactional id", false},
 	MustAbort:                    {"the transaction must be aborted", false},
+	TopicDenied:                  {"not authorized for the topic", false},
+	GroupDenied:                  {"not authorized for the group", false},
+	ClusterDenied:                {"not authorized for the cluster", false},
+	UnsupportedMechanism:         {"unsupported mechanism", false},
+	IllegalSASLState:             {"login out of order", false},
+	TransactionalIDDenied:        {"not authorized for the transactional id", false},
+	SecurityDisabled:             {"not logged in", false},
+	AuthenticationFailed:         {"authentication failed", false},
+	ResourceNotFound:             {"not found", false},
+	DuplicateResource:            {"exists already", false},
+	UnacceptableCredential:       {"unacceptable credential", false},
 	DiskFull:                     {"disk full", true},
 	PartitionOffline:             {"partition offline", true},
 	UnknownPartition:             {"unknown partition", false},

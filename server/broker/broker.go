@@ -73,6 +73,7 @@ type Broker struct {
 	fetchBudget, replicationBudget *buffer.Budget
 	producerIDs                    producerIDs
 	failover                       failover
+	policy                         policyCopies
 	// askingSpace has a token while the disk is asked for its space.
 	askingSpace chan struct{}
 
@@ -128,6 +129,10 @@ func (b *Broker) join(ctx context.Context) (*zkmeta.Node, error) {
 		Store: b.config.Store, Broker: b.config.Self, DefaultReplicas: clusterReplicas, Logger: b.config.Logger,
 		ClusterID: b.config.Dir.ClusterID(), AdoptClusterID: b.config.Dir.SetClusterID, DirLevel: b.config.Dir.FeatureLevel(),
 		OnView: b.applyView, Probe: b.probe, OnWrite: b.config.OnStoreWrite,
+		PolicyCopy: b.policyCopy,
+	}
+	if err := b.loadPolicyCopy(); err != nil {
+		return nil, errors.Join(err, config.Store.Close())
 	}
 	if b.alone() {
 		config.DefaultReplicas = 1

@@ -18,6 +18,7 @@ func (b *Broker) startMaintenance() {
 	b.startTicks()
 	b.startCompactors(ctx)
 	b.maintenance.Go(func() { b.followFeatureLevel(ctx) })
+	b.maintenance.Go(func() { b.keepPolicyCopy(ctx) })
 	b.maintenance.Go(func() { b.mend(ctx) })
 	b.maintenance.Go(func() { b.scrub(ctx) })
 	b.maintenance.Go(func() { b.removeDeletedTopics(ctx) })

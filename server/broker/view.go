@@ -42,6 +42,7 @@ func (b *Broker) applyView(view *zkmeta.View) {
 			delete(b.assigned, id)
 		}
 	}
+	b.notePolicy(view)
 	b.publish(&Cluster{View: view, Partitions: partitions, topicsByID: topicsByID})
 }
 

@@ -14,6 +14,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/echolog/echolog/internal/buffer"
 	"github.com/echolog/echolog/server/broker"
@@ -30,7 +31,9 @@ type Config struct {
 	DecodedBytes int64
 	// AutoCreateTopics lets a client create a topic by asking for its metadata.
 	AutoCreateTopics bool
-	Logger           *slog.Logger
+	// RequireAuth has the ACLs enforced, and denies everything to a caller that has not logged in.
+	RequireAuth bool
+	Logger      *slog.Logger
 }
 
 // Core is what all sessions of a broker share.
@@ -40,6 +43,7 @@ type Core struct {
 	tasks    sync.WaitGroup
 	closed   atomic.Bool
 	warnings warnings
+	audit    audit
 
 	decoded *buffer.Budget
 	// waitingBytes is the part of decoded that is held by fetch sessions, and by fetches which may wait.
@@ -56,6 +60,7 @@ type Core struct {
 func NewCore(config Config) *Core {
 	return &Core{
 		config:         config,
+		audit:          audit{logger: config.Logger, origin: time.Now()},
 		decoded:        buffer.NewBudget(config.DecodedBytes),
 		inflationSlots: make(chan struct{}, min(runtime.NumCPU(), maxInflations)),
 		debtorsTurn:    make(chan struct{}, 1),
@@ -67,6 +72,7 @@ func NewCore(config Config) *Core {
 func (c *Core) Close() {
 	c.closed.Store(true)
 	c.tasks.Wait()
+	c.audit.reportDrops()
 }
 
 // Stats is a snapshot of a Core's gauges and counters.

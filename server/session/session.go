@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"net"
+	"net/netip"
 	"sync/atomic"
 	"time"
 
@@ -54,6 +55,9 @@ type Session struct {
 	conn     Conn
 	protocol Protocol
 	caller   atomic.Pointer[Caller]
+	// host is the caller's address as ACLs name it.
+	host    netip.Addr
+	denials lineLimiter
 
 	replies broker.ReplyShare
 	// calls counts the admitted calls that are still being served.
@@ -67,6 +71,9 @@ type Session struct {
 func (c *Core) Open(conn Conn, protocol Protocol) *Session {
 	s := &Session{core: c, conn: conn, protocol: protocol, replies: c.config.Broker.NewReplyShare(conn)}
 	s.inflation.session, s.inflation.credit = s, maxCredit
+	if address, ok := conn.RemoteAddr().(*net.TCPAddr); ok {
+		s.host = address.AddrPort().Addr().Unmap().WithZone("")
+	}
 	s.caller.Store(&Caller{Address: conn.RemoteAddr(), Listener: conn.Listener(), Principal: Anonymous})
 	return s
 }

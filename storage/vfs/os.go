@@ -19,8 +19,14 @@ type osFile struct {
 	descriptor int
 }
 
-func openFile(path string, flags int) (File, error) {
-	file, err := os.OpenFile(path, flags, 0o640)
+func openFile(path string, flags int) (File, error) { return openWithMode(path, flags, 0o640) }
+
+func (osFS) OpenPrivate(path string) (File, error) {
+	return openWithMode(path, os.O_RDWR|os.O_CREATE, 0o600)
+}
+
+func openWithMode(path string, flags int, mode os.FileMode) (File, error) {
+	file, err := os.OpenFile(path, flags, mode)
 	if err != nil {
 		return nil, err
 	}

@@ -21,6 +21,8 @@ type FS interface {
 	OpenUncached(path string) (File, error)
 	// OpenWritable opens a file for reading and writing, and creates it if absent.
 	OpenWritable(path string) (File, error)
+	// OpenPrivate is OpenWritable that creates a file for its owner's eyes only.
+	OpenPrivate(path string) (File, error)
 	// OpenDirect is OpenWritable for writes that pass the page cache by, where the file
 	// system can do that. Each must be of an AlignedBuffer, at an Aligned position.
 	OpenDirect(path string) (File, error)

@@ -83,6 +83,9 @@ func (w *Watchdog) OpenUncached(path string) (File, error) { return w.open(path,
 // OpenWritable implements FS.
 func (w *Watchdog) OpenWritable(path string) (File, error) { return w.open(path, w.fs.OpenWritable) }
 
+// OpenPrivate implements FS.
+func (w *Watchdog) OpenPrivate(path string) (File, error) { return w.open(path, w.fs.OpenPrivate) }
+
 // OpenDirect implements FS.
 func (w *Watchdog) OpenDirect(path string) (File, error) { return w.open(path, w.fs.OpenDirect) }
 

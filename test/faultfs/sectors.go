@@ -51,6 +51,9 @@ func (f *file) readable(position int64, count int) (int, error) {
 // OpenDirect implements vfs.FS. Its writes are at risk until a sync, as in a disk's own cache.
 func (f *FS) OpenDirect(name string) (vfs.File, error) { return f.OpenWritable(name) }
 
+// OpenPrivate implements vfs.FS. These files have no modes.
+func (f *FS) OpenPrivate(name string) (vfs.File, error) { return f.OpenWritable(name) }
+
 // OpenUncached implements vfs.FS. What a process sees is all that this file system can show.
 func (f *FS) OpenUncached(name string) (vfs.File, error) { return f.Open(name) }
 

@@ -100,6 +100,7 @@ func (m *mount) open(path string, open func(string) (vfs.File, error)) (vfs.File
 
 func (m *mount) Open(path string) (vfs.File, error)         { return m.open(path, m.disk.Open) }
 func (m *mount) OpenWritable(path string) (vfs.File, error) { return m.open(path, m.disk.OpenWritable) }
+func (m *mount) OpenPrivate(path string) (vfs.File, error)  { return m.open(path, m.disk.OpenPrivate) }
 func (m *mount) OpenUncached(path string) (vfs.File, error) { return m.open(path, m.disk.OpenUncached) }
 func (m *mount) OpenDirect(path string) (vfs.File, error)   { return m.open(path, m.disk.OpenDirect) }
 
