@@ -41,6 +41,11 @@ func call[Reply any](ctx context.Context, c *Client, address string, kind codec.
 	if err != nil {
 		return none, err
 	}
+	return callOn[Reply](ctx, k, kind, request)
+}
+
+func callOn[Reply any](ctx context.Context, k *conn, kind codec.Type, request any) (Reply, error) {
+	var none Reply
 	body, owner, err := k.roundTrip(ctx, kind, codec.AppendJSON(nil, request))
 	if err != nil {
 		return none, err

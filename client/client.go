@@ -15,12 +15,15 @@ package client
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/xdg-go/scram"
 
 	"github.com/echolog/echolog/codec"
 )
@@ -35,11 +38,23 @@ type Config struct {
 	// ErrTimeout and the last cause. Waiting for records to be produced does not
 	// count. Zero is for ever.
 	Timeout time.Duration
+
+	// TLS, if set, is used for every broker. Without a ServerName, each must have a certificate
+	// for the host that is dialled. A certificate in it logs the client in, unless it has a User or Token.
+	TLS *tls.Config
+	// User and Password log the client in.
+	User, Password string
+	// Token logs the client in with a token from the brokers' OIDC issuer. It is called for each connection,
+	// and again before the token expires, from several goroutines. It should keep a token while that is fresh.
+	Token func(context.Context) (string, error)
+	// Mechanism defaults to SCRAMSHA256 with a User, and to OAuthBearer with a Token.
+	Mechanism Mechanism
 }
 
 // Client is a set of connections to one cluster. It is safe for concurrent use.
 type Client struct {
 	config Config
+	scram  *scram.Client
 	// ctx ends at Close, which then waits for tasks.
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -68,13 +83,18 @@ const (
 )
 
 // Dial contacts the cluster. If no address in config answers, it fails at once
-// with ErrNoBroker. ctx bounds only the dialling.
+// with ErrNoBroker, or with ErrTLS or ErrAuthentication. ctx bounds only the dialling.
 func Dial(ctx context.Context, config Config) (*Client, error) {
 	if err := config.check(); err != nil {
 		return nil, err
 	}
 	config.Brokers = slices.Clone(config.Brokers)
-	c := &Client{config: config, conns: map[route]*conn{}, directory: newDirectory(config.Brokers)}
+	config.TLS = config.TLS.Clone()
+	prover, err := config.newSCRAM()
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{config: config, scram: prover, conns: map[route]*conn{}, directory: newDirectory(config.Brokers)}
 	c.ctx, c.cancel = context.WithCancel(context.WithoutCancel(ctx))
 
 	bounded, cancel := c.withTimeout(ctx)
@@ -83,6 +103,9 @@ func Dial(ctx context.Context, config Config) (*Client, error) {
 		c.Close()
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
+		}
+		if isRefusal(err) {
+			return nil, err
 		}
 		if bounded.Err() != nil {
 			err = unanswered(err)
@@ -105,7 +128,7 @@ func (c *Config) check() error {
 	if c.Timeout < 0 {
 		return fmt.Errorf("timeout %s is negative: use 0 to wait for ever", c.Timeout)
 	}
-	return nil
+	return c.checkCredentials()
 }
 
 // Close ends the client with its producers and consumers, and waits for their

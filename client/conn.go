@@ -142,8 +142,12 @@ func (k *conn) run() {
 	if k.client.ctx.Err() != nil {
 		err = ErrClosed
 	}
+	pause := k.redial.next()
+	if isRefusal(err) {
+		pause = refusedPause
+	}
 	k.mu.Lock()
-	k.err, k.retryAt = err, time.Now().Add(k.redial.next())
+	k.err, k.retryAt = err, time.Now().Add(pause)
 	queue, waiting := k.queue, k.waiting
 	k.queue, k.waiting = nil, nil
 	k.mu.Unlock()
@@ -168,15 +172,33 @@ func (k *conn) serve() error {
 		<-ctx.Done()
 		_ = socket.Close()
 	})
-	if err := k.greet(socket); err != nil {
+	if stream, lifetime, err := k.open(ctx, socket); err != nil {
 		stop(err)
 	} else {
 		k.redial = backoff{}
-		tasks.Go(func() { stop(k.readReplies(socket)) })
-		stop(k.writeRequests(ctx, socket))
+		tasks.Go(func() { stop(k.readReplies(stream)) })
+		if lifetime > 0 {
+			tasks.Go(func() { stop(k.renewLogin(ctx, lifetime)) })
+		}
+		stop(k.writeRequests(ctx, stream))
 	}
 	tasks.Wait()
 	return withoutAddress(context.Cause(ctx))
+}
+
+// open makes a socket ready for requests. lifetime is that of the login, or 0 if it has no end.
+func (k *conn) open(ctx context.Context, socket net.Conn) (stream net.Conn, lifetime time.Duration, err error) {
+	stream = socket
+	if k.client.config.TLS != nil {
+		if stream, err = k.startTLS(ctx, socket); err != nil {
+			return nil, 0, err
+		}
+	}
+	if err := k.greet(stream); err != nil {
+		return nil, 0, err
+	}
+	lifetime, err = k.logInFirst(ctx, stream)
+	return stream, lifetime, err
 }
 
 // withoutAddress drops what connError says already.
@@ -218,9 +240,16 @@ func (k *conn) writeRequests(ctx context.Context, socket net.Conn) error {
 	}
 }
 
-// write takes a slow but moving write as a sign of life. A quick one is none:
-// the kernel takes bytes for a paused broker too.
 func (k *conn) write(socket net.Conn, pieces net.Buffers) (writtenBytes int64, err error) {
+	if secure, ok := socket.(*tlsSocket); ok {
+		return secure.writePieces(pieces)
+	}
+	return k.writePatiently(socket, pieces)
+}
+
+// writePatiently takes a slow but moving write as a sign of life. A quick one is none:
+// the kernel takes bytes for a paused broker too.
+func (k *conn) writePatiently(socket net.Conn, pieces net.Buffers) (writtenBytes int64, err error) {
 	for blocked := false; ; blocked = true {
 		if err := socket.SetWriteDeadline(time.Now().Add(pingInterval)); err != nil {
 			return writtenBytes, err

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"syscall"
 	"time"
 
 	"github.com/echolog/echolog/codec"
@@ -32,32 +33,44 @@ var (
 
 // greet agrees on a version, and checks that the broker is of our cluster.
 func (k *conn) greet(socket net.Conn) error {
-	if err := socket.SetDeadline(time.Now().Add(dialTimeout)); err != nil {
-		return err
-	}
-	frame := codec.AppendJSON(codec.BeginFrame(nil, codec.TypeHello, 0),
-		codec.HelloRequest{MinVersion: codec.Version, MaxVersion: codec.Version, ClientID: k.client.config.ClientID, ProducerErrors: true})
-	codec.EndFrame(frame, 0)
-	if _, err := socket.Write(frame); err != nil {
-		return err
-	}
-	_, reply, err := readFrame(socket)
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		return fmt.Errorf("%w to the handshake in %s", errNoAnswer, dialTimeout)
+	request := codec.HelloRequest{MinVersion: codec.Version, MaxVersion: codec.Version, ClientID: k.client.config.ClientID, ProducerErrors: true}
+	hello, err := ask[codec.HelloReply](socket, codec.TypeHello, request, dialTimeout)
+	if k.client.config.TLS == nil && (errors.Is(err, errHungUp) || errors.Is(err, errNotNative) || errors.Is(err, syscall.ECONNRESET)) {
+		return fmt.Errorf("%v (a tls:// listener needs TLS)", withoutAddress(err))
 	}
 	if err != nil {
-		return err
-	}
-	defer reply.Release()
-	body, err := codec.ParseStatus(reply.B)
-	if err != nil {
-		return err
-	}
-	hello, err := codec.ParseJSON[codec.HelloReply](body)
-	if err != nil {
-		return errNotNative
+		return explainAlert(err)
 	}
 	return k.client.checkCluster(hello.ClusterID)
+}
+
+// ask makes a JSON request on a connection that is still being opened.
+func ask[Reply, Request any](socket net.Conn, kind codec.Type, request Request, timeout time.Duration) (none Reply, err error) {
+	if err := socket.SetDeadline(time.Now().Add(timeout)); err != nil {
+		return none, err
+	}
+	frame := codec.AppendJSON(codec.BeginFrame(nil, kind, 0), request)
+	codec.EndFrame(frame, 0)
+	if _, err := socket.Write(frame); err != nil {
+		return none, err
+	}
+	_, answer, err := readFrame(socket)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return none, fmt.Errorf("%w to the handshake in %s", errNoAnswer, timeout)
+	}
+	if err != nil {
+		return none, err
+	}
+	defer answer.Release()
+	body, err := codec.ParseStatus(answer.B)
+	if err != nil {
+		return none, err
+	}
+	reply, err := codec.ParseJSON[Reply](body)
+	if err != nil {
+		return none, errNotNative
+	}
+	return reply, nil
 }
 
 // readFrame returns the next frame's header and body.

@@ -82,7 +82,7 @@ func timedOut(after time.Duration, cause error) error {
 
 // retriable reports whether the same request may succeed later, or elsewhere.
 func retriable(err error) bool {
-	if errors.Is(err, ErrTimeout) || errors.Is(err, ErrClosed) {
+	if errors.Is(err, ErrTimeout) || errors.Is(err, ErrClosed) || isRefusal(err) {
 		return false
 	}
 	if errors.As(err, new(staleError)) {

@@ -57,5 +57,6 @@ func RunBinary(ctx context.Context, binary, stdin string, args ...string) (Resul
 
 // childEnvironment keeps the user's own EchoLog settings away from the children.
 func childEnvironment() []string {
-	return slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "ECHOLOG_") })
+	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "ECHOLOG_") })
+	return append(inherited, "ECHOLOG_CONTEXTS_FILE="+os.DevNull)
 }
