@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math"
@@ -79,6 +80,9 @@ type Config struct {
 	Pprof bool
 	// RebuildMetadata restores a lost ZooKeeper's topics from the data directory.
 	RebuildMetadata bool
+	// FoundCluster makes a single broker's data directory the first broker of a new cluster
+	// in ZooKeeper. It does nothing once that is done.
+	FoundCluster bool
 
 	// Logger defaults to slog.Default().
 	Logger *slog.Logger
@@ -121,6 +125,8 @@ func (c Config) check() error {
 		return fmt.Errorf("max-transaction-timeout is %v; it must be from 1ms to 596h", c.MaxTransactionTimeout)
 	case c.MemoryBytes < minMemoryBytes:
 		return fmt.Errorf("memory is %d bytes; give at least %dMiB", c.MemoryBytes, minMemoryBytes>>20)
+	case c.FoundCluster && c.ZooKeeper == "":
+		return errors.New("found-cluster is set and zookeeper is not; say where the new cluster is to keep its metadata")
 	case c.MaxConnections < 0:
 		return fmt.Errorf("max-connections is %d; use a number above 0", c.MaxConnections)
 	case len(c.Advertise) > 0 && len(c.Advertise) != len(c.Listen):
@@ -128,6 +134,9 @@ func (c Config) check() error {
 	}
 	return nil
 }
+
+// joinTimeout allows for a former session, which after a crash may have to expire first.
+func (c Config) joinTimeout() time.Duration { return 2*c.SessionTimeout + 15*time.Second }
 
 // inboundBytes is the share of the budget for requests, and brokerMemory has the
 // others. The last twelfth is left for checking compressed batches.

@@ -148,11 +148,10 @@ func (s *Server) listen() (err error) {
 
 func (s *Server) startBroker(ctx context.Context, dir *storage.Dir) (err error) {
 	config := broker.Config{
-		Dir:      dir,
-		Self:     zkmeta.Broker{Member: codec.Member{ID: s.config.BrokerID}, Addresses: s.addresses},
-		DialPeer: new(net.Dialer).DialContext,
-		// After a crash, the former session may have to expire first.
-		JoinTimeout: 2*s.config.SessionTimeout + 15*time.Second,
+		Dir:         dir,
+		Self:        zkmeta.Broker{Member: codec.Member{ID: s.config.BrokerID}, Addresses: s.addresses},
+		DialPeer:    new(net.Dialer).DialContext,
+		JoinTimeout: s.config.joinTimeout(),
 		MaxLag:      s.config.ReplicaLag, Memory: s.config.brokerMemory(), Rebuild: s.config.RebuildMetadata, Logger: s.config.Logger,
 		ScrubRate: s.config.ScrubRate, Condition: s.examiner.condition,
 		OnSync: s.metrics.ObserveSync, OnCommit: s.metrics.ObserveCommit, OnStoreWrite: s.metrics.ObserveStoreWrite,
@@ -165,8 +164,11 @@ func (s *Server) startBroker(ctx context.Context, dir *storage.Dir) (err error) 
 	if err != nil {
 		return err
 	}
+	if err := s.config.foundCluster(ctx, dir, config.Store); err != nil {
+		return errors.Join(err, config.Store.Close())
+	}
 	if s.broker, err = broker.Start(ctx, config); err != nil {
-		return s.config.explainUnreadable(err)
+		return s.config.explainUnreadable(s.config.explainNoCluster(dir, err))
 	}
 	s.onStop(func(context.Context) error { return s.broker.Close() })
 	if s.config.ZooKeeper != "" {

@@ -21,14 +21,14 @@ func (c Config) openMetadataFile(dir *storage.Dir) (zkmeta.Store, error) {
 	missing := dir.ClusterID() != "" && !metafile.Exists(c.metadataFile())
 	member := dir.UsesZooKeeper()
 	if !member && (missing || c.RebuildMetadata) {
-		// The first release leaves no note, but its logs may name other brokers.
-		identities, err := dir.Identities()
-		if err != nil {
+		var err error
+		if member, err = namesOtherBrokers(dir); err != nil {
 			return nil, err
 		}
-		member = slices.ContainsFunc(identities, func(id storage.Identity) bool { return len(id.Replicas) > 1 })
 	}
 	switch {
+	case dir.IsFounding():
+		return nil, fmt.Errorf("the data directory %q has begun to found a cluster, and --zookeeper is missing: give it, and the broker finishes that", c.DataDir)
 	case member:
 		return nil, fmt.Errorf("the data directory %q belongs to a member of cluster %q, and --zookeeper is missing: give it that cluster's ZooKeeper", c.DataDir, dir.ClusterID())
 	case missing && !c.RebuildMetadata:
@@ -38,6 +38,12 @@ func (c Config) openMetadataFile(dir *storage.Dir) (zkmeta.Store, error) {
 		c.Logger.Warn("running as a single broker, which ignores peer-listen and peer-advertise; give --zookeeper to join a cluster")
 	}
 	return zkmeta.OpenEmbedded(c.metadataFile())
+}
+
+// namesOtherBrokers tells a member's directory from the first release, which leaves no note of ZooKeeper.
+func namesOtherBrokers(dir *storage.Dir) (bool, error) {
+	identities, err := dir.Identities()
+	return slices.ContainsFunc(identities, func(id storage.Identity) bool { return len(id.Replicas) > 1 }), err
 }
 
 // explainUnreadable names the file behind a node that makes no sense. The checksums

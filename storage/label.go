@@ -19,6 +19,8 @@ type label struct {
 	FeatureLevel feature.Level `json:"feature_level,omitempty"`
 	// ZooKeeper says that the broker has joined a cluster there. The first release ignores it, and never sets it.
 	ZooKeeper bool `json:"zookeeper,omitempty"`
+	// Founding says that a single broker's metadata is being moved there, and must not change.
+	Founding bool `json:"founding,omitempty"`
 }
 
 func (d *Dir) readLabel() error {

@@ -54,7 +54,7 @@ func (m *membership) checkCluster() error {
 	config := &m.node.config
 	cluster, _, err := read[tree.Cluster](m.session, tree.ClusterPath)
 	if errors.Is(err, ErrNoNode) {
-		cluster, err = m.foundCluster()
+		cluster, err = m.bootstrap()
 	}
 	m.expireOffsets = cluster.ExpireOffsets
 	switch {
@@ -71,11 +71,14 @@ func (m *membership) checkCluster() error {
 	return nil
 }
 
-func (m *membership) foundCluster() (cluster tree.Cluster, err error) {
+func (m *membership) bootstrap() (cluster tree.Cluster, err error) {
+	if err := m.awaitFounding(); err != nil {
+		return cluster, err
+	}
 	switch config := &m.node.config; {
 	case config.ClusterID != "" && config.Rebuild == nil:
-		return cluster, refuse("the data directory belongs to cluster %q, but %s holds no cluster: correct --zookeeper; "+
-			"if the metadata is lost, restore it from a backup or start every broker with --rebuild-metadata", config.ClusterID, config.Store)
+		return cluster, refuse("the data directory belongs to cluster %q, but %s %w: correct --zookeeper; "+
+			"if the metadata is lost, restore it from a backup or start every broker with --rebuild-metadata", config.ClusterID, config.Store, ErrNoCluster)
 	case config.ClusterID == "" && config.Rebuild != nil:
 		return cluster, refuse("this data directory is new, so %s cannot be rebuilt from it: first start a broker that has data", config.Store)
 	case config.ClusterID == "":

@@ -92,6 +92,7 @@ func addServeFlags(flags *pflag.FlagSet) *serveOptions {
 	flags.BoolVar(&c.AutoCreateTopics, "auto-create-topics", false, "let Kafka clients create a topic by using it")
 	flags.BoolVar(&c.Pprof, "pprof", false, "serve /debug/pprof on the metrics address")
 	flags.BoolVar(&c.RebuildMetadata, "rebuild-metadata", false, "rebuild a lost ZooKeeper's topics from this broker's disk")
+	flags.BoolVar(&c.FoundCluster, "found-cluster", false, "make a single broker's data directory the first broker of a new cluster in --zookeeper")
 	flags.Var(oneOf(&o.logLevel, "debug", "info", "warn", "error"), "log-level", "least level that is logged")
 	flags.Var(oneOf(&o.logFormat, "text", "json"), "log-format", "form of the log on stderr")
 	return o
