@@ -40,6 +40,8 @@ type Cluster struct {
 type Broker struct {
 	ID      int32
 	Address string
+	// Rack is empty unless the broker states one.
+	Rack string
 }
 
 // SickBroker is a live broker that is cut off from others, or whose disk hangs.
@@ -97,7 +99,7 @@ func (c *Client) Cluster(ctx context.Context) (Cluster, error) {
 			}
 			if dead(p.Leader) {
 				cluster.Offline = append(cluster.Offline, partition)
-			} else if len(p.ISR) < len(p.Replicas) || slices.ContainsFunc(p.ISR, dead) {
+			} else if len(p.ISR)+len(p.Copying) < len(p.Replicas) || slices.ContainsFunc(p.ISR, dead) {
 				cluster.UnderReplicated = append(cluster.UnderReplicated, partition)
 			}
 		}

@@ -35,6 +35,8 @@ type Partition struct {
 	ISR         []int32
 	// Offline says why there is no leader.
 	Offline string
+	// MovingTo is set during a move, while Replicas may have both the old and the new ones.
+	MovingTo []int32
 
 	// Only DescribeTopic and DescribeTopics set the rest, which a leader alone knows. The numbers
 	// are otherwise -1. Records are readable from StartOffset up to
@@ -64,7 +66,7 @@ func newTopic(metadata *codec.TopicMetadata) Topic {
 	for index, p := range metadata.Partitions {
 		topic.Partitions = append(topic.Partitions, Partition{
 			Partition: int32(index), Leader: p.Leader, LeaderEpoch: p.LeaderEpoch,
-			Replicas: slices.Clone(p.Replicas), ISR: slices.Clone(p.ISR), Offline: p.Offline,
+			Replicas: slices.Clone(p.Replicas), ISR: slices.Clone(p.ISR), Offline: p.Offline, MovingTo: slices.Clone(p.MovingTo),
 			StartOffset: -1, StableOffset: -1, HighWatermark: -1, EndOffset: -1, Bytes: -1,
 		})
 	}

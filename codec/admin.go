@@ -65,6 +65,7 @@ type SickBroker struct {
 type BrokerAddress struct {
 	ID      int32  `json:"id"`
 	Address string `json:"address"`
+	Rack    string `json:"rack,omitempty"`
 }
 
 // TopicMetadata has its partitions in order, from 0.
@@ -87,6 +88,9 @@ type PartitionMetadata struct {
 	ISR         []int32 `json:"isr"`
 	// Offline says why there is no leader.
 	Offline string `json:"offline,omitempty"`
+	// MovingTo is set during a move. Copying are those of Replicas that it has added, and that are not yet in sync.
+	MovingTo []int32 `json:"moving_to,omitempty"`
+	Copying  []int32 `json:"copying,omitempty"`
 }
 
 // Times that a ListOffsetsRequest takes beside real ones.
@@ -170,6 +174,8 @@ type CreateTopicRequest struct {
 	ValidateOnly bool              `json:"validate_only,omitempty"`
 	// ID, if set, makes a retry succeed where the first try already did.
 	ID TopicID `json:"id,omitzero"`
+	// Assignment, if set, has each partition's replicas, in place of the counts. It is for feature level 2.
+	Assignment [][]int32 `json:"assignment,omitempty"`
 	// Configs are as in AlterTopicRequest.
 	Configs []ConfigChange `json:"configs,omitempty"`
 }
@@ -183,6 +189,8 @@ type AlterTopicRequest struct {
 	Settings     map[string]string `json:"settings,omitempty"`
 	Reset        []string          `json:"reset,omitempty"`
 	ValidateOnly bool              `json:"validate_only,omitempty"`
+	// Assignment, if set, has the replicas of each new partition. It is for feature level 2.
+	Assignment [][]int32 `json:"assignment,omitempty"`
 	// Configs apply after Settings. They are for feature level 2, as the first release ignores them.
 	Configs []ConfigChange `json:"configs,omitempty"`
 }

@@ -116,6 +116,7 @@ type ControlRequest struct {
 	DeleteTopic *DeleteTopicRequest `json:"delete_topic,omitempty"`
 	Recover     *RecoverRequest     `json:"recover,omitempty"`
 	Move        *MoveRequest        `json:"move,omitempty"`
+	Directive   *DirectiveChange    `json:"directive,omitempty"`
 	// Removed says that a broker no longer has files of these deleted topics.
 	Removed *RemovedTopics `json:"removed,omitempty"`
 	// ProducerIDs asks for a block of ids that nobody had before.
@@ -136,6 +137,7 @@ type ControlReply struct {
 	Topic           TopicMetadata `json:"topic,omitzero"`
 	Recover         RecoverReply  `json:"recover,omitzero"`
 	Upgrade         UpgradeReply  `json:"upgrade,omitzero"`
+	Forget          ForgetReply   `json:"forget,omitzero"`
 	FirstProducerID int64         `json:"first_producer_id,omitempty"`
 	ProducerIDCount int64         `json:"producer_id_count,omitempty"`
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -125,6 +126,7 @@ type sickBroker struct {
 type brokerDescription struct {
 	ID      int32  `json:"id"`
 	Address string `json:"address"`
+	Rack    string `json:"rack,omitempty"`
 }
 
 type partitionName struct {
@@ -197,7 +199,7 @@ func (d clusterDescription) fill(t table) {
 }
 
 func (d clusterDescription) fillBrokers(t table) {
-	t.row("BROKER", "ADDRESS", "STATE", "DISK FREE", "VERSION")
+	t.row("BROKER", "ADDRESS", "STATE", "DISK FREE", "VERSION", "RACK")
 	for _, broker := range d.Brokers {
 		free, version := absent, absent
 		if i := slices.IndexFunc(d.Reports, func(r brokerReport) bool { return r.ID == broker.ID }); i >= 0 {
@@ -205,9 +207,9 @@ func (d clusterDescription) fillBrokers(t table) {
 				free = formatBytes(d.Reports[i].DiskFreeBytes)
 			}
 		}
-		t.row(broker.ID, broker.Address, brokerState(d.Findings, broker.ID), free, version)
+		t.row(broker.ID, broker.Address, brokerState(d.Findings, broker.ID), free, version, cmp.Or(broker.Rack, absent))
 	}
 	for _, id := range d.Down {
-		t.row(id, absent, "down", absent, absent)
+		t.row(id, absent, "down", absent, absent, absent)
 	}
 }

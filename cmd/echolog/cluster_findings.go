@@ -65,6 +65,7 @@ func brokerState(findings []client.Finding, id int32) string {
 
 func fillTroubledPartitions(t table, findings []client.Finding) {
 	states := map[string]string{diagnosis.Offline: "offline", diagnosis.UnderMinISR: "refuses writes", diagnosis.UnderReplicated: "under-replicated", diagnosis.Damaged: "damaged"}
+	states[diagnosis.RackLossOffline], states[diagnosis.RackLossUnderMinISR] = "in one rack", "needs one rack to write"
 	rows := 0
 	for _, finding := range findings {
 		state := states[finding.Kind]

@@ -67,7 +67,7 @@ func (e *examination) checkAbsentBrokers() {
 			e.add(Finding{
 				Kind: BrokerDown, Severity: Warning, Brokers: []int32{id}, Runbook: runbook("a-broker-that-was-away"),
 				Problem: fmt.Sprintf("broker %d is down, and holds %s", id, counted(replicas[id], "replica")),
-				Remedy:  fmt.Sprintf("Read the end of its log, and start it. If its disk is lost, start it with --broker-id %d on an empty directory.", id),
+				Remedy:  fmt.Sprintf("Read the end of its log, and start it. If its disk is lost, start it with --broker-id %d on an empty directory. If it is gone for good, run \"echolog cluster drain %d --wait\" and \"echolog cluster forget %d\".", id, id, id),
 			})
 		}
 	}

@@ -64,6 +64,8 @@ var checks = []func(*examination){
 	(*examination).checkDisks,
 	(*examination).checkLogs,
 	(*examination).checkPartitions,
+	(*examination).checkRacks,
+	(*examination).checkMoves,
 	(*examination).checkCoordinators,
 	(*examination).checkConnections,
 	(*examination).checkVersions,

@@ -19,14 +19,15 @@ func (e *examination) checkPartitions() {
 		for index := range topic.Partitions {
 			p := &topic.Partitions[index]
 			// A dead broker stays in ISRs until the controller has written its death.
-			missing := slices.DeleteFunc(slices.Clone(p.Replicas), func(id int32) bool { return e.answering[id] && slices.Contains(p.ISR, id) })
+			replicas := withoutCopies(p)
+			missing := slices.DeleteFunc(slices.Clone(replicas), func(id int32) bool { return e.answering[id] && slices.Contains(p.ISR, id) })
 			partition := Partition{Topic: topic.Name, Partition: int32(index), Missing: missing}
 			switch {
 			case !e.answering[p.Leader]:
 				if offline = append(offline, partition); len(offline) == 1 {
 					reason = whyOffline(p)
 				}
-			case len(p.Replicas)-len(missing) < minISR:
+			case len(replicas)-len(missing) < minISR:
 				stalled = append(stalled, partition)
 			case len(missing) > 0:
 				short = append(short, partition)

@@ -42,6 +42,7 @@ const (
 	TopicExists                  Code = 36
 	InvalidPartitions            Code = 37
 	InvalidReplicas              Code = 38
+	InvalidAssignment            Code = 39
 	InvalidSetting               Code = 40
 	NotController                Code = 41
 	InvalidRequest               Code = 42
@@ -127,6 +128,7 @@ var codes = map[Code]codeInfo{
 	TopicExists:                  {"topic exists", false},
 	InvalidPartitions:            {"invalid partition count", false},
 	InvalidReplicas:              {"invalid replica count", false},
+	InvalidAssignment:            {"invalid replica assignment", false},
 	InvalidSetting:               {"invalid setting", false},
 	NotController:                {"not controller", true},
 	InvalidRequest:               {"invalid request", false},

@@ -1,6 +1,8 @@
 package tree
 
 import (
+	"slices"
+
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/naming"
 	"github.com/echolog/echolog/internal/settings"
@@ -50,6 +52,10 @@ func (t *Topic) Metadata() codec.TopicMetadata {
 			Replicas:    state.Replicas,
 			ISR:         brokerIDs(state.ISR),
 			Offline:     state.Offline,
+		}
+		if state.Move != nil {
+			partitions[i].MovingTo = state.Move.To
+			partitions[i].Copying = slices.DeleteFunc(slices.Clone(state.Replicas), func(id int32) bool { return !state.Copying(id) })
 		}
 	}
 	return codec.TopicMetadata{
