@@ -28,6 +28,7 @@ type kind byte
 
 const (
 	kindIdentity      kind = 'I'
+	kindPlacement     kind = 'W'
 	kindManifest      kind = 'M'
 	kindEdits         kind = 'E'
 	kindProducers     kind = 'P'
@@ -43,6 +44,7 @@ const (
 // sealFormats has the versions of each kind of sealed value.
 var sealFormats = map[kind]feature.Format{
 	kindIdentity:      feature.NewFormat("identity", feature.Level1, feature.Level2),
+	kindPlacement:     feature.NewFormat("placement", feature.Level2),
 	kindManifest:      feature.NewFormat("manifest", feature.Level1, feature.Level2),
 	kindEdits:         feature.NewFormat("manifest edits", feature.Level2),
 	kindProducers:     feature.NewFormat("producer snapshot", feature.Level1, feature.Level2),

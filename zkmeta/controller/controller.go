@@ -39,6 +39,7 @@ type Controller struct {
 
 	writes    writeQueue
 	elections electionQueue
+	moves     moveQueue
 	probes    map[uint64]*probeCall
 	lastProbe uint64
 	deposed   error
@@ -68,6 +69,7 @@ type partition struct {
 	checkpoint codec.Checkpoint
 	election   *election // set exactly while there is no leader
 	recovery   *recovery
+	moving     *moveWork // set while the partition is in the moveQueue
 	// preElectionProbes counts those in flight.
 	preElectionProbes int
 }
@@ -138,8 +140,12 @@ func (c *Controller) loadTopic(nodes tree.Nodes, path string) error {
 		return err
 	}
 	for i, state := range states {
-		if p := c.addPartition(t, state, checkpoints[i]); state.Leader == codec.NoMember {
+		p := c.addPartition(t, state, checkpoints[i])
+		if state.Leader == codec.NoMember {
 			c.openElection(p)
+		}
+		if state.Move != nil {
+			c.moves.add(p)
 		}
 	}
 	for _, page := range t.pages {
@@ -159,8 +165,9 @@ func (c *Controller) Step(now time.Time, event Event) Effects {
 	if c.deposed == nil {
 		c.runElections()
 		c.runPreElections()
+		c.runMoves()
 		c.beginRound()
-		c.effects.WakeAt = c.elections.wakeAt
+		c.effects.WakeAt = earliest(c.elections.wakeAt, c.moves.wakeAt)
 	}
 	return c.effects
 }
@@ -193,7 +200,7 @@ func (e BrokersChanged) applyTo(c *Controller) {
 	}
 	c.live = live
 	c.noteLevels(e.Levels)
-	c.elections.due = true
+	c.elections.due, c.moves.due = true, true
 	gone := func(m codec.Member) bool { return !c.isLive(m) }
 	for p := range c.allPartitions {
 		if slices.ContainsFunc(p.state.ISR, gone) {
@@ -231,6 +238,7 @@ func (c *Controller) liveReplicas(replicas []int32) []codec.Member {
 func (c *Controller) setISR(p *partition, isr []codec.Member) {
 	p.state.ISR = isr
 	p.state.ISRVersion++
+	c.moves.due = true
 	c.writes.touchState(p)
 }
 

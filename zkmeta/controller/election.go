@@ -140,7 +140,7 @@ func (c *Controller) hear(p *partition, request uint64, result *codec.ProbeResul
 		return
 	}
 	i := slices.IndexFunc(p.election.candidates, func(v candidate) bool { return v.asking == request })
-	if i < 0 {
+	if i < 0 || result != nil && c.adoptPlacement(p, result.Later) {
 		return
 	}
 	v := &p.election.candidates[i]

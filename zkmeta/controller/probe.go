@@ -11,6 +11,7 @@ type probeCall struct {
 	to          codec.Member
 	salvage     codec.Salvage
 	preElection bool
+	vouch       bool
 	partitions  []*partition
 }
 
@@ -26,7 +27,7 @@ func (c *Controller) probe(p *partition, to codec.Member, salvage codec.Salvage,
 		c.effects.Probes = append(c.effects.Probes, ProbeRequest{ID: c.lastProbe, To: to})
 	}
 	request := &c.effects.Probes[index]
-	request.Probes = append(request.Probes, codec.Probe{Partition: p.id, Checkpoint: p.checkpoint, Salvage: salvage})
+	request.Probes = append(request.Probes, codec.Probe{Partition: p.id, Checkpoint: p.checkpoint, Salvage: salvage, Generation: p.state.Generation})
 	call := c.probes[request.ID]
 	call.partitions = append(call.partitions, p)
 	return request.ID
@@ -38,7 +39,7 @@ func (e Probed) applyTo(c *Controller) {
 		return
 	}
 	delete(c.probes, e.ID)
-	c.elections.due = true
+	c.elections.due = c.elections.due || !call.vouch
 	results := make(map[codec.PartitionID]*codec.ProbeResult, len(e.Results))
 	for _, result := range e.Results {
 		// Another registration at that address speaks of another life of the disk.
@@ -49,10 +50,13 @@ func (e Probed) applyTo(c *Controller) {
 	moved := 0
 	for _, p := range call.partitions {
 		result := results[p.id]
-		if result != nil && result.Checkpoint != p.checkpoint {
+		// A replica vouches while commits go on.
+		if result != nil && result.Checkpoint != p.checkpoint && !call.vouch {
 			result = nil
 		}
 		switch {
+		case call.vouch:
+			c.hearVouch(p, e.ID, result)
 		case call.salvage != codec.SalvageNone:
 			c.hearSalvage(p, e.ID, call.to, result)
 		case !call.preElection:

@@ -55,8 +55,11 @@ func (c *Controller) register(stored tree.StoredPartition) {
 		t.record.Settings = merged
 		c.writes.touchTopic(t)
 	}
-	if len(p.state.Replicas) == 0 {
+	if !c.adoptPlacement(p, stored.Placement) && len(p.state.Replicas) == 0 {
 		c.assignRebuilt(p, slices.Clone(stored.Replicas))
+	}
+	if p.state.Generation > 0 {
+		c.noteFormer(p, stored.Replicas)
 	}
 }
 
@@ -66,10 +69,9 @@ func (c *Controller) assignRebuilt(p *partition, replicas []int32) {
 }
 
 func plausible(stored tree.StoredPartition) bool {
-	distinct := slices.Compact(slices.Sorted(slices.Values(stored.Replicas)))
 	return naming.CheckTopic(stored.Topic) == nil &&
 		stored.Partition.Index >= 0 && stored.Partition.Index < tree.MaxTopicPartitions && stored.Partitions <= tree.MaxTopicPartitions &&
-		len(distinct) == len(stored.Replicas) && len(distinct) > 0 && len(distinct) <= maxReplicas && distinct[0] >= 0
+		plausibleReplicas(stored.Replicas)
 }
 
 // freeName keeps both of two topics with one name, as when a broker was down

@@ -27,14 +27,10 @@ func errNotOffline(p *partition) error {
 }
 
 func (c *Controller) startRecovery(id uint64, request codec.RecoverRequest) error {
-	t, err := c.findTopic(request.Topic)
-	if err != nil {
-		return err
-	}
-	p := c.findPartition(codec.PartitionID{Topic: t.record.ID, Index: request.Partition})
+	p, err := c.findNamedPartition(request.Topic, request.Partition)
 	switch {
-	case p == nil:
-		return errcode.Errorf(errcode.UnknownPartition, "topic %q has partitions 0 to %d, and no partition %d", request.Topic, len(t.partitions)-1, request.Partition)
+	case err != nil:
+		return err
 	case p.election == nil:
 		return errNotOffline(p)
 	case p.recovery != nil || p.election.round > c.writes.finished || !c.epochDue(p.election):
@@ -66,6 +62,7 @@ func (c *Controller) recoverUnassigned(id uint64, p *partition, accepted bool) e
 	if accepted {
 		p.topic.record.Reassigned = append(slices.Clip(p.topic.record.Reassigned), p.id.Index)
 		c.writes.touchTopic(p.topic)
+		c.nextGeneration(p) // No disk may send the partition back to the brokers that are given up.
 		c.assignRebuilt(p, assigned)
 	}
 	c.answer(Answer{ID: id, Reply: codec.ControlReply{Recover: reply}})
@@ -142,6 +139,7 @@ func (c *Controller) finishRecovery(p *partition, log *codec.ProbeResult) {
 		checkpoint.StartOffset = min(max(checkpoint.StartOffset, p.checkpoint.StartOffset), checkpoint.Offset)
 		if rebuilding {
 			checkpoint.StartOffset = trimmedStart(log, r.plans)
+			c.nextGeneration(p) // What only an absent broker knows of a move is given up too.
 		}
 		c.setCheckpoint(p, checkpoint)
 	}

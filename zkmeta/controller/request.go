@@ -22,6 +22,7 @@ func (e Requested) applyTo(c *Controller) {
 		return
 	}
 	answer := Answer{ID: e.ID}
+	c.moves.due = true // A request may change the level, a min-isr or a topic that moves.
 	switch r := e.Request; {
 	case r.CreateTopic != nil:
 		answer.Reply.Topic, answer.Err = c.createTopic(*r.CreateTopic)
@@ -33,6 +34,8 @@ func (e Requested) applyTo(c *Controller) {
 		if answer.Err = c.startRecovery(e.ID, *r.Recover); answer.Err == nil {
 			return
 		}
+	case r.Move != nil:
+		answer.Err = c.requestMoves(*r.Move)
 	case r.Removed != nil:
 		c.noteRemoved(*r.Removed)
 	case r.Upgrade:
@@ -152,10 +155,16 @@ func (c *Controller) alterTopic(r codec.AlterTopicRequest) (codec.TopicMetadata,
 		return codec.TopicMetadata{}, err
 	}
 	altered, replicas, current := t.snapshot(), t.replicaCount(), t.record.Partitions
-	if altered.Settings, err = c.changeSettings(t.record.Settings, replicas, r.Settings, r.Reset, r.Configs); err != nil {
+	if altered.Settings, err = c.changeSettings(t.record.Settings, max(replicas, t.record.Settings.MinISR), r.Settings, r.Reset, r.Configs); err != nil {
 		return codec.TopicMetadata{}, err
 	}
 	wanted := cmp.Or(r.Partitions, current)
+	// A move to fewer replicas lowers min-isr only when it is done, and a repeat of the present value is no change.
+	if altered.Settings.MinISR != t.record.Settings.MinISR || wanted != current {
+		if err := t.checkMinISR(altered.Settings.MinISR); err != nil {
+			return codec.TopicMetadata{}, err
+		}
+	}
 	sameCleanup := altered.Settings.Compact == t.record.Settings.Compact && altered.Settings.Deletes() == t.record.Settings.Deletes()
 	if naming.IsInternalAt(c.level(), r.Name) && (wanted != current || !sameCleanup || len(r.Configs) > 0) {
 		return codec.TopicMetadata{}, errcode.Errorf(errcode.InvalidTopic, "coordinators would lose their state if the partition count or cleanup of %s changed", r.Name)
@@ -195,14 +204,17 @@ func (c *Controller) deleteTopic(r codec.DeleteTopicRequest) error {
 		return errcode.Errorf(errcode.InvalidTopic, `%s holds every transaction's outcome and cannot be deleted: use "echolog transaction abort"`, r.Name)
 	}
 	var brokers []int32
-	if len(t.record.Reassigned) > 0 {
-		// Nobody knows the former replicas, which may not have removed their logs yet.
+	if len(t.record.Reassigned) > 0 || slices.ContainsFunc(t.partitions, func(p *partition) bool { return p.state.Generation > 0 }) {
+		// After a rebuild, nobody knows all former replicas, which may still have files.
 		for _, member := range c.live {
 			brokers = append(brokers, member.ID)
 		}
 	}
 	for _, p := range t.partitions {
 		brokers = append(brokers, p.state.Replicas...)
+		for _, former := range p.state.Former {
+			brokers = append(brokers, former.ID)
+		}
 		p.election = nil
 		c.abandonRecovery(p, errcode.Errorf(errcode.UnknownTopic, "topic %q was deleted meanwhile", r.Name))
 	}
@@ -245,7 +257,7 @@ func (t *topic) snapshot() *tree.Topic {
 func (t *topic) replicaCount() int32 {
 	count := 0
 	for _, p := range t.partitions {
-		count = max(count, len(p.state.Replicas))
+		count = max(count, len(p.state.Wanted()))
 	}
 	return int32(count)
 }

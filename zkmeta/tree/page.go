@@ -3,6 +3,7 @@ package tree
 import (
 	"encoding/binary"
 	"errors"
+	"slices"
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/decode"
@@ -23,7 +24,7 @@ const sameReason = -1
 
 var (
 	checkpointsFormat = feature.NewFormat("page of checkpoints", feature.Level1)
-	statesFormat      = feature.NewFormat("page of states", feature.Level1)
+	statesFormat      = feature.NewFormat("page of states", feature.Level1, feature.Level2)
 )
 
 // EncodeCheckpoints returns a page of at most PagePartitions checkpoints.
@@ -37,13 +38,14 @@ func EncodeCheckpoints(checkpoints []codec.Checkpoint) []byte {
 
 // EncodeStates returns a page of at most PagePartitions states.
 func EncodeStates(states []PartitionState) []byte {
-	page := appendNumbers(make([]byte, 0, 4+48*len(states)), 1, int64(len(states)))
+	var version int64 = 1
+	if slices.ContainsFunc(states, hasMoved) {
+		version = versionWithMoves
+	}
+	page := appendNumbers(make([]byte, 0, 4+48*len(states)), version, int64(len(states)))
 	reason := ""
 	for _, state := range states {
-		page = appendNumbers(page, int64(len(state.Replicas)))
-		for _, id := range state.Replicas {
-			page = appendNumbers(page, int64(id))
-		}
+		page = appendBrokers(page, state.Replicas)
 		page = appendNumbers(page, int64(state.Leader.ID), state.Leader.Epoch, int64(state.LeaderEpoch), int64(len(state.ISR)))
 		for _, member := range state.ISR {
 			page = appendNumbers(page, int64(member.ID), member.Epoch)
@@ -51,10 +53,13 @@ func EncodeStates(states []PartitionState) []byte {
 		page = appendCheckpoint(appendNumbers(page, int64(state.ISRVersion)), state.Elected)
 		if state.Offline == reason {
 			page = appendNumbers(page, sameReason)
-			continue
+		} else {
+			reason = state.Offline
+			page = append(appendNumbers(page, int64(len(reason))), reason...)
 		}
-		reason = state.Offline
-		page = append(appendNumbers(page, int64(len(reason))), reason...)
+		if version == versionWithMoves {
+			page = appendPlacement(page, &state)
+		}
 	}
 	return page
 }
@@ -84,7 +89,8 @@ var errMalformedPage = errors.New("the page is missing or malformed: restore the
 
 func decodePage[T any](path string, data []byte, format feature.Format, entry func(*pageReader) T) ([]T, error) {
 	r := &pageReader{Reader: decode.NewReader(data)}
-	err := format.Check(int64(r.Varint32()))
+	r.version = r.Varint32()
+	err := format.Check(int64(r.version))
 	if errors.Is(err, feature.ErrNewer) {
 		return nil, unreadable(path, err)
 	}
@@ -98,6 +104,7 @@ func decodePage[T any](path string, data []byte, format feature.Format, entry fu
 
 type pageReader struct {
 	decode.Reader
+	version int32
 	// reason is that of the entry before.
 	reason string
 }
@@ -109,8 +116,8 @@ func (r *pageReader) checkpoint() codec.Checkpoint {
 }
 
 func (r *pageReader) state() PartitionState {
-	return PartitionState{
-		Replicas:    readList(r, r.Len(), (*pageReader).Varint32),
+	state := PartitionState{
+		Replicas:    r.brokers(),
 		Leader:      r.member(),
 		LeaderEpoch: r.Varint32(),
 		ISR:         readList(r, r.Len(), (*pageReader).member),
@@ -118,6 +125,10 @@ func (r *pageReader) state() PartitionState {
 		Elected:     r.checkpoint(),
 		Offline:     r.offline(),
 	}
+	if r.version == versionWithMoves {
+		r.placement(&state)
+	}
+	return state
 }
 
 func (r *pageReader) offline() string {

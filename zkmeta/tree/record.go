@@ -55,7 +55,9 @@ func (r TopicRecord) level() feature.Level { return r.Settings.Level() }
 func (i Inventory) level() feature.Level {
 	level := feature.Level1
 	for _, p := range i.Partitions {
-		level = max(level, p.Settings.Level())
+		if level = max(level, p.Settings.Level()); p.Placement != nil {
+			level = max(level, feature.Level2)
+		}
 	}
 	return level
 }
@@ -195,6 +197,8 @@ type StoredPartition struct {
 	Partitions int32             `json:"partitions"`
 	Replicas   []int32           `json:"replicas"`
 	Settings   settings.Values   `json:"settings"`
+	// Placement is set if the partition has moved, and then overrules Replicas.
+	Placement *codec.Placement `json:"placement,omitempty"`
 }
 
 // Changes is the one node that brokers watch for topics and partition states.
