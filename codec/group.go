@@ -100,6 +100,8 @@ type CommitOffsetsRequest struct {
 	Sequence int64 `json:"sequence,omitempty"`
 	// Offsets that are negative remove their partition's commit.
 	Offsets []GroupOffset `json:"offsets"`
+	// Reset says that an operator moves the offsets, which the broker then logs.
+	Reset bool `json:"reset,omitempty"`
 	// MemberEpochs says that the sender knows the consumer protocol, in which Generation is a member epoch.
 	MemberEpochs bool `json:"-"`
 	// RetentionMillis, if above 0, replaces the broker's retention for these offsets.

@@ -106,10 +106,18 @@ func (p *Partition) runTasks(work tasks) (err error) {
 		p.step(rules.Failed{})
 	}
 	if work&maintainLog != 0 {
-		p.step(rules.Trim{StartOffset: p.log.RetentionStart(p.leader.Committed().Offset)})
+		p.applyRetention()
 	}
 	p.finishTrims(err)
 	return err
+}
+
+func (p *Partition) applyRetention() {
+	start := p.log.RetentionStart(p.leader.Committed().Offset)
+	if report, _ := p.leader.Report(); start > max(report.Watermark.StartOffset, p.leader.Committed().StartOffset) {
+		p.logger().Info("retention removes old records", "from_offset", p.log.StartOffset(), "until_offset", start)
+	}
+	p.step(rules.Trim{StartOffset: start})
 }
 
 // open is tried again at each Tick, since space or descriptors may come back.

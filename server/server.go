@@ -89,7 +89,7 @@ func (s *Server) start(ctx context.Context) error {
 
 	groups := group.Start(s.broker, group.Config{
 		SessionTimeout: s.config.ConsumerSessionTimeout, HeartbeatInterval: s.config.ConsumerHeartbeatInterval,
-		OffsetsRetention: s.config.OffsetsRetention, Logger: s.config.Logger,
+		OffsetsRetention: s.config.OffsetsRetention, Logger: s.config.Logger, Events: s.broker.Events(),
 	})
 	transactions := transaction.Start(s.broker, groups, transaction.Config{MaxTimeout: s.config.MaxTransactionTimeout, Logger: s.config.Logger})
 	core := session.NewCore(session.Config{

@@ -17,6 +17,7 @@ import (
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/buffer"
 	"github.com/echolog/echolog/replica"
+	"github.com/echolog/echolog/server/history"
 	"github.com/echolog/echolog/server/peer"
 	"github.com/echolog/echolog/storage"
 	"github.com/echolog/echolog/zkmeta"
@@ -65,6 +66,8 @@ type Broker struct {
 	config Config
 	host   *replica.Host
 	links  *links
+	// history logs what the views show.
+	history *history.History
 	// node is nil until the broker has joined.
 	node atomic.Pointer[zkmeta.Node]
 	// cluster is nil until the first view.
@@ -102,10 +105,10 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 		assigned:          make(map[codec.PartitionID]*writer),
 		writers:           writers{open: make(map[codec.PartitionID]*writer)},
 	}
-	b.links = newLinks(b)
+	b.history, b.links = history.New(config.Logger), newLinks(b)
 	b.damaged.init()
 	b.host = replica.NewHost(replica.Config{
-		Dir: config.Dir, Network: b.links, Logger: config.Logger, Now: time.Now, Leased: b.Leased, Replacing: b.replacing, LessFit: b.lessFit,
+		Dir: config.Dir, Network: b.links, Logger: b.Events(), Now: time.Now, Leased: b.Leased, Replacing: b.replacing, LessFit: b.lessFit,
 		MaxLag: config.MaxLag, Alone: b.alone(), TailBytes: config.Memory.TailBytes,
 		MaxSyncs: maxSyncs, MaxReads: maxReads,
 		MendReady: b.damaged.add, OnSync: config.OnSync, OnCommit: config.OnCommit,
@@ -121,6 +124,9 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 	b.awaitReplicas(ctx)
 	return b, nil
 }
+
+// Events is the logger for lines that may come once for each of many partitions or groups.
+func (b *Broker) Events() *slog.Logger { return b.history.Throttled() }
 
 func (b *Broker) alone() bool { return b.config.PeerListener == nil }
 

@@ -50,6 +50,7 @@ func every(ctx context.Context, interval time.Duration, work func(context.Contex
 
 func (b *Broker) tick(context.Context) {
 	b.host.Tick()
+	b.history.Tick(time.Now())
 	b.node.Load().SetDiskHung(b.DiskHang() != nil)
 	for _, p := range b.Cluster().Partitions {
 		p.Tick()
@@ -88,5 +89,8 @@ func (b *Broker) removeTopics(ctx context.Context, topics []codec.TopicID) error
 		return err
 	}
 	_, err := b.callController(ctx, codec.ControlRequest{Removed: &codec.RemovedTopics{Broker: b.config.Self.ID, Topics: removed}})
+	if err == nil {
+		b.Events().Info("removed the files of deleted topics", "topics", len(removed), "first_id", removed[0].String())
+	}
 	return err
 }

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
@@ -68,6 +69,9 @@ func (b *Broker) Trim(ctx context.Context, request codec.TrimRequest) (codec.Tri
 	})
 	select {
 	case err := <-done:
+		if err == nil {
+			b.Events().Info("partition trimmed", "partition", fmt.Sprintf("%s/%d", p.Status().Topic, request.Index), "start_offset", reply.StartOffset)
+		}
 		return reply, err
 	case <-ctx.Done():
 		return codec.TrimReply{}, ctx.Err()

@@ -15,7 +15,10 @@ const hungStopTime = 2 * time.Second
 
 // HandOver passes on each leadership that another replica can take, and returns
 // once that is done or ctx ends. The broker leads nothing by choice afterwards.
-func (b *Broker) HandOver(ctx context.Context) { b.pollPartitions(ctx, (*replica.Partition).HandOver) }
+func (b *Broker) HandOver(ctx context.Context) {
+	b.history.Stopping()
+	b.pollPartitions(ctx, (*replica.Partition).HandOver)
+}
 
 // AwaitCommits follows the last request. It returns once the partitions that were
 // not handed over have committed what they acknowledged, or ctx ends.
@@ -38,6 +41,7 @@ func (b *Broker) AwaitCommits(ctx context.Context) {
 // Close leaves the cluster, and closes the logs. It gives up on those whose
 // files hang, and the data directory then stays locked until the process ends.
 func (b *Broker) Close() error {
+	defer func() { b.history.Flush(time.Now()) }()
 	defer b.stopTicks()
 	b.stopMaintenance()
 	leaveErr := b.unlessHung(b.node.Load().Close)

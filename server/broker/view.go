@@ -2,6 +2,7 @@ package broker
 
 import (
 	"slices"
+	"time"
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/replica"
@@ -11,6 +12,7 @@ import (
 // applyView makes this broker's replicas those of view, and then publishes it. It never
 // waits for the disk once the broker has started, or a controller could elect nobody.
 func (b *Broker) applyView(view *zkmeta.View) {
+	b.history.Note(view, time.Now())
 	before := b.Cluster()
 	if before == nil {
 		b.raiseDirLevel(view.FeatureLevel) // So that the logs of a new cluster begin in its formats.

@@ -21,10 +21,13 @@ type Config struct {
 	// below 0. The default depends on the cluster; see Coordinator.OffsetsRetention.
 	OffsetsRetention time.Duration
 	Logger           *slog.Logger
+	// Events takes the lines that come once for each group. The default is Logger.
+	Events *slog.Logger
 }
 
 func (c Config) withDefaults() Config {
 	c.SessionTimeout = cmp.Or(c.SessionTimeout, DefaultSessionTimeout)
 	c.HeartbeatInterval = cmp.Or(c.HeartbeatInterval, DefaultHeartbeatInterval)
+	c.Events = cmp.Or(c.Events, c.Logger)
 	return c
 }

@@ -26,6 +26,7 @@ func (c *Coordinator) ConsumerHeartbeat(ctx context.Context, heartbeat codec.Con
 		heartbeat.MemberID = rand.Text()
 	}
 	reply, err := send(ctx, s, rules.ConsumerHeartbeat{ConsumerHeartbeatRequest: heartbeat, Unwritable: s.CheckReplicas()})
+	c.logRefusal(heartbeat.Group, heartbeat.ClientID, heartbeat.ClientHost, err)
 	return reply.Consumer, err
 }
 

@@ -50,6 +50,9 @@ func (m *machine) step(ticket shard.Ticket, event rules.Event) {
 		}
 		m.out.Write(records...)
 	}
+	for _, notice := range effects.Notices {
+		m.out.After(m.out.Writes(), func() { m.coordinator.logNotice(notice) })
+	}
 	for _, reply := range effects.Replies {
 		afterWrite := m.out.Writes()
 		if reply.Prompt {

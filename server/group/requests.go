@@ -13,6 +13,7 @@ import (
 // Join returns once the group's next generation has gathered and is stored.
 func (c *Coordinator) Join(ctx context.Context, request codec.JoinGroupRequest) (codec.JoinGroupReply, error) {
 	reply, err := c.await(ctx, request.Group, rules.Join{JoinGroupRequest: request, Unique: rand.Text()})
+	c.logRefusal(request.Group, request.ClientID, request.ClientHost, err)
 	return reply.Join, err
 }
 
@@ -34,7 +35,11 @@ func (c *Coordinator) Leave(ctx context.Context, member codec.GroupMember) (code
 
 // Delete removes a group that has no members, and its offsets.
 func (c *Coordinator) Delete(ctx context.Context, request codec.GroupRequest) (codec.Empty, error) {
-	return codec.Empty{}, c.apply(ctx, request.Group, rules.Delete(request))
+	err := c.apply(ctx, request.Group, rules.Delete(request))
+	if err == nil {
+		c.config.Logger.Info("group deleted", "group", request.Group)
+	}
+	return codec.Empty{}, err
 }
 
 // Commit moves all the offsets or none, and returns nil once that is committed
@@ -54,6 +59,9 @@ func (c *Coordinator) DeleteOffsets(ctx context.Context, request codec.DeleteOff
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	reply, err := c.await(ctx, request.Group, rules.DeleteOffsets(request))
+	if err == nil && len(request.Partitions) > len(reply.Deleted.Subscribed) {
+		c.config.Events.Info("committed offsets deleted", "group", request.Group, "topics", len(request.Partitions)-len(reply.Deleted.Subscribed))
+	}
 	return reply.Deleted, err
 }
 

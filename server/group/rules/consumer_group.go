@@ -155,6 +155,7 @@ func (c *consumerGroup) remove(leavers ...*consumer) {
 	}
 	if c.epoch++; len(c.members) == 0 {
 		c.assignmentEpoch = c.epoch
+		g.notice(Notice{Kind: Emptied})
 	}
 	c.store()
 	g.maybeLinger()
@@ -171,7 +172,11 @@ func (c *consumerGroup) expire() {
 	var late []*consumer
 	for _, m := range c.sorted() {
 		if s.due(m.expires) || s.due(m.deadline) {
-			late = append(late, m)
+			kind := TooSlow
+			if late = append(late, m); s.due(m.expires) {
+				kind = SessionEnded
+			}
+			c.group.notice(Notice{Kind: kind, MemberID: m.id, ClientHost: m.clientHost})
 		} else {
 			s.watch(m.expires)
 			s.watch(m.deadline)

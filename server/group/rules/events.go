@@ -61,6 +61,7 @@ type (
 type Effects struct {
 	Writes  []Write
 	Replies []Reply
+	Notices []Notice
 }
 
 // Write is a run of records that must be stored all or not at all.

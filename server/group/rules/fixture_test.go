@@ -34,6 +34,7 @@ type world struct {
 	writes  int
 	tickets Ticket
 	replies map[Ticket]Reply
+	notices []Notice
 }
 
 func newWorld(t require.TestingT) *world {
@@ -62,7 +63,7 @@ func (w *world) send(event Event) Ticket {
 
 func (w *world) step(ticket Ticket, event Event) {
 	effects := w.shard.Step(w.now, ticket, event)
-	w.writes = len(effects.Writes)
+	w.writes, w.notices = len(effects.Writes), append(w.notices, effects.Notices...)
 	for _, write := range effects.Writes {
 		w.log = append(w.log, write...)
 		for _, record := range write {

@@ -81,6 +81,7 @@ func (g *group) commit(e Commit) error {
 		return err
 	}
 	accept()
+	g.noticeReset(e, changes)
 	defer g.shard.writeAsOne()()
 	g.storeOffsets(changes)
 	g.overtake(changes, func(partition) int64 { return math.MaxInt64 })

@@ -52,6 +52,7 @@ func (g *group) startGeneration() {
 	g.generation++
 	if len(g.members) == 0 {
 		g.state, g.protocol, g.leaderID = empty, "", ""
+		g.notice(Notice{Kind: Emptied})
 	} else {
 		g.state, g.protocol = completing, g.electProtocol()
 		if leader := g.byID(g.leaderID); leader == nil || leader.joining == 0 {
@@ -127,6 +128,7 @@ func (g *group) assign(assignments map[string][]byte) error {
 	g.recount()
 	g.state = stable
 	g.store()
+	g.notice(Notice{Kind: Rebalanced})
 	return nil
 }
 

@@ -186,4 +186,5 @@ func (c *consumerGroup) retarget(d *demand, storedLater *consumer) {
 	}
 	c.assignmentEpoch = c.epoch
 	c.store()
+	c.group.notice(Notice{Kind: Rebalanced})
 }

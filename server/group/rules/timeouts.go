@@ -12,7 +12,7 @@ func (g *group) expire() {
 	if g.consumers != nil {
 		g.consumers.expire()
 	}
-	g.remove(func(m *member) bool { return !m.waiting() && s.due(m.expires) })
+	g.expel(SessionEnded, func(m *member) bool { return !m.waiting() && s.due(m.expires) })
 	if s.due(g.deadline) {
 		g.deadline = time.Time{}
 		g.stopWaiting()
@@ -38,14 +38,14 @@ func (g *group) stopWaiting() {
 		}
 	case preparing:
 		// A static member keeps its place for as long as its session lasts.
-		g.remove(func(m *member) bool { return m.joining == 0 && m.instanceID == "" })
+		g.expel(TooSlow, func(m *member) bool { return m.joining == 0 && m.instanceID == "" })
 		if slices.ContainsFunc(g.members, (*member).waiting) {
 			g.startGeneration()
 		} else {
 			g.restartDeadline()
 		}
 	case completing, stable:
-		g.remove(func(m *member) bool { return !m.synced })
+		g.expel(TooSlow, func(m *member) bool { return !m.synced })
 	}
 }
 
