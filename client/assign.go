@@ -18,7 +18,18 @@ const (
 	// Range gives each member a run of each topic, so that topics with as many
 	// partitions are split alike. All members stop during a rebalance.
 	Range Assignor = "range"
+	// AnyAssignor offers both, and so fits a group of Java, librdkafka, franz-go or Sarama
+	// consumers as they come. It stops during a rebalance, since the group may choose Range.
+	AnyAssignor Assignor = "any"
 )
+
+// offered lists what a member with this setting offers its group, best first.
+func (a Assignor) offered() []Assignor {
+	if a == AnyAssignor {
+		return []Assignor{CooperativeSticky, Range}
+	}
+	return []Assignor{a}
+}
 
 // subscriber is a member as the group's leader sees it.
 type subscriber struct {

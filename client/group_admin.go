@@ -158,7 +158,7 @@ type OffsetReset struct {
 }
 
 // ResetGroup sets a group's offsets, all or none, and creates the group if need
-// be. With dryRun it only says what it would do. Either way it fails with
+// be. With dryRun it only says what it would do. Otherwise it fails with
 // ErrGroupNotEmpty while the group has members.
 func (c *Client) ResetGroup(ctx context.Context, name string, positions map[TopicPartition]Position, dryRun bool) ([]OffsetReset, error) {
 	k := c.coordinatorOf(name)
@@ -167,7 +167,7 @@ func (c *Client) ResetGroup(ctx context.Context, name string, positions map[Topi
 		return nil, err
 	}
 	errActive := errcode.Errorf(errcode.GroupNotEmpty, "group %q has active members; stop them, or let their sessions end, before a reset", name)
-	if len(description.Members) > 0 {
+	if len(description.Members) > 0 && !dryRun {
 		return nil, errActive
 	}
 	committed, err := k.offsets(ctx, nil)
@@ -185,7 +185,7 @@ func (c *Client) ResetGroup(ctx context.Context, name string, positions map[Topi
 		return nil, err
 	}
 	var resets []OffsetReset
-	request := codec.CommitOffsetsRequest{GroupMember: codec.GroupMember{Group: name, Generation: codec.NoGeneration}}
+	request := codec.CommitOffsetsRequest{GroupMember: codec.GroupMember{Group: name, Generation: codec.NoGeneration}, Reset: true}
 	for _, partition := range sortedPartitions(wanted) {
 		at := wanted[partition]
 		reset := OffsetReset{TopicPartition: partition, From: codec.NoOffset, To: min(max(at.offset, starts[partition].offset), ends[partition].offset)}

@@ -78,8 +78,8 @@ func (c GroupConfig) complete() (GroupConfig, error) {
 			return c, err
 		}
 	}
-	if c.Assignor = cmp.Or(c.Assignor, CooperativeSticky); c.Assignor != CooperativeSticky && c.Assignor != Range {
-		return c, fmt.Errorf("assignor %q is neither %q nor %q", c.Assignor, CooperativeSticky, Range)
+	if c.Assignor = cmp.Or(c.Assignor, CooperativeSticky); !slices.Contains([]Assignor{CooperativeSticky, Range, AnyAssignor}, c.Assignor) {
+		return c, fmt.Errorf("assignor %q is not %q, %q or %q", c.Assignor, CooperativeSticky, Range, AnyAssignor)
 	}
 	c.CommitInterval = cmp.Or(c.CommitInterval, time.Second)
 	c.SessionTimeout = cmp.Or(c.SessionTimeout, 10*time.Second)

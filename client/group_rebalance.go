@@ -81,7 +81,7 @@ func (g *GroupConsumer) rebalance() error {
 		<-g.ctx.Done()
 		return nil
 	}
-	if g.config.Assignor == Range {
+	if g.config.Assignor != CooperativeSticky {
 		g.giveUp(nil)
 	}
 	share, err := g.negotiate()
@@ -130,7 +130,7 @@ func (g *GroupConsumer) negotiate() (s share, err error) {
 			return s, err
 		}
 		if !joined.SkipAssignment {
-			request.Assignments = g.config.Assignor.assign(members, shapes)
+			request.Assignments = Assignor(joined.Protocol).assign(members, shapes)
 		}
 	}
 	synced, err := askCoordinator[codec.SyncGroupReply](g.ctx, g.coordinator, codec.TypeSyncGroup, request)
@@ -152,7 +152,9 @@ func (g *GroupConsumer) join(before codec.GroupMember, owned []TopicPartition) (
 		SessionTimeoutMillis:   int32(g.config.SessionTimeout.Milliseconds()),
 		RebalanceTimeoutMillis: int32(g.config.RebalanceTimeout.Milliseconds()),
 		ProtocolType:           consumerProtocol,
-		Protocols:              []codec.GroupProtocol{{Name: string(g.config.Assignor), Metadata: appendSubscription(g.config.Topics, owned, before.Generation)}},
+	}
+	for _, assignor := range g.config.Assignor.offered() {
+		request.Protocols = append(request.Protocols, codec.GroupProtocol{Name: string(assignor), Metadata: appendSubscription(g.config.Topics, owned, before.Generation)})
 	}
 	for {
 		joined, err := askCoordinator[codec.JoinGroupReply](g.ctx, g.coordinator, codec.TypeJoinGroup, request)

@@ -5,6 +5,11 @@ import (
 	"math"
 )
 
+// PartitionForKey returns where a Producer puts a key in a topic with so many partitions, which are at least 1.
+func PartitionForKey(key []byte, partitions int32) int32 {
+	return int32(partitionForKey(key, int(partitions)))
+}
+
 // partitionForKey places a key where Kafka's Java client does, so that
 // producers of either protocol agree.
 func partitionForKey(key []byte, partitions int) int {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"math"
@@ -43,7 +44,7 @@ func newConsumption(cmd *cobra.Command, options consumeOptions, ends offsets) *c
 	}
 	return &consumption{
 		consumeOptions: options, cmd: cmd, ends: ends,
-		printer: recordPrinter{out: cmd.OutOrStdout(), separator: options.separator, asJSON: options.asJSON},
+		printer: recordPrinter{out: cmd.OutOrStdout(), separator: options.separator, asJSON: options.asJSON, format: options.format},
 		meter:   newMeter(cmd, isTerminal(os.Stdout)),
 	}
 }
@@ -95,7 +96,7 @@ func (c *consumption) readAsMember(brokers *client.Client, topic string, partiti
 		return err
 	}
 	member, err := brokers.NewGroupConsumer(c.cmd.Context(), client.GroupConfig{
-		Group: c.group, Topics: []string{topic}, Start: c.from.position, ConsumerConfig: c.config(),
+		Group: c.group, Topics: []string{topic}, Start: c.from.position, Assignor: client.Assignor(c.assignor), ConsumerConfig: c.config(),
 	})
 	if err != nil {
 		return err
@@ -120,7 +121,11 @@ func (c *consumption) printAll(source recordSource) error {
 		if err := c.cmd.Context().Err(); err != nil {
 			return err
 		}
-		records, err := source.Poll(c.cmd.Context(), int(min(c.count-c.meter.records, math.MaxInt32)))
+		wanted := min(c.count-c.meter.records, math.MaxInt32)
+		if c.key != nil {
+			wanted = math.MaxInt32 // Most are left out, and no group commits them.
+		}
+		records, err := source.Poll(c.cmd.Context(), int(wanted))
 		if err != nil {
 			return err
 		}
@@ -142,6 +147,9 @@ func (c *consumption) print(source recordSource, records []client.Record) error 
 			end = c.ends[partition]
 		}
 		if record.Offset < end {
+			if c.leavesOut(record) {
+				continue
+			}
 			if err := c.printer.print(record); err != nil {
 				return err
 			}
@@ -165,6 +173,10 @@ func (c *consumption) print(source recordSource, records []client.Record) error 
 		}
 	}
 	return nil
+}
+
+func (c *consumption) leavesOut(record *client.Record) bool {
+	return c.key != nil && (record.Key == nil || !bytes.Equal(record.Key, c.key) || c.meter.records == c.count)
 }
 
 func (c *consumption) atEnd(source recordSource) bool {

@@ -18,16 +18,16 @@ func newGroupCommand() *cobra.Command {
 }
 
 func newGroupListCommand(conn *connection) *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the groups", Example: "  echolog group list", Args: exactArgs()}
+	cmd := &cobra.Command{Use: "list", Short: "List the groups, with their members, lag and topics", Example: "  echolog group list", Args: exactArgs()}
 	output := addJSONFlag(cmd)
 	cmd.RunE = conn.run(func(cmd *cobra.Command, brokers *client.Client, _ []string) error {
-		groups, err := brokers.Groups(cmd.Context())
+		groups, err := brokers.DescribeGroups(cmd.Context())
 		if err != nil {
 			return err
 		}
 		list := groupList{}
 		for _, group := range groups {
-			list = append(list, groupSummary{Name: group.Name, State: group.State, Protocol: group.Protocol})
+			list = append(list, listGroup(group))
 		}
 		return output.print(cmd, list)
 	})
@@ -48,47 +48,6 @@ func newGroupDescribeCommand(conn *connection) *cobra.Command {
 			return err
 		}
 		return output.print(cmd, describeGroup(group))
-	})
-	return cmd
-}
-
-func newGroupResetCommand(conn *connection) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "reset NAME --topic TOPIC --to POSITION",
-		Short: "Move a group's committed offsets",
-		Long:  "Move a group's committed offsets. This is refused while the group has members.\n\n" + positionHelp,
-		Example: `  echolog group reset workers --topic jobs --to 2h --dry-run
-  echolog group reset workers --topic jobs --partition 3 --to end`,
-		Args: exactArgs("NAME"),
-	}
-	var to positionFlag
-	only, flags, output := allPartitions, cmd.Flags(), addJSONFlag(cmd)
-	topic := flags.String("topic", "", "the `TOPIC` whose offsets move")
-	flags.Var(&to, "to", "the next position that the group reads")
-	flags.Var(atLeast(0, &only), "partition", "move only this partition")
-	dryRun := flags.Bool("dry-run", false, "print the moves, and make none")
-	requireFlags(cmd, "topic", "to")
-	cmd.RunE = conn.run(func(cmd *cobra.Command, brokers *client.Client, args []string) error {
-		partitions, err := selectPartitions(cmd.Context(), brokers, *topic, only)
-		if err != nil {
-			return err
-		}
-		targets, err := resolveInRange(cmd.Context(), brokers, partitions, to.position)
-		if err != nil {
-			return err
-		}
-		resets, err := brokers.ResetGroup(cmd.Context(), args[0], positionsAt(targets), *dryRun)
-		if err != nil {
-			return err
-		}
-		if *dryRun {
-			notef(cmd, "dry run: no offset was moved")
-		}
-		moves := offsetMoves{}
-		for _, reset := range resets {
-			moves = append(moves, offsetMove{partitionName: partitionName(reset.TopicPartition), From: reset.From, To: reset.To})
-		}
-		return output.print(cmd, moves)
 	})
 	return cmd
 }

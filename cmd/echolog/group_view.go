@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/echolog/echolog/client"
 )
@@ -13,12 +14,32 @@ type groupSummary struct {
 	Protocol string `json:"protocol"`
 }
 
-type groupList []groupSummary
+// listedGroup has a Lag of -1 if some partition's leader did not say.
+type listedGroup struct {
+	groupSummary
+	Members int      `json:"members"`
+	Lag     int64    `json:"lag"`
+	Topics  []string `json:"topics"`
+}
+
+func listGroup(group client.Group) listedGroup {
+	listed := listedGroup{groupSummary: groupSummary{Name: group.Name, State: group.State, Protocol: group.Protocol}, Members: len(group.Members)}
+	for _, p := range group.Partitions {
+		listed.Topics, listed.Lag = append(listed.Topics, p.Topic), listed.Lag+p.Lag
+	}
+	if slices.ContainsFunc(group.Partitions, func(p client.GroupPartition) bool { return p.Lag < 0 }) {
+		listed.Lag = -1
+	}
+	listed.Topics = orEmpty(slices.Compact(listed.Topics))
+	return listed
+}
+
+type groupList []listedGroup
 
 func (l groupList) fill(t table) {
-	t.row("NAME", "STATE", "PROTOCOL")
+	t.row("NAME", "STATE", "PROTOCOL", "MEMBERS", "LAG", "TOPICS")
 	for _, group := range l {
-		t.row(group.Name, group.State, group.Protocol)
+		t.row(group.Name, group.State, group.Protocol, group.Members, formatKnown(group.Lag), formatList(group.Topics))
 	}
 }
 

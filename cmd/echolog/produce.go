@@ -18,7 +18,9 @@ type produceOptions struct {
 	leaderEpoch int32
 	separator   separatorFlag
 	headers     pairsFlag
+	keyField    string
 	asJSON      bool
+	asText      bool
 	repartition bool
 }
 
@@ -37,11 +39,19 @@ With --transaction, readers get every line or none. A bad line, a signal, or inp
 that outlasts --transaction-timeout aborts it. Readers of its partitions wait until
 it ends, which after a kill -9 is at that timeout.
 
+With --text, a byte order mark and the \r of each \r\n are dropped, and empty lines
+are skipped: use it for files from an editor or a spreadsheet.
+
+With --key-field, each line is a JSON object. It is stored as it is, and that field
+is its key; user.id names a nested one. With --json, the field is one of "value".
+
 With --json each line is an object as consume --json prints it, with any field
 left out. A record keeps its key, headers, timestamp and partition.`,
 		Example: `  echolog produce logs app.log --compression zstd
   echolog produce payments batch.txt --transaction
   echo 'user1:login' | echolog produce events --key-separator : --header source=shell
+  echolog produce orders orders.jsonl --key-field customer.id
+  echolog produce prices prices.csv --text --key-separator ,
   echolog consume orders --json | echolog produce orders-copy --json`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			return exactArgs("TOPIC")(cmd, args[:min(len(args), 1)])
@@ -51,14 +61,22 @@ left out. A record keeps its key, headers, timestamp and partition.`,
 	conn, delivery, flags := addConnectionFlags(cmd), addDeliveryFlags(cmd), cmd.Flags()
 	flags.Var(atLeast(0, &options.partition), "partition", "send every record to this partition (default by key, or spread)")
 	flags.Var(&options.separator, "key-separator", "what precedes the first TEXT of a line is its key; a line without it has none")
+	flags.StringVar(&options.keyField, "key-field", "", "each line is a JSON object, and the field of this `NAME` is its key")
+	flags.BoolVar(&options.asText, "text", false, "drop a byte order mark, the CR at the end of a line, and empty lines")
 	flags.Var(&options.headers, "header", "a header for every record; may be repeated")
 	flags.BoolVar(&options.asJSON, "json", false, "read one JSON object per line")
 	flags.BoolVar(&options.repartition, "repartition", false, `with --json, ignore "partition" and place records by key`)
 	flags.Var(atLeast(0, &options.leaderEpoch), "leader-epoch", "send exactly this leader epoch, and do not retry")
 	cmd.MarkFlagsMutuallyExclusive("json", "key-separator")
+	cmd.MarkFlagsMutuallyExclusive("key-field", "key-separator")
 	cmd.MarkFlagsMutuallyExclusive("partition", "repartition")
 	transaction := addTransactionFlags(cmd)
-	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error { return transaction.check(cmd, delivery.config().Acks) }
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if flags.Changed("key-field") && options.keyField == "" {
+			return errors.New("--key-field is empty; name a field")
+		}
+		return transaction.check(cmd, delivery.config().Acks)
+	}
 
 	cmd.RunE = conn.run(func(cmd *cobra.Command, brokers *client.Client, args []string) error {
 		topic, paths := args[0], args[1:]

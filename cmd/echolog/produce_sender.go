@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -28,7 +27,10 @@ type lineSender struct {
 
 	commonHeaders []client.Header
 	decoder       recordDecoder
+	keys          keyFinder
 	record        client.Record
+	separated     separatorCount
+	notedText     bool
 	// readAt is the timestamp of all lines that one read brought.
 	readAt time.Time
 	folded bool
@@ -42,7 +44,7 @@ type lineSender struct {
 func newLineSender(cmd *cobra.Command, producer *client.Producer, topic string, options produceOptions, acks client.Acks) *lineSender {
 	s := &lineSender{
 		produceOptions: options, cmd: cmd, producer: producer, topic: topic, acks: acks,
-		sending: context.WithoutCancel(cmd.Context()), meter: newMeter(cmd, false),
+		sending: context.WithoutCancel(cmd.Context()), meter: newMeter(cmd, false), keys: keyFinder{path: options.keyField},
 	}
 	for _, header := range options.headers {
 		s.commonHeaders = append(s.commonHeaders, client.Header{Key: []byte(header.key), Value: []byte(header.value)})
@@ -54,6 +56,7 @@ func (s *lineSender) sendFiles(paths []string) (stopped error) {
 	for i := 0; i < len(paths) && stopped == nil; i++ {
 		stopped = s.sendFile(paths[i], i == len(paths)-1)
 	}
+	s.reportSeparators()
 	return stopped
 }
 
@@ -118,6 +121,9 @@ func (s *lineSender) sendFile(path string, isLast bool) error {
 	for {
 		at.line++
 		line, err := lines.next()
+		if err == nil && at.line == 1 {
+			err = s.checkFirstLine(line, at, lines.err != nil)
+		}
 		if err == nil {
 			err = s.sendLine(line, at)
 		}
@@ -144,6 +150,9 @@ func (s *lineSender) maxLineBytes() int {
 	if s.asJSON {
 		return maxJSONBytes(s.producer.MaxRecordBytes())
 	}
+	if s.asText || s.keyField != "" {
+		return s.producer.MaxRecordBytes() + len(s.separator) + len(byteOrderMark+"\r")
+	}
 	return s.producer.MaxRecordBytes() + len(s.separator)
 }
 
@@ -154,24 +163,20 @@ func (s *lineSender) afterRead() {
 }
 
 func (s *lineSender) sendLine(line []byte, at origin) error {
-	record, partition := &s.record, s.partition
-	if s.asJSON {
-		if line = trimJSONLine(line); len(line) == 0 {
-			return nil
-		}
-		var err error
-		if partition, err = s.decode(line); err != nil {
-			return err
-		}
-	} else {
-		record.Key, record.Value, record.Headers, record.Timestamp = nil, line, s.commonHeaders, s.readAt
-		if s.separator != nil {
-			if key, value, found := bytes.Cut(line, s.separator); found {
-				record.Key, record.Value = key, value
-			}
-		}
+	isJSON := s.asJSON || s.keyField != ""
+	if isJSON {
+		line = trimJSONLine(line)
+	} else if s.asText {
+		line = trimTextLine(line)
 	}
-	var err error
+	if len(line) == 0 && (isJSON || s.asText) {
+		return nil
+	}
+	record := &s.record
+	partition, err := s.fillRecord(line)
+	if err != nil {
+		return err
+	}
 	switch {
 	case s.transaction != nil && partition == allPartitions:
 		err = s.transaction.Send(s.cmd.Context(), s.topic, record, nil)
@@ -190,6 +195,24 @@ func (s *lineSender) sendLine(line []byte, at origin) error {
 	}
 	s.meter.add(record.Key, record.Value)
 	return nil
+}
+
+// fillRecord makes s.record of a line, and returns its partition.
+func (s *lineSender) fillRecord(line []byte) (partition int32, err error) {
+	record, partition := &s.record, s.partition
+	if s.asJSON {
+		partition, err = s.decode(line)
+	} else {
+		record.Key, record.Value, record.Headers, record.Timestamp = nil, line, s.commonHeaders, s.readAt
+	}
+	switch {
+	case err != nil:
+	case s.separator != nil:
+		record.Key, record.Value = s.splitKey(line)
+	case s.keyField != "" && record.Value != nil: // A tombstone keeps its key.
+		record.Key, err = s.keys.find(record.Value)
+	}
+	return partition, err
 }
 
 // decode fills s.record from a JSON line, and returns its partition.

@@ -23,7 +23,7 @@ func maxJSONBytes(recordBytes int) int { return len(`\u0000`)*recordBytes + 4<<1
 
 // trimJSONLine drops a byte order mark, which cat can leave on any line, and white space.
 func trimJSONLine(line []byte) []byte {
-	return bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF")))
+	return bytes.TrimSpace(bytes.TrimPrefix(line, []byte(byteOrderMark)))
 }
 
 // decodedRecord has allPartitions if its line names no partition.
@@ -50,8 +50,8 @@ type recordDecoder struct {
 // decode returns a record that is valid until the next call. It has the time
 // now if the line has no timestamp.
 func (d *recordDecoder) decode(line []byte, now time.Time) (*decodedRecord, error) {
-	if bytes.HasPrefix(line, []byte("\xff\xfe")) || bytes.HasPrefix(line, []byte("\xfe\xff")) {
-		return nil, errors.New("the input is UTF-16; save it as UTF-8")
+	if isUTF16(line) {
+		return nil, errUTF16
 	}
 	d.line = *bytes.NewBuffer(line)
 	d.tokens.Reset(&d.line)
@@ -62,7 +62,7 @@ func (d *recordDecoder) decode(line []byte, now time.Time) (*decodedRecord, erro
 	var err error
 	d.record.Key, d.record.Value, err = d.readObject(false)
 	if err == nil && d.tokens.InputOffset() < int64(len(line)) {
-		err = errors.New(`text follows the object; give one object per line, and end lines with \n or \r\n`)
+		err = errTextFollows
 	}
 	if err != nil {
 		return nil, explainJSONError(err)
@@ -90,6 +90,7 @@ func (d *recordDecoder) readObject(isHeader bool) (key, value []byte, err error)
 		return nil, nil, errors.New(`expected one JSON object per line, such as {"key":"k","value":"v"}`)
 	}
 	var keyEncoding, valueEncoding []byte
+	var keyIsJSON, valueIsJSON bool
 	for d.tokens.PeekKind() != '}' {
 		name, err := d.readText("a field's name")
 		if err != nil {
@@ -97,9 +98,9 @@ func (d *recordDecoder) readObject(isHeader bool) (key, value []byte, err error)
 		}
 		switch string(name) {
 		case "key":
-			key, err = d.readText(`"key"`)
+			key, keyIsJSON, err = d.readContent()
 		case "value":
-			value, err = d.readText(`"value"`)
+			value, valueIsJSON, err = d.readContent()
 		case "key_encoding":
 			keyEncoding, err = d.readText(`"key_encoding"`)
 		case "value_encoding":
@@ -116,6 +117,9 @@ func (d *recordDecoder) readObject(isHeader bool) (key, value []byte, err error)
 	}
 	if _, err = d.tokens.ReadToken(); err != nil {
 		return nil, nil, err
+	}
+	if keyIsJSON && keyEncoding != nil || valueIsJSON && valueEncoding != nil {
+		return nil, nil, errors.New("a key or value with an encoding must be a string in quotes")
 	}
 	if key, err = decodeText("key", key, keyEncoding); err != nil {
 		return nil, nil, err
@@ -139,7 +143,19 @@ func (d *recordDecoder) readRecordField(name []byte) error {
 	case "headers":
 		return d.readHeaders()
 	}
-	return fmt.Errorf("unknown field %.64q; a record has key, value, headers, timestamp and partition, in lower case. To send each line as it is, leave out --json", name)
+	return fmt.Errorf("unknown field %.64q; a record has key, value, headers, timestamp and partition, in lower case. To send each line as it is, leave out --json; --key-field then takes its key from a field", name)
+}
+
+// readContent is readText for a key or value, which may also be any other JSON, and is then that text.
+func (d *recordDecoder) readContent() (content []byte, isJSON bool, err error) {
+	if kind := d.tokens.PeekKind(); kind == '"' || kind == 'n' {
+		content, err = d.readText("")
+		return content, false, err
+	}
+	raw, err := d.tokens.ReadValue()
+	start := len(d.texts)
+	d.texts = append(d.texts, raw...)
+	return d.texts[start:len(d.texts):len(d.texts)], true, err
 }
 
 // readText returns a string's content, and nil for null.
@@ -194,6 +210,9 @@ func (d *recordDecoder) readTimestamp() error {
 		timestamp, err := position.ParseTime(string(text))
 		if err != nil {
 			return fmt.Errorf(`"timestamp" is %.40q and must be an RFC 3339 time with its zone, such as 2026-01-31T09:00:00Z`, text)
+		}
+		if timestamp.IsZero() {
+			timestamp = timestamp.Add(time.Nanosecond) // The same millisecond, which a producer will not take for "now".
 		}
 		d.timestamp, d.timestampText = timestamp, append(d.timestampText[:0], text...)
 	}

@@ -31,7 +31,7 @@ func TestJSONKeepsEveryByte(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		record := client.Record{
 			Topic: "orders", Partition: rapid.Int32Min(0).Draw(t, "partition"), Offset: 7,
-			Timestamp: time.UnixMilli(rapid.Int64Range(-1, 1<<47).Draw(t, "millis")),
+			Timestamp: time.UnixMilli(rapid.Int64().Draw(t, "millis")),
 			Key:       field.Draw(t, "key"), Value: field.Draw(t, "value"),
 		}
 		for range rapid.IntRange(0, 3).Draw(t, "headers") {
@@ -64,28 +64,28 @@ func TestJSONPartitionMayHaveAPoint(t *testing.T) {
 func TestJSONErrorsNameTheCause(t *testing.T) {
 	var decoder recordDecoder
 	for line, cause := range map[string]string{
-		`plain text`:                              "malformed JSON at byte 1",
-		`{"value":"v"`:                            "ends inside its object",
-		`{"value":"v",}`:                          "malformed JSON",
-		`{"value":"a"} {"value":"b"}`:             "one object per line",
-		`[{"value":"v"}]`:                         "one JSON object per line",
-		`null`:                                    "one JSON object per line",
-		`{"vaule":"v"}`:                           `unknown field "vaule"`,
-		`{"value":"a","value":"b"}`:               "duplicate",
-		`{"value":{"id":1}}`:                      `"value" is {"id":1} and must be a string`,
-		"{\"value\":\"caf\xe9\"}":                 "invalid UTF-8",
-		`{"value":"\ud800 "}`:                     "malformed JSON",
-		"\xff\xfe{\x00":                           "UTF-16",
-		`{"value":"!","value_encoding":"base64"}`: "not base64",
-		`{"key":"ff","key_encoding":"hex"}`:       `"key_encoding" is "hex"`,
-		`{"partition":1.5}`:                       "whole number",
-		`{"partition":-1}`:                        "from 0 up",
-		`{"partition":"1"}`:                       "without quotes",
-		`{"timestamp":"2026-01-31T09:00:00"}`:     "with its zone",
-		`{"timestamp":""}`:                        "RFC 3339",
-		`{"timestamp":1769850000}`:                "RFC 3339",
-		`{"headers":{"k":"v"}}`:                   "must be a list",
-		`{"headers":[{"value":"v"}]}`:             "with a key in each",
+		`plain text`:                  "malformed JSON at byte 1",
+		`{"value":"v"`:                "ends inside its object",
+		`{"value":"v",}`:              "malformed JSON",
+		`{"value":"a"} {"value":"b"}`: "one object per line",
+		`[{"value":"v"}]`:             "one JSON object per line",
+		`null`:                        "one JSON object per line",
+		`{"vaule":"v"}`:               `unknown field "vaule"`,
+		`{"value":"a","value":"b"}`:   "duplicate",
+		`{"value":1234,"value_encoding":"base64"}`: "must be a string",
+		"{\"value\":\"caf\xe9\"}":                  "invalid UTF-8",
+		`{"value":"\ud800 "}`:                      "malformed JSON",
+		"\xff\xfe{\x00":                            "UTF-16",
+		`{"value":"!","value_encoding":"base64"}`:  "not base64",
+		`{"key":"ff","key_encoding":"hex"}`:        `"key_encoding" is "hex"`,
+		`{"partition":1.5}`:                        "whole number",
+		`{"partition":-1}`:                         "from 0 up",
+		`{"partition":"1"}`:                        "without quotes",
+		`{"timestamp":"2026-01-31T09:00:00"}`:      "with its zone",
+		`{"timestamp":""}`:                         "RFC 3339",
+		`{"timestamp":1769850000}`:                 "RFC 3339",
+		`{"headers":{"k":"v"}}`:                    "must be a list",
+		`{"headers":[{"value":"v"}]}`:              "with a key in each",
 	} {
 		_, err := decoder.decode([]byte(line), someTime)
 		require.ErrorContains(t, err, cause, line)
@@ -108,7 +108,7 @@ func FuzzRecordDecoder(f *testing.F) {
 	f.Add([]byte(`{"partition":1,"timestamp":"2026-01-31t10:00:00+01:00","key":"\u00e9","value":"/wA=","value_encoding":"base64","headers":[{"key":""}]}`))
 	f.Fuzz(func(t *testing.T, line []byte) {
 		decoded, err := new(recordDecoder).decode(line, someTime)
-		if err != nil || decoded.Timestamp.UTC().Year() < 0 || decoded.Timestamp.UTC().Year() > 9999 {
+		if err != nil {
 			return
 		}
 		require.True(t, json.Valid(line))

@@ -15,6 +15,7 @@ type recordPrinter struct {
 	out       io.Writer
 	separator []byte
 	asJSON    bool
+	format    recordFormat
 
 	encoder recordEncoder
 	pending []byte
@@ -22,6 +23,8 @@ type recordPrinter struct {
 
 func (p *recordPrinter) print(record *client.Record) error {
 	switch {
+	case p.format.parts != nil:
+		p.pending = p.format.append(p.pending, record)
 	case p.asJSON:
 		p.pending = p.encoder.append(p.pending, record)
 	case p.separator != nil && record.Key != nil:
@@ -29,7 +32,10 @@ func (p *recordPrinter) print(record *client.Record) error {
 	default:
 		p.pending = append(p.pending, record.Value...)
 	}
-	if p.pending = append(p.pending, '\n'); len(p.pending) < writeBytes {
+	if p.format.parts == nil {
+		p.pending = append(p.pending, '\n')
+	}
+	if len(p.pending) < writeBytes {
 		return nil
 	}
 	return p.flush()

@@ -39,9 +39,33 @@ func Parse(text string, now time.Time) (position client.Position, at time.Time, 
 }
 
 // ParseTime reads RFC 3339, which also allows lower case and a space for the T,
-// and the zone without a colon that strftime's %z writes.
+// and the zone without a colon that strftime's %z writes. It also reads the long and
+// negative years that a record has if its producer gave microseconds, or nonsense.
 func ParseTime(text string) (time.Time, error) {
 	text = strings.ToUpper(strings.Replace(text, " ", "T", 1))
+	unsigned := strings.TrimPrefix(text, "-")
+	digits := strings.IndexByte(unsigned, '-')
+	if digits < 4 || digits == 4 && unsigned == text {
+		return parseRFC3339(text)
+	}
+	rest := unsigned[digits:]
+	year, err := strconv.ParseInt(strings.TrimSuffix(text, rest), 10, 30)
+	if err != nil {
+		return time.Time{}, err
+	}
+	// The calendar repeats every 400 years.
+	near := 2000 + year%400
+	at, err := parseRFC3339(strconv.FormatInt(near, 10) + rest)
+	if err != nil {
+		return at, err
+	}
+	if at = at.UTC().AddDate(int(year-near), 0, 0); time.UnixMilli(at.UnixMilli()).Unix() != at.Unix() {
+		return at, errors.New("no timestamp is so far away")
+	}
+	return at, nil
+}
+
+func parseRFC3339(text string) (time.Time, error) {
 	if at, err := time.Parse(time.RFC3339, text); err == nil {
 		return at, nil
 	}

@@ -39,7 +39,13 @@ func TestWrongUsageExitsWithTwo(t *testing.T) {
 		"consume a --from yesterday":                      "RFC 3339",
 		"consume a --count -1":                            "from 0 up",
 		"consume a --group g --partition 0":               "partition",
-		"group reset g --topic a":                         `"to" not set`,
+		"group reset g --topic a":                         "[to shift] is required",
+		"group reset g --topic a --to end --shift 1":      "shift",
+		"consume a --key k --group g":                     "would commit",
+		"consume a --key-partition":                       "needs --key",
+		"consume a --assignor range":                      "needs --group",
+		"consume a --format %x":                           "`%x` means nothing",
+		"produce a --key-field=":                          "name a field",
 		"group reset g --topic a --to 31/01/2026":         "RFC 3339",
 	} {
 		sh.refused(2, cause, "", command+nowhere)
