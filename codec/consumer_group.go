@@ -37,6 +37,13 @@ type ConsumerHeartbeatRequest struct {
 	Owned []TopicPartitions
 	// ClientID and ClientHost are set by the broker.
 	ClientID, ClientHost string
+	// Sight is set by a broker that enforces ACLs.
+	Sight Sight
+}
+
+// Sight says which topics a member's regular expression may match. Two that are == show the same.
+type Sight interface {
+	Shows(topic string) bool
 }
 
 // ConsumerHeartbeatReply tells a member what it may read.

@@ -31,6 +31,8 @@ type EnlistRequest struct {
 // EnlistReply has the number of the transaction.
 type EnlistReply struct {
 	Number int64 `json:"number"`
+	// TransactionalID answers a request with no participants, which changes nothing.
+	TransactionalID string `json:"transactional_id,omitempty"`
 }
 
 // MarkRequest brings a marker to the participants that one broker leads.

@@ -41,11 +41,11 @@ type fetch struct {
 // Fetch reads committed batches, and waits as the request says for enough of
 // them. When ctx ends it returns what there is. Call release once they are sent.
 func (b *Broker) Fetch(ctx context.Context, request codec.FetchRequest) (partitions []codec.Fetched, release func()) {
-	return b.FetchWithin(ctx, b.NewReplyShare(nil), request)
+	return b.FetchWithin(ctx, b.NewReplyShare(nil), request, nil)
 }
 
 // FetchWithin is Fetch for a connection that may have several replies under way.
-func (b *Broker) FetchWithin(ctx context.Context, share ReplyShare, request codec.FetchRequest) (partitions []codec.Fetched, release func()) {
+func (b *Broker) FetchWithin(ctx context.Context, share ReplyShare, request codec.FetchRequest, reader Reader) (partitions []codec.Fetched, release func()) {
 	f := &fetch{
 		broker: b, share: share, request: request,
 		sources: make([]*replica.Partition, len(request.Partitions)),
@@ -53,7 +53,9 @@ func (b *Broker) FetchWithin(ctx context.Context, share ReplyShare, request code
 	}
 	for i, wanted := range request.Partitions {
 		f.results[i] = codec.Fetched{Partition: wanted.Partition, StartOffset: codec.NoOffset, HighWatermark: codec.NoOffset, StableOffset: codec.NoOffset}
-		f.sources[i], f.results[i].Err = b.readyPartition(ctx, wanted.Partition)
+		if f.results[i].Err = mayRead(reader, PartitionRef{PartitionID: wanted.Partition}); f.results[i].Err == nil {
+			f.sources[i], f.results[i].Err = b.readyPartition(ctx, wanted.Partition)
+		}
 	}
 	return f.serve(ctx)
 }

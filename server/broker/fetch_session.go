@@ -14,6 +14,19 @@ type PartitionRef struct {
 	codec.PartitionID
 }
 
+// Reader is a client whose fetch is served. It is asked about a partition before that is looked for.
+type Reader interface {
+	MayRead(PartitionRef) error
+}
+
+// mayRead takes a nil reader for the broker itself.
+func mayRead(reader Reader, ref PartitionRef) error {
+	if reader == nil {
+		return nil
+	}
+	return reader.MayRead(ref)
+}
+
 // Position is where a reader stands in a partition, and how much it takes at once.
 type Position struct {
 	LeaderEpoch int32
@@ -36,6 +49,7 @@ type News struct {
 // the lease is lapsed. The methods are for one goroutine at a time.
 type FetchSession struct {
 	broker  *Broker
+	reader  Reader
 	cursors map[PartitionRef]*cursor
 	// cluster is the one in which the cursors found their sources.
 	cluster *Cluster
@@ -61,8 +75,8 @@ type cursor struct {
 }
 
 // NewFetchSession returns a session with no partitions. Close it.
-func (b *Broker) NewFetchSession() *FetchSession {
-	return &FetchSession{broker: b, cursors: make(map[PartitionRef]*cursor), cluster: b.Cluster(), changed: make(replica.Signal, 1)}
+func (b *Broker) NewFetchSession(reader Reader) *FetchSession {
+	return &FetchSession{broker: b, reader: reader, cursors: make(map[PartitionRef]*cursor), cluster: b.Cluster(), changed: make(replica.Signal, 1)}
 }
 
 // Len counts the partitions.
@@ -148,6 +162,9 @@ func (s *FetchSession) addDue(ctx context.Context, f *fetch) {
 }
 
 func (s *FetchSession) find(ctx context.Context, ref PartitionRef) (id codec.PartitionID, source *replica.Partition, err error) {
+	if err := mayRead(s.reader, ref); err != nil {
+		return ref.PartitionID, nil, err
+	}
 	if id, err = s.broker.ResolveRef(ref); err == nil {
 		source, err = s.broker.readyPartition(ctx, id)
 	}

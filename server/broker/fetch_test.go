@@ -71,7 +71,7 @@ func TestAnIdleFetchSessionLooksAtNoPartition(t *testing.T) {
 	b := startOn(t, faultfs.New(1))
 	topic, err := b.CreateTopic(t.Context(), codec.CreateTopicRequest{Name: "orders", Partitions: partitions})
 	require.NoError(t, err)
-	session := b.NewFetchSession()
+	session := b.NewFetchSession(nil)
 	defer session.Close()
 	for index := range int32(partitions) {
 		session.Seek(PartitionRef{PartitionID: codec.PartitionID{Topic: topic.ID, Index: index}}, Position{LeaderEpoch: codec.NoEpoch, MaxBytes: 1})

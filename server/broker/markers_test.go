@@ -36,7 +36,7 @@ func TestASessionRestsAtAnOpenTransactionAndWakesAtItsMarker(t *testing.T) {
 		require.Equal(t, watermark, b.ListOffset(query).Offset)
 	}
 
-	session := b.NewFetchSession()
+	session := b.NewFetchSession(nil)
 	defer session.Close()
 	session.Seek(PartitionRef{PartitionID: id}, Position{LeaderEpoch: codec.NoEpoch, MaxBytes: 1 << 20})
 	_, release := session.Fetch(t.Context(), b.NewReplyShare(nil), codec.FetchRequest{Raw: true})

@@ -1,9 +1,12 @@
 package kafka
 
 import (
+	"errors"
+
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/server/session"
 )
 
 // The kinds of endpoint that DescribeCluster may be asked for.
@@ -28,7 +31,7 @@ func (c *call) describeCluster(request *kmsg.DescribeClusterRequest) *kmsg.Descr
 	}
 	reply := c.brokers()
 	response.ClusterID, response.ControllerID = reply.ClusterID, c.controller(&reply)
-	response.ClusterAuthorizedOperations = operations(request.IncludeClusterAuthorizedOperations, clusterOperations)
+	response.ClusterAuthorizedOperations = c.operations(request.IncludeClusterAuthorizedOperations, session.Cluster)
 	for _, broker := range reply.Brokers {
 		host, port := splitAddress(broker.Address)
 		response.Brokers = append(response.Brokers, kmsg.DescribeClusterResponseBroker{NodeID: broker.ID, Host: host, Port: port})
@@ -48,6 +51,9 @@ func (c *call) describeLogDirs(request *kmsg.DescribeLogDirsRequest) *kmsg.Descr
 		}
 	}
 	described, err := c.DescribeDir()
+	if errors.Is(err, errcode.ClusterDenied) {
+		return &kmsg.DescribeLogDirsResponse{ErrorCode: c.code(forAdmin, err)}
+	}
 	dir := kmsg.NewDescribeLogDirsResponseDir()
 	if dir.Dir, dir.ErrorCode = described.Path, c.code(forAdmin, err); err == nil {
 		dir.TotalBytes, dir.UsableBytes = described.TotalBytes, described.FreeBytes

@@ -7,6 +7,7 @@ import (
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/server/session"
 )
 
 // The versions of OffsetCommit and OffsetFetch that bring member epochs, and topic ids in place of names.
@@ -23,13 +24,14 @@ func (c *call) offsetCommit(request *kmsg.OffsetCommitRequest) *kmsg.OffsetCommi
 		GroupMember:  member(request.Group, request.MemberID, request.InstanceID, request.Generation),
 		MemberEpochs: request.Version >= offsetsWithEpochs, RetentionMillis: request.RetentionTimeMillis,
 	}
+	denied := c.Authorize(codec.OpRead, session.Group(request.Group))
 	response := kmsg.NewPtrOffsetCommitResponse()
 	for _, topic := range request.Topics {
 		results := kmsg.OffsetCommitResponseTopic{Topic: topic.Topic, TopicID: topic.TopicID}
 		name, topicErr := c.topicOfOffsets(request.Version, topic.Topic, topic.TopicID)
 		for _, p := range topic.Partitions {
 			offset := codec.GroupOffset{Topic: name, TopicID: topic.TopicID, Partition: p.Partition, Offset: p.Offset, LeaderEpoch: p.LeaderEpoch, Metadata: orEmpty(p.Metadata)}
-			err := c.addOffset(&commit, offset, topicErr)
+			err := c.addOffset(&commit, offset, cmp.Or(denied, topicErr))
 			results.Partitions = append(results.Partitions, kmsg.OffsetCommitResponseTopicPartition{Partition: p.Partition, ErrorCode: c.code(forCommit, err)})
 		}
 		response.Topics = append(response.Topics, results)
@@ -68,6 +70,9 @@ func (c *call) topicOfOffsets(version int16, name string, id [16]byte) (string, 
 }
 
 func (c *call) offsetDelete(request *kmsg.OffsetDeleteRequest) *kmsg.OffsetDeleteResponse {
+	if err := c.Authorize(codec.OpDelete, session.Group(request.Group)); err != nil {
+		return &kmsg.OffsetDeleteResponse{ErrorCode: c.code(forGroup, err)}
+	}
 	deletion := codec.DeleteOffsetsRequest{Group: request.Group, Partitions: map[string][]int32{}}
 	response := kmsg.NewPtrOffsetDeleteResponse()
 	for _, topic := range request.Topics {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/server/session"
 )
 
 func (c *call) offsetFetch(request *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchResponse {
@@ -43,12 +44,22 @@ func (c *call) committed(request *kmsg.OffsetFetchRequest, asked kmsg.OffsetFetc
 	if version >= offsetsWithEpochs && (asked.MemberID != nil || asked.MemberEpoch >= 0) {
 		query.Member = new(member(asked.Group, orEmpty(asked.MemberID), nil, asked.MemberEpoch))
 	}
+	denied := c.Authorize(codec.OpDescribe, session.Group(asked.Group))
 	topicCodes := make([]int16, len(asked.Topics))
 	for i, topic := range asked.Topics {
 		name, err := c.topicOfOffsets(version, topic.Topic, topic.TopicID)
-		asked.Topics[i].Topic, topicCodes[i], query.Topics = name, c.code(forOffsetFetch, err), append(query.Topics, name)
+		if err == nil && denied == nil {
+			if err = c.Authorize(codec.OpDescribe, session.Topic(name)); err == nil {
+				query.Topics = append(query.Topics, name)
+			}
+		}
+		asked.Topics[i].Topic, topicCodes[i] = name, c.code(forOffsetFetch, err)
 	}
-	reply, err := c.FetchOffsets(query)
+	var reply codec.FetchOffsetsReply
+	err := denied
+	if err == nil {
+		reply, err = c.FetchOffsets(query)
+	}
 	result := kmsg.OffsetFetchResponseGroup{Group: asked.Group, ErrorCode: c.code(forOffsetFetch, err)}
 	if err != nil && version >= 2 { // Older versions have room for an error only on each partition.
 		return result

@@ -40,6 +40,18 @@ type resource struct {
 	name string
 }
 
+// guarded returns what a caller needs a right to.
+func (r resource) guarded() codec.Resource {
+	switch r.kind {
+	case kmsg.ConfigResourceTypeTopic:
+		return session.Topic(r.name)
+	case kmsg.ConfigResourceTypeGroupConfig:
+		return session.Group(r.name)
+	default:
+		return session.Cluster
+	}
+}
+
 // describer serves one DescribeConfigs.
 type describer struct {
 	*call
@@ -69,6 +81,9 @@ func (c *call) describeConfigs(request *kmsg.DescribeConfigsRequest) *kmsg.Descr
 func (d *describer) describe(r resource, names []string) ([]config, error) {
 	if d.replyBytes > maxConfigReplyBytes {
 		return nil, errcode.Errorf(errcode.InvalidRequest, "the reply has reached its limit of %d MiB; describe fewer topics at a time", maxConfigReplyBytes>>20)
+	}
+	if err := d.Authorize(codec.OpDescribeConfigs, r.guarded()); err != nil {
+		return nil, err
 	}
 	configs, err := d.configsOf(r)
 	if len(names) > 0 {
@@ -159,7 +174,8 @@ func (d *describer) trimmed(c config) config {
 // listConfigResources lists no group and no subscription, since none has configs of its own.
 func (c *call) listConfigResources(request *kmsg.ListConfigResourcesRequest) *kmsg.ListConfigResourcesResponse {
 	response := kmsg.NewPtrListConfigResourcesResponse()
-	if request.Version == 0 { // It lists only subscriptions.
+	if err := c.Authorize(codec.OpDescribeConfigs, session.Cluster); err != nil || request.Version == 0 { // That lists only subscriptions.
+		response.ErrorCode = c.code(forAdmin, err)
 		return response
 	}
 	resources, err := c.configResources(request.ResourceTypes)

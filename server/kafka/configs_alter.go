@@ -83,11 +83,15 @@ func replacementOf(r kmsg.AlterConfigsRequestResource) []configEdit {
 
 func (c *call) alterResource(r resource, edits []configEdit, validateOnly bool) error {
 	changes, err := checkEdits(edits)
+	if err == nil && !slices.Contains(resourceTypes, r.kind) {
+		err = unknownResourceType(r.kind)
+	}
+	if err == nil {
+		err = c.Authorize(codec.OpAlterConfigs, r.guarded())
+	}
 	switch {
 	case err != nil:
 		return err
-	case !slices.Contains(resourceTypes, r.kind):
-		return unknownResourceType(r.kind)
 	case r.kind != kmsg.ConfigResourceTypeTopic:
 		return c.alterFixed(r, changes)
 	case r.name == "":
@@ -98,7 +102,7 @@ func (c *call) alterResource(r resource, edits []configEdit, validateOnly bool) 
 		return change.Op == codec.ConfigDelete && !settings.IsConfig(change.Name)
 	})
 	// Kafka faults the configs before it misses the topic. And what is checked here is small enough to send on.
-	current, err := c.TopicSettings(r.name)
+	current, err := c.TopicSettingsToAlter(r.name)
 	if err == nil || errors.Is(err, errcode.UnknownTopic) {
 		_, invalid := settings.ApplyConfigs(current.Values, current.Replicas, changes)
 		err = cmp.Or(invalid, err)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/server/session"
 )
 
 // The types of a described member.
@@ -50,10 +51,10 @@ func (c *call) describeConsumerGroups(request *kmsg.ConsumerGroupDescribeRequest
 	for _, name := range distinct(request.Groups, itself) {
 		group, err := c.DescribeConsumerGroup(codec.GroupRequest{Group: name})
 		result := kmsg.ConsumerGroupDescribeResponseGroup{
-			Group: name, ErrorCode: c.code(forGroup, err), AuthorizedOperations: operations(request.IncludeAuthorizedOperations && err == nil, groupOperations),
+			Group: name, ErrorCode: c.code(forGroup, err), AuthorizedOperations: c.operations(request.IncludeAuthorizedOperations && err == nil, session.Group(name)),
 			State: group.State, Epoch: group.Epoch, AssignmentEpoch: group.AssignmentEpoch, AssignorName: group.Assignor,
 		}
-		if errors.Is(err, errcode.UnknownGroup) {
+		if errors.Is(err, errcode.UnknownGroup) || errors.Is(err, errcode.TopicDenied) {
 			result.ErrorMessage = message(err)
 		}
 		for _, m := range group.Members {

@@ -35,8 +35,8 @@ func (c *call) electLeaders(request *kmsg.ElectLeadersRequest) *kmsg.ElectLeader
 	for _, topic := range request.Topics {
 		query.Topics = append(query.Topics, topic.Topic)
 	}
-	reply, refusal := c.Metadata(query)
-	if request.ElectionType != preferredElection && request.ElectionType != uncleanElection {
+	reply, refusal := c.MetadataForElections(query)
+	if refusal == nil && request.ElectionType != preferredElection && request.ElectionType != uncleanElection {
 		refusal = errcode.Errorf(errcode.InvalidRequest, "there is no election of type %d; ask for 0, which is preferred", request.ElectionType)
 	}
 	topics := make(map[string]*codec.TopicMetadata, len(reply.Topics))

@@ -72,7 +72,7 @@ func (c *call) fetchNamed(request *kmsg.FetchRequest, query codec.FetchRequest) 
 	// Those that the core is not asked for have their error from here on.
 	for i := range results {
 		var id codec.PartitionID
-		if id, results[i].Err = c.ResolveRef(results[i].Ref); results[i].Err == nil {
+		if id, results[i].Err = c.ResolveRef(codec.OpRead, results[i].Ref); results[i].Err == nil {
 			position := positions[results[i].Ref]
 			query.Partitions = append(query.Partitions,
 				codec.FetchPartition{Partition: id, LeaderEpoch: position.LeaderEpoch, Offset: position.Offset, MaxBytes: position.MaxBytes})

@@ -10,6 +10,7 @@ import (
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/server/session"
 )
 
 // describeGroups knows only classic groups. Clients ask ConsumerGroupDescribe first.
@@ -26,7 +27,7 @@ func (c *call) describeGroups(request *kmsg.DescribeGroupsRequest) *kmsg.Describ
 				err = nil
 			}
 		}
-		result.ErrorCode, result.AuthorizedOperations = c.code(forGroup, err), operations(request.IncludeAuthorizedOperations && err == nil, groupOperations)
+		result.ErrorCode, result.AuthorizedOperations = c.code(forGroup, err), c.operations(request.IncludeAuthorizedOperations && err == nil, session.Group(name))
 		// During a rebalance, the protocol is yet to be chosen.
 		stable := group.State == "Stable"
 		if result.State, result.ProtocolType = group.State, group.ProtocolType; stable {

@@ -9,6 +9,7 @@ import (
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/internal/naming"
+	"github.com/echolog/echolog/server/session"
 )
 
 // The kinds of coordinator.
@@ -115,7 +116,7 @@ func (c *call) heartbeat(request *kmsg.HeartbeatRequest) *kmsg.HeartbeatResponse
 }
 
 func (c *call) leaveGroup(request *kmsg.LeaveGroupRequest) *kmsg.LeaveGroupResponse {
-	if err := naming.CheckGroup(request.Group); err != nil {
+	if err := cmp.Or(c.Authorize(codec.OpRead, session.Group(request.Group)), naming.CheckGroup(request.Group)); err != nil {
 		return &kmsg.LeaveGroupResponse{ErrorCode: c.code(forGroup, err)}
 	}
 	leave := func(memberID string, instanceID *string) int16 {

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"errors"
 	"net"
 	"slices"
 	"strconv"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/server/session"
 )
 
 // metadataByIDVersion is the first that may name topics by their ids.
@@ -46,7 +48,7 @@ func (c *call) metadata(request *kmsg.MetadataRequest) *kmsg.MetadataResponse {
 	}
 
 	response.ClusterID, response.ControllerID = &reply.ClusterID, c.controller(&reply)
-	response.AuthorizedOperations = operations(request.IncludeClusterAuthorizedOperations, clusterOperations)
+	response.AuthorizedOperations = c.operations(request.IncludeClusterAuthorizedOperations, session.Cluster)
 	for _, broker := range reply.Brokers {
 		host, port := splitAddress(broker.Address)
 		response.Brokers = append(response.Brokers, kmsg.MetadataResponseBroker{NodeID: broker.ID, Host: host, Port: port})
@@ -57,7 +59,7 @@ func (c *call) metadata(request *kmsg.MetadataRequest) *kmsg.MetadataResponse {
 		if !withIDs {
 			described.TopicID = noTopicID
 		}
-		described.AuthorizedOperations = operations(request.IncludeTopicAuthorizedOperations, topicOperations)
+		described.AuthorizedOperations = c.operations(request.IncludeTopicAuthorizedOperations && !errors.Is(topic.Err.Err(), errcode.TopicDenied), session.Topic(topic.Name))
 		response.Topics = append(response.Topics, described)
 	}
 	return response
@@ -65,7 +67,11 @@ func (c *call) metadata(request *kmsg.MetadataRequest) *kmsg.MetadataResponse {
 
 func (c *call) namesOf(topics []kmsg.MetadataRequestTopic) (names []string, unknown []kmsg.MetadataResponseTopic) {
 	for _, topic := range distinct(topics, func(t kmsg.MetadataRequestTopic) [16]byte { return t.TopicID }) {
-		if name, err := c.TopicByID(topic.TopicID); err == nil {
+		name, err := c.TopicByID(topic.TopicID)
+		if err == nil {
+			err = c.AuthorizeByID(codec.OpDescribe, topic.TopicID)
+		}
+		if err == nil {
 			names = append(names, name)
 		} else if topic.TopicID != noTopicID {
 			unknown = append(unknown, c.refusedTopic(nil, topic.TopicID, err))

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -58,10 +59,10 @@ func (c *call) listOffsets(request *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsRe
 
 // listOffset leaves the result without an offset where no record answers the question.
 func (c *call) listOffset(topic string, p kmsg.ListOffsetsRequestTopicPartition, uncommitted bool, result *kmsg.ListOffsetsResponseTopicPartition) error {
-	if since, known := versionOfTime[p.Timestamp]; p.Timestamp < 0 && (!known || c.header.version < since) {
+	id, err := c.Resolve(topic, p.Partition)
+	if since, known := versionOfTime[p.Timestamp]; p.Timestamp < 0 && (!known || c.header.version < since) && !errors.Is(err, errcode.TopicDenied) {
 		return errcode.UnsupportedVersion
 	}
-	id, err := c.Resolve(topic, p.Partition)
 	if err != nil {
 		return err
 	}
@@ -147,7 +148,7 @@ func (c *call) deleteRecords(request *kmsg.DeleteRecordsRequest) *kmsg.DeleteRec
 }
 
 func (c *call) trim(topic string, p kmsg.DeleteRecordsRequestTopicPartition) (startOffset int64, err error) {
-	id, err := c.Resolve(topic, p.Partition)
+	id, err := c.ResolveFor(codec.OpDelete, topic, p.Partition)
 	if err != nil {
 		return codec.NoOffset, err
 	}

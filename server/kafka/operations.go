@@ -4,18 +4,20 @@ import (
 	"math"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/server/session"
 )
 
-// A client may ask what it is allowed to do with a resource. Every caller may do
-// all that applies to its kind.
-var (
-	topicOperations = operationSet(kmsg.ACLOperationRead, kmsg.ACLOperationWrite, kmsg.ACLOperationCreate, kmsg.ACLOperationDelete,
-		kmsg.ACLOperationAlter, kmsg.ACLOperationDescribe, kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationAlterConfigs)
-	clusterOperations = operationSet(kmsg.ACLOperationCreate, kmsg.ACLOperationAlter, kmsg.ACLOperationDescribe, kmsg.ACLOperationClusterAction,
-		kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationAlterConfigs, kmsg.ACLOperationIdempotentWrite)
-	groupOperations = operationSet(kmsg.ACLOperationRead, kmsg.ACLOperationDelete, kmsg.ACLOperationDescribe,
-		kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationAlterConfigs)
-)
+// applicable has the operations of which a client that asks what it may do is told.
+var applicable = map[codec.ResourceType]int32{
+	codec.ResourceTopic: operationSet(kmsg.ACLOperationRead, kmsg.ACLOperationWrite, kmsg.ACLOperationCreate, kmsg.ACLOperationDelete,
+		kmsg.ACLOperationAlter, kmsg.ACLOperationDescribe, kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationAlterConfigs),
+	codec.ResourceCluster: operationSet(kmsg.ACLOperationCreate, kmsg.ACLOperationAlter, kmsg.ACLOperationDescribe, kmsg.ACLOperationClusterAction,
+		kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationAlterConfigs, kmsg.ACLOperationIdempotentWrite),
+	codec.ResourceGroup: operationSet(kmsg.ACLOperationRead, kmsg.ACLOperationDelete, kmsg.ACLOperationDescribe,
+		kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationAlterConfigs),
+}
 
 func operationSet(members ...kmsg.ACLOperation) (bits int32) {
 	for _, operation := range members {
@@ -24,10 +26,14 @@ func operationSet(members ...kmsg.ACLOperation) (bits int32) {
 	return bits
 }
 
-// operations returns a reply's field for the set, which has a value of its own if nobody asked.
-func operations(asked bool, set int32) int32 {
+// operations returns a reply's field for what the caller may do, which has a value of its own if nobody asked.
+func (c *call) operations(asked bool, resource codec.Resource) int32 {
 	if !asked {
 		return math.MinInt32
 	}
-	return set
+	allowed := c.Operations(resource)
+	if resource == session.Cluster && !allowed.Has(codec.OpDescribe) {
+		return 0
+	}
+	return int32(allowed) & applicable[resource.Type]
 }

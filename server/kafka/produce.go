@@ -46,7 +46,7 @@ type production struct {
 	acks        int16
 	// refusal applies to all parts.
 	refusal error
-	// transactionalID need only be there: a batch's producer id leads to its transaction.
+	// transactionalID must be there, and allowed. But it is a batch's producer id that leads to its transaction.
 	transactionalID []byte
 	topics          []producedTopic
 	// parts holds the partitions of all topics, in the request's order.
@@ -84,7 +84,7 @@ func (h *handler) produce(r *reactor.Request, header header, in reader) {
 		return
 	}
 	if len(p.transactionalID) > 0 {
-		p.refusal = checkTransactions(p.session)
+		p.refusal = cmp.Or(p.session.AuthorizeClaim(p.transactionalID), checkTransactions(p.session))
 	}
 	p.pending.Store(int32(len(p.parts)) + 1)
 	parts := p.parts
@@ -144,7 +144,7 @@ func (p *production) parse(header header, in reader) error {
 }
 
 func (p *production) submit(ref session.PartitionRef, part *producedPart) {
-	id, err := p.session.ResolveRef(ref)
+	id, err := p.session.ResolveRef(codec.OpWrite, ref)
 	if errors.Is(err, errcode.InvalidTopic) { // Kafka only looks the name up.
 		err = errcode.Errorf(errcode.UnknownTopic, "%s", errcode.AsError(err).Message)
 	}

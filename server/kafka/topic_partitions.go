@@ -1,12 +1,14 @@
 package kafka
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/server/session"
 )
 
 // maxPagePartitions bounds one reply of DescribeTopicPartitions, as on Kafka.
@@ -66,7 +68,7 @@ func (c *call) topicsFrom(request *kmsg.DescribeTopicPartitionsRequest, from kms
 func (c *call) topicPage(topic *codec.TopicMetadata, first, until int, live []codec.BrokerAddress) kmsg.DescribeTopicPartitionsResponseTopic {
 	page := kmsg.DescribeTopicPartitionsResponseTopic{
 		ErrorCode: c.code(forMetadata, topic.Err.Err()), Topic: new(topic.Name), TopicID: topicUUID(topic.ID),
-		IsInternal: topic.Internal, AuthorizedOperations: topicOperations,
+		IsInternal: topic.Internal, AuthorizedOperations: c.operations(!errors.Is(topic.Err.Err(), errcode.TopicDenied), session.Topic(topic.Name)),
 	}
 	for index := first; index < until; index++ {
 		p := partitionMetadata(topic, index, live)

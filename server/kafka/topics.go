@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -55,13 +56,12 @@ func (c *call) newCreator(request *kmsg.CreateTopicsRequest) (*creator, error) {
 	if len(request.Topics) > maxNewTopics {
 		return nil, errcode.Errorf(errTooManyAtOnce, "the request has %d topics and the limit is %d; split it", len(request.Topics), maxNewTopics)
 	}
-	names, namesErr := c.TopicNames()
-	self, err := c.BrokerSetup()
-	cr := &creator{call: c, validateOnly: request.ValidateOnly, defaultReplicas: self.DefaultReplicas, existing: make(map[string]bool), lookalikes: make(map[string]string)}
+	names, err := c.TopicNames()
+	cr := &creator{call: c, validateOnly: request.ValidateOnly, defaultReplicas: c.DefaultReplicas(), existing: make(map[string]bool), lookalikes: make(map[string]string)}
 	for name := range names {
 		cr.existing[name], cr.lookalikes[metricName(name)] = true, name
 	}
-	return cr, cmp.Or(namesErr, err)
+	return cr, err
 }
 
 func (c *call) createTopics(request *kmsg.CreateTopicsRequest) *kmsg.CreateTopicsResponse {
@@ -88,6 +88,9 @@ func (c *call) createTopics(request *kmsg.CreateTopicsRequest) *kmsg.CreateTopic
 
 // create finds a request's faults in Kafka's order: name, configs, counts.
 func (cr *creator) create(topic *kmsg.CreateTopicsRequestTopic, result *kmsg.CreateTopicsResponseTopic) error {
+	if err := cr.AuthorizeCreate(topic.Topic); err != nil {
+		return err
+	}
 	changes, err := initialConfigs(topic.Configs)
 	if err := cmp.Or(cr.checkName(topic.Topic), err); err != nil {
 		return err
@@ -116,10 +119,14 @@ func (cr *creator) create(topic *kmsg.CreateTopicsRequestTopic, result *kmsg.Cre
 	if err != nil {
 		return err
 	}
+	if result.TopicID = topicUUID(created.ID); !cr.Allowed(codec.OpDescribeConfigs, session.Topic(topic.Topic)) {
+		result.ConfigErrorCode = int16(errcode.TopicDenied)
+		return nil
+	}
 	for _, described := range settings.Describe(values, replicas) {
 		result.Configs = append(result.Configs, kmsg.CreateTopicsResponseTopicConfig{Name: described.Name, Value: &described.Value, Source: int8(sourceOf(described))})
 	}
-	result.TopicID, result.NumPartitions, result.ReplicationFactor = topicUUID(created.ID), int32(len(created.Partitions)), int16(replicas)
+	result.NumPartitions, result.ReplicationFactor = int32(len(created.Partitions)), int16(replicas)
 	return nil
 }
 
@@ -192,6 +199,9 @@ func (c *call) createPartitions(request *kmsg.CreatePartitionsRequest) *kmsg.Cre
 }
 
 func (c *call) growTopic(topic kmsg.CreatePartitionsRequestTopic, validateOnly bool) error {
+	if err := c.Authorize(codec.OpAlter, session.Topic(topic.Topic)); err != nil {
+		return err
+	}
 	current, err := c.existingTopic(topic.Topic)
 	switch {
 	case err != nil:
@@ -207,8 +217,9 @@ func (c *call) growTopic(topic kmsg.CreatePartitionsRequestTopic, validateOnly b
 
 // existingTopic is for the requests in which Kafka takes an illegal name for an unknown one.
 func (c *call) existingTopic(name string) (codec.TopicMetadata, error) {
-	if err := naming.CheckTopic(name); err != nil {
-		return codec.TopicMetadata{}, errcode.Errorf(errcode.UnknownTopic, "%s", *message(err))
+	topic, err := c.DescribeTopic(name)
+	if errors.Is(err, errcode.InvalidTopic) {
+		err = errcode.Errorf(errcode.UnknownTopic, "%s", *message(err))
 	}
-	return c.DescribeTopic(name)
+	return topic, err
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/server/session"
 )
 
 // deletion names a topic as DeleteTopics does: by name, or from version 6 on by id.
@@ -41,7 +42,7 @@ func (c *call) deleteTopics(request *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopic
 		if twice[d] {
 			answer(d, errRepeatedTopic)
 		} else if topic, err := c.lookUpDeletion(d); err != nil {
-			answer(d, err)
+			answer(topic, err)
 		} else {
 			found = append(found, topic)
 		}
@@ -57,16 +58,27 @@ func (c *call) deleteTopics(request *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopic
 	return response
 }
 
-// lookUpDeletion returns d with both a name and an id.
+// lookUpDeletion returns d with both a name and an id. With an error, it has no more than the caller may know.
 func (c *call) lookUpDeletion(d deletion) (deletion, error) {
 	switch {
 	case d.named == (d.id != noTopicID):
 		return d, errcode.Errorf(errcode.InvalidRequest, "give either a topic's name or its id")
 	case d.named:
 		topic, err := c.existingTopic(d.name)
-		return deletion{true, d.name, topicUUID(topic.ID)}, err
-	default:
-		name, err := c.TopicByID(d.id)
-		return deletion{true, name, d.id}, err
+		if err == nil {
+			err = c.AuthorizeDelete(d.name)
+		}
+		if err != nil {
+			return d, err
+		}
+		return deletion{true, d.name, topicUUID(topic.ID)}, nil
 	}
+	name, err := c.TopicByID(d.id)
+	if err != nil {
+		return d, err
+	}
+	if err = c.AuthorizeDelete(name); err != nil && !c.Allowed(codec.OpDescribe, session.Topic(name)) {
+		return d, errcode.Of(err) // Its message has the name.
+	}
+	return deletion{true, name, d.id}, err
 }

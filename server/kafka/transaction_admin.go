@@ -94,7 +94,7 @@ func (c *call) describeProducers(request *kmsg.DescribeProducersRequest) *kmsg.D
 
 func (c *call) producersOf(topic string, index int32) kmsg.DescribeProducersResponseTopicPartition {
 	var producers []codec.ProducerState
-	id, err := c.Resolve(topic, index)
+	id, err := c.ResolveFor(codec.OpRead, topic, index)
 	if err == nil {
 		producers, err = c.DescribeProducers(id)
 	}
@@ -117,15 +117,19 @@ func (c *call) writeMarkers(request *kmsg.WriteTxnMarkersRequest) *kmsg.WriteTxn
 			total += len(topic.Partitions)
 		}
 	}
-	refusal := cmp.Or(checkTransactions(c.Session), c.CheckPartitionCount(total))
+	refusal := cmp.Or(c.AuthorizeMarkers(), checkTransactions(c.Session), c.CheckPartitionCount(total))
 	response := kmsg.NewPtrWriteTxnMarkersResponse()
 	for _, marker := range request.Markers {
 		written := kmsg.WriteTxnMarkersResponseMarker{ProducerID: marker.ProducerID}
 		for _, topic := range marker.Topics {
 			results := kmsg.WriteTxnMarkersResponseMarkerTopic{Topic: topic.Topic}
 			for _, index := range topic.Partitions {
-				id, err := c.Resolve(topic.Topic, index)
-				if err = cmp.Or(refusal, err); err == nil && marker.Committed {
+				var id codec.PartitionID
+				err := refusal
+				if err == nil {
+					id, err = c.ResolveOrphan(topic.Topic, index)
+				}
+				if err == nil && marker.Committed {
 					err = errForcedCommit
 				} else if err == nil {
 					err = c.AbortOrphan(id, codec.Producer{ID: marker.ProducerID, Epoch: marker.ProducerEpoch})

@@ -8,10 +8,10 @@ import (
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/server/session"
 )
 
 const (
-	errTopicDenied  errcode.Code = 29
 	errNotAttempted errcode.Code = 55
 
 	// commitByTopicIDVersion of TxnOffsetCommit also brings the errors of the consumer protocol.
@@ -28,11 +28,16 @@ func transactionOf(transactionalID string, producerID int64, epoch int16) codec.
 func (c *call) addPartitions(request *kmsg.AddPartitionsToTxnRequest) *kmsg.AddPartitionsToTxnResponse {
 	add := codec.AddToTransactionRequest{TransactionRef: transactionOf(request.TransactionalID, request.ProducerID, request.ProducerEpoch)}
 	response := kmsg.NewPtrAddPartitionsToTxnResponse()
-	var err error
+	denied := c.Authorize(codec.OpWrite, session.TransactionalID(add.TransactionalID))
+	err := denied
 	for _, topic := range request.Topics {
 		results := kmsg.AddPartitionsToTxnResponseTopic{Topic: topic.Topic}
 		for _, index := range topic.Partitions {
-			id, unknown := c.resolveAfresh(topic.Topic, index)
+			var id codec.PartitionID
+			var unknown error
+			if denied == nil {
+				id, unknown = c.resolveParticipant(topic.Topic, index)
+			}
 			if add.Partitions = append(add.Partitions, id); unknown != nil {
 				err = errNotAttempted
 			}
@@ -55,17 +60,13 @@ func (c *call) addPartitions(request *kmsg.AddPartitionsToTxnRequest) *kmsg.AddP
 	return response
 }
 
-// resolveAfresh also knows a partition that was just created through another broker.
-func (c *call) resolveAfresh(topic string, index int32) (codec.PartitionID, error) {
-	if err := c.CheckOffset(codec.GroupOffset{Topic: topic, Partition: index}); err != nil {
-		return codec.PartitionID{}, err
-	}
-	id, err := c.Resolve(topic, index)
+func (c *call) resolveParticipant(topic string, index int32) (codec.PartitionID, error) {
+	id, err := c.ResolveAfresh(codec.OpWrite, topic, index)
 	if err != nil {
 		return id, err
 	}
 	if errors.Is(c.CheckParticipant(id), errcode.InvalidTopic) { // It is internal.
-		return id, errTopicDenied
+		return id, errcode.TopicDenied
 	}
 	return id, nil
 }
@@ -101,6 +102,10 @@ func (c *call) commitInTransaction(request *kmsg.TxnOffsetCommitRequest) *kmsg.T
 		GroupMember:  member(request.Group, request.MemberID, request.InstanceID, request.Generation),
 		MemberEpochs: request.Version >= commitByTopicIDVersion,
 	}
+	denied := c.Authorize(codec.OpWrite, session.TransactionalID(request.TransactionalID))
+	if denied == nil {
+		denied = c.Authorize(codec.OpRead, session.Group(request.Group))
+	}
 	response := kmsg.NewPtrTxnOffsetCommitResponse()
 	for _, topic := range request.Topics {
 		results := kmsg.TxnOffsetCommitResponseTopic{Topic: topic.Topic, TopicID: topic.TopicID}
@@ -110,7 +115,7 @@ func (c *call) commitInTransaction(request *kmsg.TxnOffsetCommitRequest) *kmsg.T
 		}
 		for _, p := range topic.Partitions {
 			offset := codec.GroupOffset{Topic: name, TopicID: topic.TopicID, Partition: p.Partition, Offset: p.Offset, LeaderEpoch: p.LeaderEpoch, Metadata: orEmpty(p.Metadata)}
-			code := c.code(forCommit, c.addOffset(&commit, offset, topicErr))
+			code := c.code(forCommit, c.addOffset(&commit, offset, cmp.Or(denied, topicErr)))
 			results.Partitions = append(results.Partitions, kmsg.TxnOffsetCommitResponseTopicPartition{Partition: p.Partition, ErrorCode: code})
 		}
 		response.Topics = append(response.Topics, results)

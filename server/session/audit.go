@@ -46,6 +46,8 @@ var (
 const (
 	// maxPendingLines bounds the lines of one kind that wait for a slow log.
 	maxPendingLines = 256
+	// maxAttributeBytes fits a request that sets every config of a topic.
+	maxAttributeBytes = 4 << 10
 	// dropReportDelay is how soon a line says how many were dropped.
 	dropReportDelay = 10 * time.Second
 )
@@ -172,6 +174,16 @@ func (c *Call) auditChange(kind AuditKind, action string, outcome error, attribu
 		return
 	}
 	if c.core.audit.admit(kind, true) {
+		for i, attribute := range attributes { // With an unknown outcome, nobody may have checked the caller's text.
+			if text := attribute.Value.String(); len(text) > maxAttributeBytes {
+				attributes[i].Value = slog.StringValue(text[:maxAttributeBytes])
+			}
+		}
 		c.auditLine(kind, slog.LevelInfo, c.Caller(), action, attributes)
 	}
+}
+
+// asJSON is for the details of a change, which must hold no secret.
+func asJSON[Details any](key string, details Details) slog.Attr {
+	return slog.String(key, string(codec.AppendJSON(nil, details)))
 }

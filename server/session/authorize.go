@@ -66,14 +66,18 @@ func (s *Session) judged() bool {
 }
 
 func (s *Session) granted(resource codec.Resource) policy.Operations {
-	switch principal := s.caller.Load().Principal; principal {
+	switch s.caller.Load().Principal {
 	case Anonymous:
 		return 0
 	case adminPrincipal:
 		return policy.AllOperations
 	default:
-		return s.Policy().Operations(policy.Identity{Principal: principal, Host: s.host}, resource)
+		return s.Policy().Operations(s.identity(), resource)
 	}
+}
+
+func (s *Session) identity() policy.Identity {
+	return policy.Identity{Principal: s.caller.Load().Principal, Host: s.host}
 }
 
 func (s *Session) deny(operation codec.Operation, resource codec.Resource) error {
@@ -117,4 +121,12 @@ func (s *Session) denial(operation codec.Operation, resource codec.Resource) err
 		return errcode.Errorf(code, "%q lacks the operation %s on the cluster; %s", principal, operation, remedy)
 	}
 	return errcode.Errorf(code, "%q lacks the operation %s on %s %.255q; %s", principal, operation, resource.Type, resource.Name, remedy)
+}
+
+// withoutName is for a denial of something whose name the caller did not give, and must not learn.
+func withoutName(err error, what string) error {
+	if code := errcode.Of(err); code != errcode.OK && !code.Retriable() {
+		return errcode.Errorf(code, `the caller lacks a right to %s; the broker's audit log names it, and "echolog acl allow" gives it`, what)
+	}
+	return err
 }

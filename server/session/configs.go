@@ -5,6 +5,7 @@ import (
 	"iter"
 	"log/slog"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/echolog/echolog/codec"
@@ -24,6 +25,18 @@ type TopicSettings struct {
 
 // TopicSettings returns a topic's settings, with all changes made before the call.
 func (c *Call) TopicSettings(name string) (TopicSettings, error) {
+	return c.topicSettings(codec.OpDescribeConfigs, name)
+}
+
+// TopicSettingsToAlter is TopicSettings for a caller that is about to change them.
+func (c *Call) TopicSettingsToAlter(name string) (TopicSettings, error) {
+	return c.topicSettings(codec.OpAlterConfigs, name)
+}
+
+func (c *Call) topicSettings(operation codec.Operation, name string) (TopicSettings, error) {
+	if err := c.Authorize(operation, Topic(name)); err != nil {
+		return TopicSettings{}, err
+	}
 	c.refreshView()
 	if err := c.reserveListing(); err != nil {
 		return TopicSettings{}, err
@@ -37,17 +50,17 @@ func (c *Call) TopicSettings(name string) (TopicSettings, error) {
 			return found, nil
 		}
 		// This tells an unknown topic from a view that is behind.
-		if _, err := c.DescribeTopic(name); err != nil {
+		if _, err := c.describeTopic(name); err != nil {
 			return TopicSettings{}, err
 		}
 	}
 }
 
-// TopicNames returns the names of all topics, in no order, with all changes made before the call.
+// TopicNames returns the names of the topics that the caller may describe, in no order, with all changes made before the call.
 func (c *Call) TopicNames() (iter.Seq[string], error) {
 	c.refreshView()
 	err := c.reserveListing()
-	return maps.Keys(c.core.config.Broker.View().Topics), err
+	return slices.Values(slices.DeleteFunc(slices.Collect(maps.Keys(c.core.config.Broker.View().Topics)), c.hidesTopic)), err
 }
 
 // ConfigRequest returns the request that makes changes to Kafka's configs, for a topic that
@@ -68,8 +81,14 @@ func (c *Call) ConfigRequest(name string, current TopicSettings, changes []codec
 
 // BrokerSetup describes the broker that serves the call, which is a listing.
 func (c *Call) BrokerSetup() (broker.Self, error) {
+	if err := c.Authorize(codec.OpDescribeConfigs, Cluster); err != nil {
+		return broker.Self{}, err
+	}
 	return c.core.config.Broker.Self(), c.reserveListing()
 }
+
+// DefaultReplicas is the replica count of a topic that asks for none.
+func (c *Call) DefaultReplicas() int32 { return c.core.config.Broker.Self().DefaultReplicas }
 
 // GroupSetup is what holds for every group.
 type GroupSetup struct {

@@ -23,7 +23,7 @@ func (c *Call) DescribeGroups(request codec.DescribeGroupsRequest) (codec.Descri
 	slices.SortFunc(listed.Groups, func(a, b codec.GroupDescription) int { return cmp.Compare(a.Group, b.Group) })
 	reply, pageBytes := codec.DescribeGroupsReply{Groups: []codec.GroupWithOffsets{}}, 0
 	for _, summary := range listed.Groups {
-		if summary.Group <= request.After {
+		if summary.Group <= request.After || !c.Allowed(codec.OpDescribe, Group(summary.Group)) {
 			continue
 		}
 		if pageBytes >= listingBytes {

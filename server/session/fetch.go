@@ -17,12 +17,28 @@ func (c *Call) Fetch(request codec.FetchRequest) (partitions []codec.Fetched, er
 	if err := checkCount(len(request.Partitions), "partitions"); err != nil {
 		return nil, err
 	}
+	decidedBy := c.Policy()
 	c.fetch(request.MaxWaitMillis, func(waitMillis int32) (news bool) {
 		request.MaxWaitMillis = waitMillis
-		partitions, c.releaseFetched = c.core.config.Broker.FetchWithin(c.ctx, c.replies, request)
+		partitions, c.releaseFetched = c.core.config.Broker.FetchWithin(c.ctx, c.replies, request, c.Session)
 		return slices.ContainsFunc(partitions, hasNews)
 	})
+	if c.Policy() != decidedBy {
+		for i := range partitions {
+			c.withhold(PartitionRef{PartitionID: partitions[i].Partition}, &partitions[i])
+		}
+	}
 	return partitions, nil
+}
+
+// MayRead is part of broker.Reader.
+func (s *Session) MayRead(ref PartitionRef) error { return s.authorizeRef(codec.OpRead, ref) }
+
+// withhold takes back what a fetch found after its right was revoked, while it waited.
+func (s *Session) withhold(ref PartitionRef, fetched *codec.Fetched) {
+	if err := s.MayRead(ref); err != nil {
+		*fetched = codec.Fetched{Partition: fetched.Partition, Err: err, StartOffset: codec.NoOffset, HighWatermark: codec.NoOffset, StableOffset: codec.NoOffset}
+	}
 }
 
 func hasNews(partition codec.Fetched) bool { return partition.Err != nil || len(partition.Batches) > 0 }

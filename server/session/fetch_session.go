@@ -39,7 +39,7 @@ type FetchSession struct {
 
 // OpenFetchSession returns a session with no partitions.
 func (s *Session) OpenFetchSession() *FetchSession {
-	f := &FetchSession{core: s.core, cursors: s.core.config.Broker.NewFetchSession()}
+	f := &FetchSession{core: s.core, cursors: s.core.config.Broker.NewFetchSession(s)}
 	s.core.tasks.Add(1)
 	f.unhook = context.AfterFunc(s.conn.Context(), f.end)
 	return f
@@ -112,15 +112,31 @@ func (c *Call) FetchNews(f *FetchSession, request codec.FetchRequest) (news []Ne
 	if f.cursors == nil {
 		return nil, false
 	}
+	decidedBy := c.Policy()
 	c.fetch(request.MaxWaitMillis, func(waitMillis int32) bool {
 		request.MaxWaitMillis = waitMillis
 		news, c.releaseFetched = f.cursors.Fetch(c.ctx, c.replies, request)
 		return slices.ContainsFunc(news, func(n News) bool { return hasNews(n.Fetched) })
 	})
+	if c.Policy() != decidedBy {
+		for i := range news {
+			c.withhold(news[i].Ref, &news[i].Fetched)
+		}
+	}
 	return news, true
 }
 
-// ResolveRef returns the id of a partition. It does not block.
-func (s *Session) ResolveRef(ref PartitionRef) (codec.PartitionID, error) {
+// ResolveRef is ResolveFor for a topic that may be named by its id.
+func (s *Session) ResolveRef(operation codec.Operation, ref PartitionRef) (codec.PartitionID, error) {
+	if err := s.authorizeRef(operation, ref); err != nil {
+		return ref.PartitionID, err
+	}
 	return s.core.config.Broker.ResolveRef(ref)
+}
+
+func (s *Session) authorizeRef(operation codec.Operation, ref PartitionRef) error {
+	if ref.Topic != (codec.TopicID{}) {
+		return s.AuthorizeByID(operation, ref.Topic)
+	}
+	return s.Authorize(operation, Topic(ref.TopicName))
 }

@@ -82,7 +82,7 @@ func (c *Call) auditPolicy(change codec.PolicyChange, outcome codec.PolicyOutcom
 		c.auditChange(AuditPolicy, "add ACL", cmp.Or(refusal, err), aclAttributes(change.AddACLs[i])...)
 	}
 	for i, refusal := range outcome.Quotas {
-		c.auditChange(AuditPolicy, "change quota", cmp.Or(refusal, err), slog.String("quota", string(codec.AppendJSON(nil, change.Quotas[i]))))
+		c.auditChange(AuditPolicy, "change quota", cmp.Or(refusal, err), asJSON("quota", change.Quotas[i]))
 	}
 }
 

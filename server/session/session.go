@@ -56,8 +56,11 @@ type Session struct {
 	protocol Protocol
 	caller   atomic.Pointer[Caller]
 	// host is the caller's address as ACLs name it.
-	host    netip.Addr
-	denials lineLimiter
+	host      netip.Addr
+	denials   lineLimiter
+	producers knownProducers
+	// lastReset is the latest commit from outside a group.
+	lastReset atomic.Pointer[reset]
 
 	replies broker.ReplyShare
 	// calls counts the admitted calls that are still being served.

@@ -2,30 +2,17 @@ package session
 
 import (
 	"errors"
+	"log/slog"
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
 )
 
-// Metadata describes the brokers as the caller reaches them, and the topics asked
-// for. One that names no topic is a client's ping, and never waits for memory.
-func (c *Call) Metadata(request codec.MetadataRequest) (codec.MetadataReply, error) {
-	if err := checkCount(len(request.Topics), "topics"); err != nil {
-		return codec.MetadataReply{}, err
-	}
-	if request.AllTopics || len(request.Topics) > 0 {
-		if err := c.reserveListing(); err != nil {
-			return codec.MetadataReply{}, err
-		}
-	}
-	return c.core.config.Broker.Metadata(c.ctx, c.Caller().Listener, request), nil
-}
-
 // AutoCreatesTopics reports whether MetadataOrCreate creates any.
 func (s *Session) AutoCreatesTopics() bool { return s.core.config.AutoCreateTopics }
 
 // MetadataOrCreate is Metadata for a caller that wants unknown topics created,
-// which they are if the broker is set up for that.
+// which they are if the broker is set up for that and the caller may create them.
 func (c *Call) MetadataOrCreate(request codec.MetadataRequest) (codec.MetadataReply, error) {
 	reply, err := c.Metadata(request)
 	for i, topic := range reply.Topics {
@@ -41,15 +28,25 @@ func (c *Call) createOnFirstUse(name string) codec.TopicMetadata {
 	if errors.Is(err, errcode.TopicExists) { // Another client was first.
 		topic, err = c.DescribeTopic(name)
 	}
-	if err != nil {
-		c.Warn("cannot create a topic on first use", "error", err)
-		return codec.TopicMetadata{Name: name, Err: errcode.AsError(err)}
+	if err == nil {
+		return topic
 	}
-	return topic
+	if !errors.Is(err, errcode.TopicDenied) {
+		c.Warn("cannot create a topic on first use", "error", err)
+	}
+	return codec.TopicMetadata{Name: name, Err: errcode.AsError(err)}
 }
 
-// DescribeTopic describes one topic, with all changes made before the call.
+// DescribeTopic describes one topic, with all changes made before the call. Whoever may delete every topic may also look for it.
 func (c *Call) DescribeTopic(name string) (codec.TopicMetadata, error) {
+	if err := c.authorizeUnless(codec.OpDelete, codec.OpDescribe, Topic(name)); err != nil {
+		return codec.TopicMetadata{}, err
+	}
+	topic, err := c.describeTopic(name)
+	return c.withVisibleSettings(topic), err
+}
+
+func (c *Call) describeTopic(name string) (codec.TopicMetadata, error) {
 	c.refreshView()
 	if err := c.reserveListing(); err != nil {
 		return codec.TopicMetadata{}, err
@@ -63,7 +60,11 @@ func (c *Call) CreateTopic(request codec.CreateTopicRequest) (codec.TopicMetadat
 	if err := c.mayCreate(request.Name); err != nil {
 		return codec.TopicMetadata{}, err
 	}
-	return c.core.config.Broker.CreateTopic(c.ctx, request)
+	topic, err := c.core.config.Broker.CreateTopic(c.ctx, request)
+	if !request.ValidateOnly {
+		c.Audit("create topic", err, slog.String("topic", request.Name), asJSON("request", request))
+	}
+	return c.withVisibleSettings(topic), err
 }
 
 // AlterTopic adds partitions and changes settings.
@@ -71,7 +72,11 @@ func (c *Call) AlterTopic(request codec.AlterTopicRequest) (codec.TopicMetadata,
 	if err := c.mayAlter(&request); err != nil {
 		return codec.TopicMetadata{}, err
 	}
-	return c.core.config.Broker.AlterTopic(c.ctx, request)
+	topic, err := c.core.config.Broker.AlterTopic(c.ctx, request)
+	if !request.ValidateOnly {
+		c.Audit("alter topic", err, slog.String("topic", request.Name), asJSON("request", request))
+	}
+	return c.withVisibleSettings(topic), err
 }
 
 // DeleteTopic deletes a topic and its records.
@@ -79,10 +84,19 @@ func (c *Call) DeleteTopic(request codec.DeleteTopicRequest) (codec.Empty, error
 	if err := c.mayDelete(request.Name); err != nil {
 		return codec.Empty{}, err
 	}
-	return codec.Empty{}, c.core.config.Broker.DeleteTopic(c.ctx, request)
+	err := c.core.config.Broker.DeleteTopic(c.ctx, request)
+	c.Audit("delete topic", err, slog.String("topic", request.Name))
+	return codec.Empty{}, err
 }
 
 // Recover brings an offline partition back or gives up its damaged offsets, or says what that would lose.
 func (c *Call) Recover(request codec.RecoverRequest) (codec.RecoverReply, error) {
-	return c.core.config.Broker.Recover(c.ctx, request)
+	if err := c.Authorize(codec.OpAlter, Cluster); err != nil {
+		return codec.RecoverReply{}, err
+	}
+	reply, err := c.core.config.Broker.Recover(c.ctx, request)
+	if request.AcceptDataLoss {
+		c.Audit("recover partition", err, slog.String("topic", request.Topic), slog.Int("partition", int(request.Partition)), asJSON("lost", reply.Lost))
+	}
+	return reply, err
 }

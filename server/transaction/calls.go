@@ -94,8 +94,19 @@ func (b *backoff) wait(ctx context.Context, viewChanged <-chan struct{}) {
 // Enlist asks a producer's coordinator, wherever that is, and returns the number of its open
 // transaction. It rides out a short failover, and returns within a few seconds.
 func (c *Coordinator) Enlist(ctx context.Context, request codec.EnlistRequest) (number int64, err error) {
+	reply, err := c.enlist(ctx, request)
+	return reply.Number, err
+}
+
+// IDOf is like Enlist, and returns the transactional id that a producer holds.
+func (c *Coordinator) IDOf(ctx context.Context, producer codec.Producer) (string, error) {
+	reply, err := c.enlist(ctx, codec.EnlistRequest{TransactionRef: codec.TransactionRef{Producer: producer}})
+	return reply.TransactionalID, err
+}
+
+func (c *Coordinator) enlist(ctx context.Context, request codec.EnlistRequest) (codec.EnlistReply, error) {
 	if err := c.checkLevel(); err != nil {
-		return 0, err
+		return codec.EnlistReply{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
@@ -108,10 +119,10 @@ func (c *Coordinator) Enlist(ctx context.Context, request codec.EnlistRequest) (
 			reply, err = call(ctx, c, to, codec.TypeEnlist, request, c.enlistHere)
 		}
 		if !isAway(err) {
-			return reply.Number, err
+			return reply, err
 		}
 		if retry.wait(ctx, changed); ctx.Err() != nil {
-			return 0, errcode.Errorf(errcode.CoordinatorNotAvailable, "the transaction's coordinator cannot be asked: %v", err)
+			return reply, errcode.Errorf(errcode.CoordinatorNotAvailable, "the transaction's coordinator cannot be asked: %v", err)
 		}
 	}
 }
@@ -131,5 +142,5 @@ func enlistKey(request codec.EnlistRequest) shard.Key {
 
 func (c *Coordinator) enlistHere(ctx context.Context, request codec.EnlistRequest) (codec.EnlistReply, error) {
 	reply, err := c.send(ctx, enlistKey(request), rules.Enlist(request))
-	return codec.EnlistReply{Number: reply.Number}, err
+	return codec.EnlistReply{Number: reply.Number, TransactionalID: reply.Description.TransactionalID}, err
 }

@@ -53,6 +53,8 @@ type profile struct {
 	// topics are sorted.
 	topics          []string
 	regex, assignor string
+	// sight is not stored. It is nil until the member's first heartbeat here, and where no ACLs are enforced.
+	sight codec.Sight
 	// Only a member that speaks the classic protocol has these two.
 	protocols      []codec.GroupProtocol
 	sessionTimeout time.Duration

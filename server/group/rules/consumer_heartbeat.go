@@ -66,6 +66,7 @@ func (e ConsumerHeartbeat) profile(last profile) profile {
 	p := profile{
 		clientID: clip(e.ClientID), clientHost: clip(e.ClientHost), rebalanceTimeout: last.rebalanceTimeout, topics: last.topics,
 		rackID: *cmp.Or(e.RackID, &last.rackID), regex: *cmp.Or(e.Regex, &last.regex), assignor: *cmp.Or(e.Assignor, &last.assignor),
+		sight: e.Sight,
 	}
 	if e.RebalanceTimeoutMillis != unchangedTimeout {
 		p.rebalanceTimeout = max(time.Duration(e.RebalanceTimeoutMillis)*time.Millisecond, minRebalanceTime)
@@ -99,7 +100,10 @@ func (g *group) consumerHeartbeat(e ConsumerHeartbeat) (codec.ConsumerHeartbeatR
 	}
 	c.renewSession(m)
 	p := e.profile(m.profile)
-	if c.catalog == g.shard.catalog && c.settled(m) && p.subscribesAs(&m.profile) && p.rackID == m.rackID && p.rebalanceTimeout == m.rebalanceTimeout {
+	if m.regex == "" {
+		m.sight = p.sight // It changes nothing for this member.
+	}
+	if c.catalog == g.shard.catalog && c.settled(m) && p.subscribesAs(&m.profile) && p.sight == m.sight && p.rackID == m.rackID && p.rebalanceTimeout == m.rebalanceTimeout {
 		return c.heartbeatReply(m, e.isFull()), nil
 	}
 	if e.Unwritable != nil {

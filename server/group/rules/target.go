@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/assign"
 	"github.com/echolog/echolog/internal/errcode"
 )
@@ -60,8 +61,13 @@ func (c *consumerGroup) demandWith(m *consumer, p *profile) (demand, error) {
 	}
 
 	d, subscriptions := demand{topics: make(map[*consumer][]string, len(profiles)), counts: assign.Counts{}}, 0
+	enforced := p.sight != nil
 	for member, p := range profiles {
-		topics := slices.DeleteFunc(slices.Concat(p.topics, matches[p.regex]), func(topic string) bool { return catalog.topics[topic].Partitions == 0 })
+		matched := matches[p.regex]
+		if enforced || p.sight != nil {
+			matched = member.seenOf(matched, p.sight, catalog)
+		}
+		topics := slices.DeleteFunc(slices.Concat(p.topics, matched), func(topic string) bool { return catalog.topics[topic].Partitions == 0 })
 		slices.Sort(topics)
 		d.topics[member] = slices.Compact(topics)
 		if subscriptions += len(d.topics[member]); subscriptions > maxSubscriptions {
@@ -84,12 +90,35 @@ func (c *consumerGroup) demandWith(m *consumer, p *profile) (demand, error) {
 	return d, nil
 }
 
+// seenOf returns those of the topics that a sight shows. Without one, m keeps those that it has and gets no more.
+func (m *consumer) seenOf(topics []string, sight codec.Sight, catalog *Catalog) []string {
+	if sight != nil {
+		return slices.DeleteFunc(slices.Clone(topics), func(topic string) bool { return !sight.Shows(topic) })
+	}
+	targeted := map[string]bool{}
+	for _, s := range m.target {
+		targeted[catalog.names[s.topicID]] = true
+	}
+	return slices.DeleteFunc(slices.Clone(topics), func(topic string) bool { return !targeted[topic] })
+}
+
+// seesOtherwise reports whether m's regular expression would match other topics with another sight.
+func (m *consumer) seesOtherwise(sight codec.Sight, catalog *Catalog) bool {
+	if m.regex == "" || sight == nil || sight == m.sight {
+		return false
+	}
+	matched := catalog.matching(m.regex)
+	return !slices.Equal(m.seenOf(matched, m.sight, catalog), m.seenOf(matched, sight, catalog))
+}
+
 // A change is a member's request that was found to fit, and is yet to take effect.
 type change struct {
 	member  *consumer
 	profile profile
 	// demand is nil if it cannot have changed.
 	demand *demand
+	// resighted says that the member's topics change, though its subscription may not.
+	resighted bool
 }
 
 // prepare checks that m, which may be new, can have the profile p. It changes nothing
@@ -103,7 +132,8 @@ func (c *consumerGroup) prepare(m *consumer, p profile) (change, error) {
 		}
 		addedBytes += m.bytes()
 	}
-	if isNew || !p.subscribesAs(&m.profile) || c.catalog != g.shard.catalog || c.mustRetarget(&p) {
+	next.resighted = m.seesOtherwise(p.sight, g.shard.catalog)
+	if isNew || next.resighted || !p.subscribesAs(&m.profile) || c.catalog != g.shard.catalog || c.mustRetarget(&p) {
 		d, err := c.demandWith(m, &p)
 		if err != nil {
 			return next, err
@@ -132,7 +162,7 @@ func (c *consumerGroup) bytes() (total int) {
 // update has a change take effect. It stores all that this touches, but for the change's member.
 func (c *consumerGroup) update(next change) {
 	m := next.member
-	resubscribed := c.members[m.id] != m || !next.profile.subscribesAs(&m.profile)
+	resubscribed := c.members[m.id] != m || next.resighted || !next.profile.subscribesAs(&m.profile)
 	c.members[m.id], m.profile = m, next.profile
 	if d := next.demand; d != nil {
 		changed := resubscribed || d.digest != c.topicsDigest

@@ -91,6 +91,8 @@ func (e enlisting) apply(s *Shard, ticket Ticket) {
 	switch {
 	case err != nil:
 		s.reply(h, Reply{Ticket: ticket, Err: err})
+	case len(e.Participants) == 0 && !e.Add:
+		s.reply(h, Reply{Ticket: ticket, Description: codec.TransactionDescription{TransactionRef: codec.TransactionRef{TransactionalID: h.name}}})
 	case h.ending != nil:
 		s.hold(h, ticket, e)
 	case e.repaid < maxOwed && s.repay(h, e.Participants...):
