@@ -2,6 +2,7 @@ package server
 
 import (
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/server/handshake"
 	"github.com/echolog/echolog/server/kafka"
 	"github.com/echolog/echolog/server/native"
 	"github.com/echolog/echolog/server/reactor"
@@ -25,9 +26,9 @@ type protocolSwitch struct {
 }
 
 // choose opens the connection's session, and puts its adapter in the switch's place.
-func (p *protocolSwitch) choose(frame []byte) (handler reactor.Handler) {
+func (p *protocolSwitch) choose(isNative bool) (handler reactor.Handler) {
 	var s *session.Session
-	if codec.IsNative(frame) {
+	if isNative {
 		s = p.core.Open(p.conn, p.native)
 		handler = native.NewHandler(s)
 	} else {
@@ -39,8 +40,11 @@ func (p *protocolSwitch) choose(frame []byte) (handler reactor.Handler) {
 	return handler
 }
 
-func (p *protocolSwitch) Handle(request *reactor.Request) { p.choose(request.Frame.B).Handle(request) }
+func (p *protocolSwitch) Handle(request *reactor.Request) {
+	p.choose(codec.IsNative(request.Frame.B)).Handle(request)
+}
 
 func (p *protocolSwitch) Refuse(prefix []byte, err error) []byte {
-	return p.choose(prefix[codec.LengthBytes:]).Refuse(prefix, err)
+	// Kafka's adapter knows what to say of a TLS handshake, whose fifth byte may be any.
+	return p.choose(codec.IsNative(prefix[codec.LengthBytes:]) && !handshake.Begins(prefix)).Refuse(prefix, err)
 }

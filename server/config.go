@@ -38,6 +38,24 @@ type Config struct {
 	// MetricsListen serves /metrics, /healthz and /readyz. By default nothing does.
 	MetricsListen string
 
+	// TLSCert and TLSKey are PEM files with the broker's certificate and its key. They serve each
+	// address in Listen and PeerListen that begins with tls://, and are read again when they change.
+	TLSCert, TLSKey string
+	// TLSClientCA is a PEM file with the CAs whose certificates identify clients.
+	TLSClientCA string
+	// TLSPeerCA is a PEM file with the CAs of the brokers' certificates. The default is the CA
+	// at the end of TLSCert, or else TLSClientCA.
+	TLSPeerCA string
+	// PeerAllowPlain lets a tls:// peer port work with brokers that have no TLS yet.
+	PeerAllowPlain bool
+	// ZooKeeperCredentialsFile has a line USER:PASSWORD. The cluster's nodes are then closed
+	// to all others, unless ZooKeeperOpenNodes is set for brokers that have no credentials yet.
+	ZooKeeperCredentialsFile string
+	ZooKeeperOpenNodes       bool
+	// ZooKeeperTLSCA is a PEM file with the CAs of ZooKeeper's certificates, and turns TLS to it on.
+	// It is shown ZooKeeperTLSCert, whose default is TLSCert.
+	ZooKeeperTLSCA, ZooKeeperTLSCert, ZooKeeperTLSKey string
+
 	// ZooKeeper is HOST:PORT,...[/PATH]. Without it the broker stands alone.
 	ZooKeeper string
 	// BrokerID is unique in a cluster. The default is 1.
@@ -132,7 +150,7 @@ func (c Config) check() error {
 	case len(c.Advertise) > 0 && len(c.Advertise) != len(c.Listen):
 		return fmt.Errorf("there are %d listen and %d advertise addresses; give one advertise for each listen, or none", len(c.Listen), len(c.Advertise))
 	}
-	return nil
+	return c.checkTLS()
 }
 
 // joinTimeout allows for a former session, which after a crash may have to expire first.
@@ -153,7 +171,7 @@ func (c Config) brokerMemory() broker.Memory {
 // advertised returns what others are told to dial for a listener. setting names
 // the option for an error.
 func advertised(setting, given, listen, bound string) (string, error) {
-	address := cmp.Or(given, listen)
+	address := hostPort(cmp.Or(given, listen))
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {
 		return "", fmt.Errorf("%s %q is not HOST:PORT", setting, address)

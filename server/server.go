@@ -43,6 +43,7 @@ type Server struct {
 	reactor   *reactor.Reactor
 	broker    *broker.Broker
 	adapters  adapters
+	keyring   keyring
 	examiner  examiner
 	failed    chan error
 
@@ -59,7 +60,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{config: config, metrics: metrics.New(), failed: make(chan error, 1)}
+	s := &Server{config: config, metrics: metrics.New(), keyring: keyring{logger: config.Logger}, failed: make(chan error, 1)}
 	if err := s.start(ctx); err != nil {
 		return nil, errors.Join(err, s.Stop(context.WithoutCancel(ctx)))
 	}
@@ -104,7 +105,8 @@ func (s *Server) start(ctx context.Context) error {
 		return nil
 	})
 	s.examiner = examiner{Server: s, dir: dir, groups: groups, transactions: transactions}
-	s.metrics.Watch(metrics.Sources{Broker: s.broker, Reactor: s.reactor, Core: core, Groups: groups, Transactions: transactions, Dir: dir, BudgetBytes: s.config.MemoryBytes})
+	s.metrics.Watch(metrics.Sources{Broker: s.broker, Reactor: s.reactor, Core: core, Groups: groups, Transactions: transactions, Dir: dir, BudgetBytes: s.config.MemoryBytes, Certificates: s.keyring.states})
+	s.onStop(s.keyring.follow())
 	s.reactor.Start()
 	s.onStop(s.drain)
 	s.watchForFailure()
@@ -119,8 +121,13 @@ func (s *Server) protocol(name string) session.Protocol {
 func (s *Server) onStop(undo func(context.Context) error) { s.undo = append(s.undo, undo) }
 
 func (s *Server) listen() (err error) {
+	secured, err := s.listenerTLS()
+	if err != nil {
+		return err
+	}
 	s.reactor, err = reactor.Listen(reactor.Config{
-		Listen: s.config.Listen, Loops: min(runtime.NumCPU(), runtime.GOMAXPROCS(0)), MaxConnections: s.config.MaxConnections,
+		TLS: secured, RefusePlain: refusePlain,
+		Listen: hostPorts(s.config.Listen), Loops: min(runtime.NumCPU(), runtime.GOMAXPROCS(0)), MaxConnections: s.config.MaxConnections,
 		MaxFrameBytes: codec.MaxFrameBytes, BudgetBytes: s.config.inboundBytes(),
 		Logger: s.config.Logger, Accept: s.adapters.accept,
 	})
@@ -139,6 +146,7 @@ func (s *Server) listen() (err error) {
 		}
 		s.addresses = append(s.addresses, address)
 	}
+	s.warnOfUnnamedHosts()
 	if s.web, err = startWeb(s.config, s.metrics.Handler()); err != nil {
 		return err
 	}
@@ -156,10 +164,14 @@ func (s *Server) startBroker(ctx context.Context, dir *storage.Dir) (err error) 
 		ScrubRate: s.config.ScrubRate, Condition: s.examiner.condition,
 		OnSync: s.metrics.ObserveSync, OnCommit: s.metrics.ObserveCommit, OnStoreWrite: s.metrics.ObserveStoreWrite,
 	}
+	config.Self.TLSListeners, config.Self.PeerTLS = s.config.tlsListeners(), s.config.peersUseTLS()
+	if config.PeerTrust, err = s.peerTrust(); err != nil {
+		return err
+	}
 	if s.config.ZooKeeper == "" {
 		config.Store, err = s.config.openMetadataFile(dir)
 	} else if config.PeerListener, config.Self.PeerAddress, err = s.listenForPeers(); err == nil {
-		config.Store, err = zkmeta.OpenZooKeeper(s.config.ZooKeeper, s.config.SessionTimeout, s.config.Logger)
+		config.Store, err = s.openZooKeeper()
 	}
 	if err != nil {
 		return err
@@ -181,7 +193,7 @@ func (s *Server) startBroker(ctx context.Context, dir *storage.Dir) (err error) 
 }
 
 func (s *Server) listenForPeers() (listener net.Listener, address string, err error) {
-	if listener, err = net.Listen("tcp", s.config.PeerListen); err != nil {
+	if listener, err = net.Listen("tcp", hostPort(s.config.PeerListen)); err != nil {
 		return nil, "", fmt.Errorf("%w; choose another peer-listen address", err)
 	}
 	s.onStop(func(context.Context) error {
@@ -227,7 +239,7 @@ func (s *Server) drain(ctx context.Context) error {
 	return nil
 }
 
-// Addr is the address that clients dial: the first advertised one.
+// Addr is the address that clients dial: the first advertised one, as HOST:PORT.
 func (s *Server) Addr() string { return s.addresses[0] }
 
 // MetricsAddr is where /metrics is served, or "" if it is not.

@@ -2,6 +2,8 @@ package zkmeta
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"net"
 	"sync"
 	"time"
@@ -18,6 +20,7 @@ const lapPause = 50 * time.Millisecond
 type link struct {
 	life        context.Context // ends with the session
 	end         context.CancelFunc
+	security    *Security
 	established chan struct{} // closed once the session exists
 
 	// These belong to the client's goroutine that dials and shakes hands.
@@ -34,8 +37,9 @@ type link struct {
 	lastSilence    time.Time
 }
 
-func newLink(sessionTimeout time.Duration, resolve resolveFunc) *link {
+func newLink(sessionTimeout time.Duration, resolve resolveFunc, security *Security) *link {
 	l := &link{
+		security:    security,
 		established: make(chan struct{}), ring: serverRing{resolve: resolve}, refusers: map[string]bool{},
 		sessionTimeout: sessionTimeout, failure: errNoHandshake,
 	}
@@ -108,22 +112,27 @@ func (l *link) dialNext() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
+	dial := func() (net.Conn, error) { return l.security.dial(l.life, l.ring.host, address, patience) }
 	// A server without a quorum hangs up on everyone, and keeps the session for later. One that
 	// lost its data hangs up only on clients that have seen later transactions, for ever, and
 	// never says that their sessions have expired.
-	servesOthers := resuming && !hurried && l.refusers[address] && grantsSessions(l.life, address, patience)
-	socket, err := (&net.Dialer{Timeout: patience}).DialContext(l.life, "tcp", address)
+	servesOthers := resuming && !hurried && l.refusers[address] && grantsSessions(l.life, dial, patience)
+	socket, err := dial()
 	if err != nil {
 		return nil, err
 	}
-	onRefusal := func() {
+	onRefusal := func(cause error) {
+		// In TLS 1.3 it is the first read that hears of a refused certificate.
+		if alert, is := errors.AsType[*net.OpError](cause); is && alert.Op == "remote error" {
+			l.noteFailure(fmt.Errorf("ZooKeeper refused this broker's certificate: %w", cause))
+		}
 		if l.refusers[address] = true; servesOthers {
 			l.end()
 		}
 	}
 	return &serverConn{
 		Conn: socket, link: l, handshakePatience: patience, movable: l.ring.several, onRefusal: onRefusal,
-		resuming: resuming, watchesSet: make(chan struct{}, 1),
+		resuming: resuming, loginsDue: len(l.security.Credentials), watchesSet: make(chan struct{}, 1),
 	}, nil
 }
 
@@ -187,6 +196,12 @@ func (l *link) connectedSince() time.Time {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.connected
+}
+
+func (l *link) noteFailure(err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.failure = err
 }
 
 func (l *link) lastFailure() error {

@@ -137,6 +137,7 @@ func (m *membership) register() error {
 		case errors.Is(err, ErrNoNode):
 			err = m.session.Commit([]tree.Op{{Kind: tree.CreateEphemeral, Path: path, Data: tree.Encode(tree.Registration{
 				ID: broker.ID, Addresses: broker.Addresses, PeerAddress: broker.PeerAddress, SessionMillis: m.session.Timeout().Milliseconds(),
+				TLSListeners: broker.TLSListeners, PeerTLS: broker.PeerTLS,
 				Levels: tree.BrokerLevels{InUse: feature.Stated(m.node.config.DirLevel), Highest: feature.Highest},
 			})}})
 		case err != nil:

@@ -22,7 +22,7 @@ const (
 	setWatchesPatience = 100 * time.Millisecond
 )
 
-var errNoHandshake = errors.New("no ZooKeeper server answered the handshake")
+var errNoHandshake = errors.New("no ZooKeeper server answered the handshake; a secureClientPort needs --zookeeper-tls-ca, and a certificate that it trusts")
 
 // frameHead is how each frame from a server begins. No frame is shorter.
 //
@@ -61,7 +61,7 @@ type serverConn struct {
 	// movable says that there is another server. If not, a late reply is better than none.
 	movable bool
 	// onRefusal hears that the server hung up in place of a handshake.
-	onRefusal func()
+	onRefusal func(cause error)
 	// watchesSet gets a token at each setWatchesOp.
 	watchesSet chan struct{}
 
@@ -71,6 +71,8 @@ type serverConn struct {
 	// resuming holds back the first reply until the client has named its watches, since
 	// it reads the number of the last transaction for that with no lock against replies.
 	resuming bool
+	// loginsDue are the replies that come before even that. The client names no watch until it has them.
+	loginsDue int
 
 	mu         sync.Mutex
 	greeted    bool // Only the reader changes it.
@@ -119,7 +121,9 @@ func (c *serverConn) Read(p []byte) (int, error) {
 }
 
 func (c *serverConn) readHead() error {
-	if c.greeted && c.resuming {
+	if c.greeted && c.loginsDue > 0 {
+		c.loginsDue--
+	} else if c.greeted && c.resuming {
 		c.resuming = false
 		select {
 		case <-c.watchesSet:
@@ -134,7 +138,7 @@ func (c *serverConn) readHead() error {
 		c.link.noteGranted(c.head.granted())
 	} else {
 		if !errors.Is(err, net.ErrClosed) {
-			c.onRefusal()
+			c.onRefusal(err)
 		}
 		return err
 	}
@@ -156,10 +160,10 @@ func (c *serverConn) Close() error {
 
 // grantsSessions reports whether a server gives a new client a session. That takes a write, so
 // the server then has a quorum and all that was committed before. The session is left to expire.
-func grantsSessions(ctx context.Context, address string, patience time.Duration) bool {
+func grantsSessions(ctx context.Context, dial func() (net.Conn, error), patience time.Duration) bool {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	socket, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	socket, err := dial()
 	if err != nil {
 		return false
 	}

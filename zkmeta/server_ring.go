@@ -33,7 +33,8 @@ type serverRing struct {
 	tried   int      // hosts, since the last connection
 	pending []string // what is left of the last host's addresses
 	last    string
-	several bool // whether there is another address to go to
+	host    string // the one that last and pending belong to
+	several bool   // whether there is another address to go to
 }
 
 func (r *serverRing) next(ctx context.Context) (string, error) {
@@ -49,7 +50,7 @@ func (r *serverRing) next(ctx context.Context) (string, error) {
 		if i := slices.Index(addresses, r.last); i >= 0 {
 			addresses = append(slices.Delete(addresses, i, i+1), r.last)
 		}
-		r.pending, r.several = addresses, len(r.hosts) > 1 || len(addresses) > 1
+		r.host, r.pending, r.several = host, addresses, len(r.hosts) > 1 || len(addresses) > 1
 	}
 	r.last, r.pending = r.pending[0], r.pending[1:]
 	return r.last, nil

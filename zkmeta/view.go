@@ -11,9 +11,12 @@ import (
 type Broker struct {
 	codec.Member
 	// Addresses are advertised to clients, one per listener.
-	Addresses   []string
-	PeerAddress string
-	Levels      tree.BrokerLevels
+	Addresses []string
+	// TLSListeners are the indexes of those with TLS.
+	TLSListeners []int
+	PeerAddress  string
+	PeerTLS      bool
+	Levels       tree.BrokerLevels
 }
 
 // Topic is a topic with the state of its partitions.

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-zookeeper/zk"
@@ -29,6 +30,8 @@ type zooKeeper struct {
 	resolve        resolveFunc
 	root           string
 	sessionTimeout time.Duration
+	security       Security
+	revised        atomic.Bool // whether the nodes have been given the ACLs of security
 	logger         *slog.Logger
 	closing        sync.WaitGroup // clients that are still shutting down
 }
@@ -36,11 +39,16 @@ type zooKeeper struct {
 // OpenZooKeeper returns the store at HOST:PORT,...[/PATH]. It does not connect:
 // Join does, and creates the path, which is /echolog unless given.
 func OpenZooKeeper(hostsAndPath string, sessionTimeout time.Duration, logger *slog.Logger) (Store, error) {
+	return OpenSecureZooKeeper(hostsAndPath, sessionTimeout, Security{}, logger)
+}
+
+// OpenSecureZooKeeper is OpenZooKeeper with TLS or credentials.
+func OpenSecureZooKeeper(hostsAndPath string, sessionTimeout time.Duration, security Security, logger *slog.Logger) (Store, error) {
 	hostList, root, _ := strings.Cut(strings.TrimSpace(hostsAndPath), "/")
 	if root = strings.TrimSuffix(root, "/"); root == "" {
 		root = defaultRoot
 	}
-	z := &zooKeeper{resolve: resolveHost, root: "/" + root, sessionTimeout: sessionTimeout, logger: logger}
+	z := &zooKeeper{resolve: resolveHost, root: "/" + root, sessionTimeout: sessionTimeout, security: security, logger: logger}
 	if len(z.root) > maxRootBytes || !rootPattern.MatchString(z.root) {
 		return nil, fmt.Errorf(`ZooKeeper path %.64q: use at most %d of the characters a-z, A-Z, 0-9, ".", "_" and "-", with "/" between names that do not start with "."`, z.root, maxRootBytes)
 	}
@@ -68,7 +76,7 @@ func (z *zooKeeper) Close() error {
 // Open gives each session a client of its own. Left alone, a client would
 // replace an expired session and send the old one's queued requests on the new.
 func (z *zooKeeper) Open(ctx context.Context) (Session, error) {
-	s := &zkSession{store: z, link: newLink(z.sessionTimeout, z.resolve)}
+	s := &zkSession{store: z, link: newLink(z.sessionTimeout, z.resolve, &z.security)}
 	var err error
 	s.conn, s.events, err = zk.Connect(z.hosts, z.sessionTimeout,
 		zk.WithDialer(s.link.dial), zk.WithHostProvider(s.link), zk.WithEventCallback(s.onEvent),
@@ -77,7 +85,13 @@ func (z *zooKeeper) Open(ctx context.Context) (Session, error) {
 		return nil, err
 	}
 	if err = s.await(ctx); err == nil {
+		err = s.logIn()
+	}
+	if err == nil {
 		err = s.createRoot()
+	}
+	if err == nil {
+		err = s.reviseTree()
 	}
 	if err != nil {
 		s.Close()
@@ -128,7 +142,11 @@ func (s *zkSession) createRoot() error {
 		// A parent that exists may be one in which we have no right to create.
 		exists, _, err := s.conn.Exists(path)
 		if err == nil && !exists {
-			_, err = s.conn.Create(path, nil, zk.FlagPersistent, zk.WorldACL(zk.PermAll))
+			acl := zk.WorldACL(zk.PermAll) // Others may want to share a parent.
+			if path == s.store.root {
+				acl = s.store.security.acl(false)
+			}
+			_, err = s.conn.Create(path, nil, zk.FlagPersistent, acl)
 		}
 		if err != nil && !errors.Is(err, zk.ErrNodeExists) {
 			return fmt.Errorf("create %s in ZooKeeper: %w", path, translate(err))
@@ -174,9 +192,9 @@ func (s *zkSession) Commit(ops []tree.Op) error {
 	for i, op := range ops {
 		switch path := s.store.root + op.Path; op.Kind {
 		case tree.Create:
-			requests[i] = &zk.CreateRequest{Path: path, Data: op.Data, Acl: zk.WorldACL(zk.PermAll)}
+			requests[i] = &zk.CreateRequest{Path: path, Data: op.Data, Acl: s.store.security.acl(false)}
 		case tree.CreateEphemeral:
-			requests[i] = &zk.CreateRequest{Path: path, Data: op.Data, Acl: zk.WorldACL(zk.PermAll), Flags: zk.FlagEphemeral}
+			requests[i] = &zk.CreateRequest{Path: path, Data: op.Data, Acl: s.store.security.acl(true), Flags: zk.FlagEphemeral}
 		case tree.Set:
 			requests[i] = &zk.SetDataRequest{Path: path, Data: op.Data, Version: anyVersion}
 		case tree.SetIfVersion:
@@ -247,7 +265,7 @@ func translate(err error) error {
 	case errors.Is(err, zk.ErrNoNode):
 		return ErrNoNode
 	case errors.Is(err, zk.ErrNoAuth), errors.Is(err, zk.ErrInvalidACL):
-		return fmt.Errorf("%w: give world:anyone all rights on the path, or name another", err)
+		return fmt.Errorf("%w: the path is closed to this broker; give it the --zookeeper-credentials-file of the other brokers, or name another path", err)
 	default:
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}

@@ -30,7 +30,7 @@ func (b *Broker) Metadata(ctx context.Context, listener int, request codec.Metad
 
 	reply := codec.MetadataReply{ClusterID: view.ClusterID, Controller: view.Controller.ID, FeatureLevel: view.FeatureLevel}
 	for _, id := range slices.Sorted(maps.Keys(view.Brokers)) {
-		reply.Brokers = append(reply.Brokers, addressOf(view.Brokers[id], listener))
+		reply.Brokers = append(reply.Brokers, b.addressOf(view.Brokers[id], listener))
 	}
 	names := request.Topics
 	if request.AllTopics {
@@ -54,10 +54,6 @@ func (b *Broker) Metadata(ctx context.Context, listener int, request codec.Metad
 		}
 	}
 	return reply
-}
-
-func addressOf(broker zkmeta.Broker, listener int) codec.BrokerAddress {
-	return codec.BrokerAddress{ID: broker.ID, Address: broker.Addresses[min(listener, len(broker.Addresses)-1)]}
 }
 
 // DescribeTopic is for a caller that wants a topic's settings or size. Unlike Metadata

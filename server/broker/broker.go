@@ -45,9 +45,11 @@ type Config struct {
 	// PeerListener is nil on the single broker.
 	PeerListener net.Listener
 	DialPeer     peer.DialFunc
-	JoinTimeout  time.Duration
-	MaxLag       time.Duration
-	Memory       Memory
+	// PeerTrust is nil for a peer port without TLS.
+	PeerTrust   *peer.Trust
+	JoinTimeout time.Duration
+	MaxLag      time.Duration
+	Memory      Memory
 	// ScrubRate is in bytes per second. Unless it is above 0, there is no scrub.
 	ScrubRate int64
 	// Rebuild offers what Dir knows of its topics to a ZooKeeper that lost them.

@@ -7,6 +7,8 @@ type Self struct {
 	ID int32
 	// Addresses are advertised to clients, one per listener.
 	Addresses []string
+	// TLSListeners are indexes into Addresses.
+	TLSListeners []int
 	// DefaultReplicas is the replica count of a topic that asks for none.
 	DefaultReplicas int32
 	MaxLag          time.Duration
@@ -14,7 +16,7 @@ type Self struct {
 
 // Self describes this broker.
 func (b *Broker) Self() Self {
-	self := Self{ID: b.config.Self.ID, Addresses: b.config.Self.Addresses, DefaultReplicas: clusterReplicas, MaxLag: b.config.MaxLag}
+	self := Self{ID: b.config.Self.ID, Addresses: b.config.Self.Addresses, TLSListeners: b.config.Self.TLSListeners, DefaultReplicas: clusterReplicas, MaxLag: b.config.MaxLag}
 	if b.alone() {
 		self.DefaultReplicas = 1
 	}

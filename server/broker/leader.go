@@ -24,7 +24,7 @@ func (b *Broker) Leader(id codec.PartitionID, listener int) (leader codec.Broker
 	cluster := b.Cluster()
 	if state := cluster.state(id); state != nil && b.Leased() {
 		if live, found := cluster.Brokers[state.Leader.ID]; found && live.Member == state.Leader {
-			return addressOf(live, listener), state.LeaderEpoch, true
+			return b.addressOf(live, listener), state.LeaderEpoch, true
 		}
 	}
 	return codec.BrokerAddress{ID: codec.NoBroker}, codec.NoEpoch, false

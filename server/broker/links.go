@@ -113,6 +113,7 @@ func (b *Broker) transport() *peer.Transport {
 	return &peer.Transport{
 		ClusterID: b.View().ClusterID, BrokerID: b.config.Self.ID, DialFunc: b.config.DialPeer,
 		Timeout: max(b.config.MaxLag, minLinkTimeout), Logger: b.config.Logger,
+		Trust: b.config.PeerTrust, SyncView: b.SyncView, PeerAddress: func(id int32) string { return b.View().Brokers[id].PeerAddress },
 	}
 }
 
@@ -135,7 +136,7 @@ func (b *Broker) dialWhile(ctx context.Context, to zkmeta.Broker, wanted func(*C
 			}
 		}
 	}()
-	c, err := b.transport().Dial(ctx, to.ID, to.PeerAddress)
+	c, err := b.transport().Dial(ctx, to.ID, peerAddressOf(to))
 	if err != nil {
 		cancel()
 		return nil, err

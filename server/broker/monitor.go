@@ -85,7 +85,7 @@ func (m *monitor) dial(ctx context.Context, giveUp context.CancelFunc) (*peer.Co
 		limit := time.AfterFunc(transport.Timeout-time.Since(m.answeredAt), giveUp)
 		defer limit.Stop()
 	}
-	c, err := transport.Dial(ctx, m.other.ID, m.other.PeerAddress)
+	c, err := transport.Dial(ctx, m.other.ID, peerAddressOf(m.other))
 	if err != nil && ctx.Err() != nil {
 		err = os.ErrDeadlineExceeded
 	}

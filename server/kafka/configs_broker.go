@@ -46,11 +46,15 @@ func (d *describer) brokerConfigs(name string) ([]config, error) {
 	}
 	const flag, fixed = kmsg.ConfigSourceStaticBrokerConfig, kmsg.ConfigSourceDefaultConfig
 	defaults, listener := settings.Defaults(self.DefaultReplicas), self.Addresses[min(d.Caller().Listener, len(self.Addresses)-1)]
+	scheme := "PLAINTEXT://"
+	if slices.Contains(self.TLSListeners, d.Caller().Listener) {
+		scheme = "SSL://"
+	}
 	groups := d.GroupSetup()
 	maxTransactionTimeout, idRetention, transactionPartitions := d.TransactionConfig()
 	configs := append(d.consumerTimes(flag, "group."),
 		d.readOnly(flag, "offsets.retention.minutes", settings.Int, formatInt(retentionMinutes(groups.OffsetsRetention)), "The flag --offsets-retention."),
-		d.readOnly(flag, "advertised.listeners", settings.List, "PLAINTEXT://"+listener, "The --advertise of the listener that was asked."),
+		d.readOnly(flag, "advertised.listeners", settings.List, scheme+listener, "The --advertise of the listener that was asked."),
 		d.readOnly(flag, "auto.create.topics.enable", settings.Boolean, strconv.FormatBool(d.AutoCreatesTopics()), "The flag --auto-create-topics."),
 		d.readOnly(flag, "broker.id", settings.Int, formatInt(self.ID), "The flag --broker-id."),
 		d.readOnly(flag, "node.id", settings.Int, formatInt(self.ID), "The flag --broker-id."),

@@ -15,7 +15,7 @@ import (
 const (
 	noTransactions = "a Kafka client asked for transactions, which need feature level 2; run: echolog cluster upgrade"
 	noSASL         = "a Kafka client asked for SASL, which is not supported; set security.protocol=PLAINTEXT"
-	noTLS          = "a client began a TLS handshake, which is not supported; connect in plain text"
+	noTLS          = "a client began a TLS handshake on a listener without TLS; connect in plain text, or give the broker --listen tls://HOST:PORT"
 	noOldFormats   = "a Kafka client sent a message format from before Kafka 0.11, which is not supported; set it to a later version"
 )
 

@@ -25,6 +25,7 @@ type Sources struct {
 	Transactions *transaction.Coordinator
 	Dir          *storage.Dir
 	BudgetBytes  int64
+	Certificates func() []Certificate
 }
 
 // Watch adds the metrics that are read from sources at each scrape.
@@ -45,6 +46,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	s.groups()
 	s.transactions()
 	s.disk()
+	s.tls()
 }
 
 type scrape struct {

@@ -20,7 +20,9 @@ const (
 
 // Conn is a connection between brokers. It has one reader and one writer at a time.
 type Conn struct {
-	socket  net.Conn
+	socket net.Conn
+	// sealed is nil without TLS.
+	sealed  *sealed
 	timeout time.Duration
 	broker  int32
 	version uint8
@@ -138,6 +140,9 @@ func (c *Conn) Flush() error {
 	c.frames, c.pieces, c.joinable = c.frames[:0], c.pieces[:0], false
 	if err := c.socket.SetWriteDeadline(deadline(c.timeout)); err != nil {
 		return err
+	}
+	if c.sealed != nil {
+		return c.sealed.write(pieces)
 	}
 	_, err := pieces.WriteTo(c.socket)
 	return err

@@ -40,6 +40,15 @@ func (t *Transport) Serve(ctx context.Context, listener net.Listener, handler Ha
 		listener.Close()
 	})
 	slots := make(chan struct{}, maxConnections)
+	serve := func(c *Conn) {
+		select {
+		case slots <- struct{}{}:
+			t.serve(c, handler)
+			<-slots
+		default:
+			c.Close()
+		}
+	}
 	for ctx.Err() == nil {
 		socket, err := listener.Accept()
 		if err != nil {
@@ -49,14 +58,15 @@ func (t *Transport) Serve(ctx context.Context, listener net.Listener, handler Ha
 			}
 			continue
 		}
-		select {
-		case slots <- struct{}{}:
+		if t.Trust == nil {
+			connections.Go(func() { serve(newConn(ctx, socket, t.Timeout)) })
+		} else if attempt := t.Trust.Gate.Enter(ctx, socket); attempt != nil {
+			// A caller gets a slot only after its handshake, so strangers cannot use them up.
 			connections.Go(func() {
-				defer func() { <-slots }()
-				t.serve(newConn(ctx, socket, t.Timeout), handler)
+				if c := t.answerHandshake(ctx, attempt); c != nil {
+					serve(c)
+				}
 			})
-		default:
-			socket.Close()
 		}
 	}
 }
@@ -81,13 +91,16 @@ func serveRequest(c *Conn, handler Handler) error {
 	}
 	switch kind {
 	case codec.TypePull:
-		first, err := codec.ParsePull(body)
+		first, err := c.parsePull(body)
 		if err != nil {
 			return err
 		}
 		return errors.Join(handler.Lead(c, first), net.ErrClosed)
 	case codec.TypeReport:
 		reports, err := codec.ParseReports(body)
+		for i := 0; i < len(reports) && err == nil; i++ {
+			err = c.checkSender(reports[i].Leader.ID)
+		}
 		if err != nil {
 			return err
 		}
@@ -96,7 +109,14 @@ func serveRequest(c *Conn, handler Handler) error {
 	case codec.TypeProbe:
 		return serveJSON(c, kind, body, handler.Probe)
 	case codec.TypeControl:
-		return serveJSON(c, kind, body, handler.Control)
+		return serveJSON(c, kind, body, func(ctx context.Context, request codec.ControlRequest) (codec.ControlReply, error) {
+			if request.Removed != nil {
+				if err := c.checkSender(request.Removed.Broker); err != nil {
+					return codec.ControlReply{}, err
+				}
+			}
+			return handler.Control(ctx, request)
+		})
 	case codec.TypeRange:
 		return serveRange(c, body, handler.CopyRange)
 	case codec.TypeEnlist, codec.TypeMark, codec.TypeClaim:

@@ -20,7 +20,15 @@ func (c *Conn) ReceivePull() (codec.Pull, error) {
 	if kind != codec.TypePull {
 		return codec.Pull{}, unexpected(kind)
 	}
-	return codec.ParsePull(body)
+	return c.parsePull(body)
+}
+
+func (c *Conn) parsePull(body []byte) (codec.Pull, error) {
+	pull, err := codec.ParsePull(body)
+	if err != nil {
+		return pull, err
+	}
+	return pull, c.checkSender(pull.Follower.ID)
 }
 
 // QueueAnswer adds an answer to the next Flush. Each piece of batches holds

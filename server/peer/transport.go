@@ -15,10 +15,12 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"strings"
 	"time"
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/server/handshake"
 )
 
 const dialTimeout = 2 * time.Second
@@ -34,10 +36,18 @@ type Transport struct {
 	// Timeout is how long a connection may be silent while something is due on it.
 	Timeout time.Duration
 	Logger  *slog.Logger
+
+	// Trust is nil without TLS. The two functions are for it alone.
+	Trust *Trust
+	// PeerAddress is "" for a broker that is not registered. SyncView brings it up to date.
+	PeerAddress func(broker int32) string
+	SyncView    func(ctx context.Context) error
 }
 
 // Dial connects to a broker and greets it. The connection lasts no longer than ctx.
+// address begins with Scheme if that broker has TLS. Only a refused TCP connection passes IsRefused.
 func (t *Transport) Dial(ctx context.Context, broker int32, address string) (*Conn, error) {
+	address, offersTLS := strings.CutPrefix(address, Scheme)
 	dialing, cancel := context.WithTimeout(ctx, min(dialTimeout, t.Timeout))
 	defer cancel()
 	socket, err := t.DialFunc(dialing, "tcp", address)
@@ -50,7 +60,13 @@ func (t *Transport) Dial(ctx context.Context, broker int32, address string) (*Co
 		ClusterID: t.ClusterID, From: t.BrokerID, To: broker,
 		MinVersion: codec.PeerVersionFirst, MaxVersion: codec.PeerVersionLatest,
 	}
-	welcome, err := callJSON[codec.PeerWelcome](c, codec.TypePeerHello, hello, c.timeout)
+	if t.Trust != nil && (offersTLS || !t.Trust.AllowPlain) {
+		err = t.shakeHands(c, address)
+	}
+	var welcome codec.PeerWelcome
+	if err == nil {
+		welcome, err = callJSON[codec.PeerWelcome](c, codec.TypePeerHello, hello, c.timeout)
+	}
 	if err != nil {
 		c.Close()
 		// %v, so that a refused greeting does not pass for the answer to the caller's request.
@@ -64,6 +80,9 @@ func (t *Transport) Dial(ctx context.Context, broker int32, address string) (*Co
 func (t *Transport) greet(c *Conn) error {
 	// A client on the wrong port has no checksum, and is still told of its mistake.
 	kind, body, err := c.read(maxSmallBytes, c.timeout)
+	if err != nil && c.sealed == nil && handshake.Begins(c.head[:]) {
+		return errcode.Errorf(errcode.InvalidRequest, "the caller began a TLS handshake; give this broker --peer-listen tls://, or that one --peer-allow-plain")
+	}
 	if err != nil && !errors.Is(err, ErrChecksum) {
 		return err
 	}
@@ -74,7 +93,9 @@ func (t *Transport) greet(c *Conn) error {
 	} else if refusal == nil {
 		welcome.Version, refusal = t.agree(hello)
 	}
-	refusal = cmp.Or(refusal, err)
+	if refusal = cmp.Or(refusal, err); refusal == nil {
+		refusal = t.checkCaller(c, hello.From)
+	}
 	err = c.send(codec.AppendJSON(c.beginReply(kind, refusal), welcome))
 	c.broker, c.version = hello.From, welcome.Version
 	return errors.Join(refusal, err)

@@ -38,7 +38,10 @@ func (r *Reactor) accept(listener int) {
 			_ = socket.Close()
 			continue
 		}
-		if err := r.loops[turn%len(r.loops)].adopt(socket, listener); err != nil {
+		l := r.loops[turn%len(r.loops)]
+		if r.config.TLS[listener] != nil {
+			r.secure(socket, listener, l)
+		} else if err := l.adopt(socket, listener, nil); err != nil {
 			r.freeSlot()
 			warn("dropped a new connection; if descriptors ran out, raise ulimit -n", "error", err)
 		}

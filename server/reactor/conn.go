@@ -29,8 +29,12 @@ type Conn struct {
 	loop     *loop
 	listener int
 	remote   net.Addr
-	ctx      context.Context
-	cancel   context.CancelFunc
+	// tls is nil on a plain connection.
+	tls    *tlsLayer
+	ctx    context.Context
+	cancel context.CancelFunc
+	// limitBytes is 0, or what LimitFrames allows.
+	limitBytes atomic.Int32
 	// closeAsked keeps frames from the handler from the moment of Close.
 	closeAsked atomic.Bool
 	// pauses counts the calls of PauseReading that are in force.
@@ -90,6 +94,11 @@ func (c *Conn) ResumeReading() {
 		c.loop.post(func() { c.loop.touch(c) })
 	}
 }
+
+// LimitFrames is for a connection that is not trusted yet. It may have only one request at a time,
+// of up to limitBytes; a longer frame goes to Refuse. 0 lifts the limit. It may be called from any
+// goroutine. Call it in Accept, or before finishing the request whose reply lets the peer go on.
+func (c *Conn) LimitFrames(limitBytes int32) { c.limitBytes.Store(limitBytes) }
 
 // Close stops handling frames, and closes the connection once the replies
 // finished so far are written. It may be called from any goroutine, many times.
@@ -177,6 +186,9 @@ func (c *Conn) close(unread bool) {
 		return
 	}
 	c.advance(closed)
+	if c.tls != nil {
+		c.notifyClose()
+	}
 	c.dropOutput()
 	c.measureQueue()
 	delete(c.loop.conns, c)

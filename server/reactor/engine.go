@@ -55,9 +55,9 @@ func (l *loop) openWaker() error {
 	return nil
 }
 
-// adopt gives a new connection to the loop, and waits until it has it.
-func (l *loop) adopt(socket net.Conn, listener int) error {
-	c := &Conn{loop: l, listener: listener, remote: socket.RemoteAddr(), fd: noDescriptor}
+// adopt gives a new connection to the loop, and waits until it has it. layer is nil without TLS.
+func (l *loop) adopt(socket net.Conn, listener int, layer *tlsLayer) error {
+	c := &Conn{loop: l, listener: listener, tls: layer, remote: socket.RemoteAddr(), fd: noDescriptor}
 	if _, err := l.engine.EnrollContext(socket, c); err != nil {
 		return err
 	}

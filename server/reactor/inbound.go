@@ -32,6 +32,9 @@ const (
 	maxTrustedBytes = 2 << 20
 )
 
+// ErrLimited marks the refusal of a frame that is too long only for LimitFrames.
+var ErrLimited = errors.New("authenticate first")
+
 // inbound is the frame that a connection is receiving.
 type inbound struct {
 	length       [lengthBytes]byte
@@ -61,7 +64,11 @@ func (in *inbound) room() []byte {
 
 // receive takes what gnet has read, and reads on if there may be more.
 func (c *Conn) receive(data []byte) {
-	c.admit(data)
+	if c.tls != nil {
+		c.unseal(data)
+	} else {
+		c.admit(data)
+	}
 	if len(data) == peekBytes {
 		c.read()
 	}
@@ -74,11 +81,12 @@ func (c *Conn) readable() bool { return c.phase == reading && !c.parked && !c.cl
 
 // read takes one turn's worth from the descriptor. It reports whether it ran dry.
 func (c *Conn) read() (dry bool) {
+	if c.tls != nil {
+		return c.readSealed()
+	}
 	for total := 0; total < turnBytes && c.readable(); {
-		direct, scratch := c.in.room(), c.loop.readScratch
-		if len(direct) >= directReadBytes || c.loop.reactor.budget.full() {
-			scratch = scratch[:peekBytes]
-		}
+		direct := c.in.room()
+		scratch := c.loop.readScratch[:c.readAheadBytes(len(direct))]
 		n, err := unix.Readv(c.fd, [][]byte{direct, scratch})
 		if errors.Is(err, unix.EAGAIN) {
 			return true
@@ -99,6 +107,16 @@ func (c *Conn) read() (dry bool) {
 	}
 	return false
 }
+
+// readAheadBytes is how much may be read beyond the frame's room. It is copied, and may become the backlog.
+func (c *Conn) readAheadBytes(roomBytes int) int {
+	if roomBytes >= directReadBytes || c.limited() || c.loop.reactor.budget.full() {
+		return peekBytes
+	}
+	return scratchBytes
+}
+
+func (c *Conn) limited() bool { return c.limitBytes.Load() > 0 }
 
 // admit splits data into frames. What finds no memory becomes the backlog.
 func (c *Conn) admit(data []byte) {
@@ -126,7 +144,9 @@ func (c *Conn) admitLength(data []byte) (rest []byte) {
 	in.lengthFilled += n
 	if in.lengthFilled == lengthBytes {
 		claimed := int64(binary.BigEndian.Uint32(in.length[:]))
-		if limit := int64(c.loop.reactor.config.MaxFrameBytes); claimed == 0 || claimed > limit {
+		if limit := int64(c.limitBytes.Load()); limit > 0 && claimed > limit {
+			c.refuse(data[n:], fmt.Errorf("%w: a frame claims %d bytes, and may have %d until then", ErrLimited, claimed, limit))
+		} else if limit := int64(c.loop.reactor.config.MaxFrameBytes); claimed == 0 || claimed > limit {
 			c.refuse(data[n:], fmt.Errorf("a frame claims %d bytes, and must have from 1 to %d", claimed, limit))
 		}
 		in.frameBytes = int(claimed)
@@ -153,7 +173,7 @@ func (c *Conn) grow(arrivedBytes int) bool {
 	trustedBytes := min(in.trustedBytes, max(maxTrustedBytes, int(budget.plentifulBytes())))
 	size := min(in.frameBytes, max(minBufferBytes, trustedBytes, growthFactor*(in.filled+arrivedBytes)))
 	more := int64(size) + requestOverheadBytes - in.chargedBytes
-	if in.frame == nil && (c.chargedBytes > budget.shareBytes() && budget.plentifulBytes() <= 0 || c.pauses.Load() > 0) {
+	if in.frame == nil && (c.chargedBytes > budget.shareBytes() && budget.plentifulBytes() <= 0 || c.pauses.Load() > 0 || c.limited() && c.chargedBytes > 0) {
 		c.leaveLine()
 		return false
 	}

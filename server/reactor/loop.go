@@ -42,6 +42,8 @@ type loop struct {
 	readScratch  []byte
 	writeScratch []byte
 	pieces       [][]byte
+	// These are nil until the loop has read a connection over TLS.
+	sealedScratch, plainScratch []byte
 }
 
 var wakeByte = []byte{0}

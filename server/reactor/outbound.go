@@ -83,6 +83,10 @@ func (c *Conn) collect(r *Request) {
 
 // flush writes all ready replies with one system call, if the socket takes them.
 func (c *Conn) flush() {
+	if c.tls != nil {
+		c.flushSealed()
+		return
+	}
 	out := &c.out
 	if out.ready.empty() || out.blocked != nil {
 		return
@@ -95,7 +99,11 @@ func (c *Conn) flush() {
 		rest, writtenBytes, err := writePieces(c.fd, pieces)
 		c.noteWritten(writtenBytes)
 		if errors.Is(err, unix.EAGAIN) {
-			c.writeInBackground(replies, rest)
+			rest := c.loop.keep(rest)
+			c.writeInBackground(replies, func(fd int) (n int, err error) {
+				rest, n, err = writePieces(fd, rest)
+				return n, err
+			}, func() {})
 			return
 		}
 		out.broken = err != nil
@@ -147,22 +155,24 @@ func writePieces(fd int, pieces [][]byte) (rest [][]byte, writtenBytes int, err 
 	return nil, writtenBytes, nil
 }
 
+// writeFunc writes what is left of some replies, until all is written or it fails with EAGAIN or worse.
+type writeFunc func(fd int) (writtenBytes int, err error)
+
 // writeInBackground lets a goroutine wait for a full socket, so that payloads
-// stay where they are. Later replies queue up behind it.
-func (c *Conn) writeInBackground(replies requestQueue, rest [][]byte) {
+// stay where they are. Later replies queue up behind it. release follows the last write.
+func (c *Conn) writeInBackground(replies requestQueue, write writeFunc, release func()) {
 	l := c.loop
 	fd, ok := c.duplicate()
 	if !ok {
+		release()
 		c.sent(replies)
 		return
 	}
-	// The loop is about to reuse the list and the scratch space.
-	rest = append([][]byte(nil), rest...)
-	l.keepJoined(rest)
 	socket := os.NewFile(uintptr(fd), "socket")
 	c.out.blocked = socket
 	l.reactor.open.Go(func() {
-		err := l.reactor.writePatiently(socket, rest)
+		err := l.reactor.writePatiently(socket, write)
+		release()
 		_ = socket.Close()
 		l.post(func() {
 			c.out.blocked, c.out.broken, c.activeAt = nil, err != nil, l.now
@@ -176,32 +186,34 @@ func (c *Conn) writeInBackground(replies requestQueue, rest [][]byte) {
 	})
 }
 
-// keepJoined moves those pieces that lie in the scratch space out of it.
-func (l *loop) keepJoined(pieces [][]byte) {
+// keep copies the list, and those pieces that lie in the scratch space. The loop is about to reuse both.
+func (l *loop) keep(pieces [][]byte) [][]byte {
+	pieces = append([][]byte(nil), pieces...)
 	end := func(b []byte) *byte { return &b[:cap(b)][cap(b)-1] }
 	for i, piece := range pieces {
 		if end(piece) == end(l.writeScratch) {
 			pieces[i] = append([]byte(nil), piece...)
 		}
 	}
+	return pieces
 }
 
 // writePatiently gives up when a whole timeout passes with too little progress.
-func (r *Reactor) writePatiently(socket *os.File, pieces [][]byte) error {
+func (r *Reactor) writePatiently(socket *os.File, write writeFunc) error {
 	raw, err := socket.SyscallConn()
 	if err != nil {
 		return err
 	}
 	progressAt, progressBytes := time.Now(), 0
-	for len(pieces) > 0 {
+	for finished := false; !finished; {
 		if err := socket.SetWriteDeadline(time.Now().Add(min(r.config.StallTimeout, crowdedReplyTimeout) / looksPerTimeout)); err != nil {
 			return err
 		}
 		var writeErr error
 		err := raw.Write(func(fd uintptr) (done bool) {
 			var n int
-			pieces, n, writeErr = writePieces(int(fd), pieces)
-			progressBytes += n
+			n, writeErr = write(int(fd))
+			progressBytes, finished = progressBytes+n, writeErr == nil
 			if errors.Is(writeErr, unix.EAGAIN) {
 				writeErr = nil
 				return progressBytes >= minProgressBytes

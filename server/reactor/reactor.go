@@ -6,12 +6,13 @@
 //
 // gnet polls the sockets and makes the first read of each event. Its buffers
 // have no bound and its accept loop dies when descriptors run out, so the
-// buffering, writing and accepting are done here.
+// buffering, writing and accepting are done here. So is TLS: see tls_wire.go.
 package reactor
 
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -20,6 +21,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/echolog/echolog/server/handshake"
 )
 
 const (
@@ -37,7 +40,15 @@ const (
 type Config struct {
 	// Listen holds host:port addresses; port 0 picks a free one.
 	Listen []string
-	Loops  int
+	// TLS has the configuration of those that speak TLS, by their index.
+	TLS map[int]*tls.Config
+	// HandshakeTimeout bounds a TLS handshake.
+	HandshakeTimeout time.Duration
+	// RefusePlain is given the first 12 bytes of a client that does not speak TLS where
+	// it must, and returns the last words for it, or nil. It runs off the loops.
+	RefusePlain func(prefix []byte) []byte
+
+	Loops int
 	// MaxConnections is shared by all listeners. A connection holds one
 	// descriptor, and a second while its peer is slow to read.
 	MaxConnections int
@@ -75,22 +86,26 @@ type Stats struct {
 	RefusedConnections int64
 	// Stalls counts connections closed by StallTimeout.
 	Stalls int64
+	// BrokenStreams counts connections closed for a bad TLS record, after their handshake.
+	BrokenStreams int64
+	Handshakes    handshake.Stats
 }
 
 // Reactor owns listeners, event loops and every connection on them.
 type Reactor struct {
-	config    Config
-	listeners []net.Listener
-	loops     []*loop
-	budget    budget
-	arena     *arena
-	failed    chan error
-	started   time.Time
+	config     Config
+	listeners  []net.Listener
+	loops      []*loop
+	budget     budget
+	arena      *arena
+	handshakes *handshake.Gate
+	failed     chan error
+	started    time.Time
 
 	// serving ends when Stop begins, and draining when its patience ends.
 	serving, draining       context.Context
 	endServing, endDraining context.CancelFunc
-	// background counts the acceptors and the clock.
+	// background counts the acceptors, the handshakes and the clock.
 	background sync.WaitGroup
 	// open counts the connections, and the goroutines that work for them.
 	open sync.WaitGroup
@@ -98,6 +113,7 @@ type Reactor struct {
 
 	connections, parked        atomic.Int64
 	refusedConnections, stalls atomic.Int64
+	brokenStreams              atomic.Int64
 }
 
 // Listen binds the addresses. Connections wait in the kernel until Start.
@@ -113,6 +129,7 @@ func Listen(config Config) (*Reactor, error) {
 
 	r := &Reactor{config: config, failed: make(chan error, 1), started: time.Now()}
 	r.budget.limitBytes = config.BudgetBytes
+	r.handshakes = handshake.NewGate(config.handshakeLimit(), cmp.Or(config.HandshakeTimeout, handshake.DefaultTimeout), config.Logger)
 	r.serving, r.endServing = context.WithCancel(context.Background())
 	r.draining, r.endDraining = context.WithCancel(context.Background())
 	if err := r.acquire(); err != nil {
@@ -190,6 +207,8 @@ func (r *Reactor) Stats() Stats {
 		QueuedBytes:        r.budget.queuedBytes.Load(),
 		RefusedConnections: r.refusedConnections.Load(),
 		Stalls:             r.stalls.Load(),
+		BrokenStreams:      r.brokenStreams.Load(),
+		Handshakes:         r.handshakes.Stats(),
 	}
 	for _, l := range r.loops {
 		stats.RequestsInFlight += l.inFlight.Load()

@@ -128,6 +128,9 @@ type Registration struct {
 	ID          int32    `json:"id"`
 	Addresses   []string `json:"addresses"`
 	PeerAddress string   `json:"peer_address"`
+	// TLSListeners are indexes into Addresses. The first release ignores it and PeerTLS.
+	TLSListeners []int `json:"tls_listeners,omitempty"`
+	PeerTLS      bool  `json:"peer_tls,omitempty"`
 	// SessionMillis tells a successor how long the node can outlive its broker.
 	SessionMillis int64        `json:"session_ms"`
 	Levels        BrokerLevels `json:"feature_levels,omitzero"`
