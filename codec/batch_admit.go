@@ -69,6 +69,8 @@ func (b Batch) admitHeader() error {
 		return errcode.Errorf(errcode.InvalidRecord, "a transactional batch has no producer id; get one for the transactional id first")
 	case attributes&^(compressionMask|appendTimeAttribute|transactionalAttribute) != 0:
 		return errcode.Errorf(errcode.InvalidRecord, "a batch has the attributes %#x, and a producer may set only the compression and the transactional flag", uint16(attributes))
+	case b.ProducerID() == MirrorProducer:
+		return errcode.Errorf(errcode.InvalidRecord, "a batch has the producer id %d, which is kept for mirrors; get one from a broker", MirrorProducer)
 	case count <= 0:
 		return errcode.Errorf(errcode.InvalidRecord, "a batch claims %d records and needs at least one", count)
 	case b.int32At(lastOffsetDeltaAt) != count-1:

@@ -48,6 +48,8 @@ type ProduceRequest struct {
 	// Transaction is the number of the transaction for which the coordinator has verified
 	// the batch, or 0. A batch without one can only join an open transaction. It is not sent.
 	Transaction int64
+	// Mirror is set for a mirror's append, which is a message of its own.
+	Mirror *MirrorSpan
 }
 
 // AppendHead appends all but the batch, which the caller sends from where it lies.

@@ -38,12 +38,22 @@ type pendingAppend struct {
 	// isMarker says what batch is, which only the writer may read. transaction is its verified number.
 	isMarker    bool
 	transaction int64
-	done        Acknowledger
+	// isMirrored makes batch any number of a mirror's batches, and baseOffset the offset after them.
+	isMirrored bool
+	done       Acknowledger
 
 	// Set by the writer.
 	baseOffset, appendMillis int64
 	duplicate                bool
 	err                      error
+}
+
+// nextOffset follows what a has staged.
+func (a *pendingAppend) nextOffset() int64 {
+	if a.isMirrored {
+		return a.baseOffset
+	}
+	return a.baseOffset + int64(a.batch.RecordCount())
 }
 
 func (a *pendingAppend) refuse(err error) {
@@ -59,6 +69,10 @@ func (p *Partition) Produce(request codec.ProduceRequest, owner *buffer.Buffer, 
 	settings := p.assignment.Settings
 	p.mu.Unlock()
 
+	if request.Mirror != nil {
+		p.produceMirrored(&request, owner, settings.MirrorOf, done)
+		return
+	}
 	batch, err := checkProduce(&request, &settings, p.host.config.Now)
 	if err == nil && batch.IsTransactional() {
 		err = p.host.config.Dir.FeatureLevel().Require(feature.Level2, "a transaction")
@@ -141,6 +155,10 @@ func (p *Partition) appendGroup(group []pendingAppend) {
 
 // stage reads the clock on the writer, so that one leader's append times rise with its offsets.
 func (p *Partition) stage(a *pendingAppend, leaderEpoch int32) {
+	if a.isMirrored {
+		a.baseOffset, a.err = p.log.StageMirrored(a.batch, leaderEpoch)
+		return
+	}
 	if a.appendTimed {
 		a.appendMillis = p.host.config.Now().UnixMilli()
 		a.batch.SetAppendTime(a.appendMillis)
@@ -208,7 +226,7 @@ func (p *Partition) publishGroup(group []pendingAppend, leader *rules.Leader, wr
 	anyMarker := false
 	for i := range group {
 		a := &group[i]
-		nextOffset := a.baseOffset + int64(a.batch.RecordCount())
+		nextOffset := a.nextOffset()
 		p.detail(a.done, a.appendMillis)
 		anyMarker = anyMarker || a.isMarker
 		switch {
@@ -234,21 +252,21 @@ func (p *Partition) publishGroup(group []pendingAppend, leader *rules.Leader, wr
 		p.notifyWatchers() // The stable offset does not wait for the marker's commit.
 	}
 	if writeErr != nil {
+		p.tail.dropBefore(maxOffset) // The log may have kept a part of a mirror's batches.
 		p.noteWriteError(writeErr)
 	}
 }
 
 func (p *Partition) accept(a *pendingAppend, nextOffset int64, now time.Time) {
-	if !a.duplicate {
+	switch {
+	case a.isMirrored:
+		p.acceptMirrored(a, now)
+	case !a.duplicate:
 		if !a.isMarker {
 			p.traffic.RecordsIn += int64(a.batch.RecordCount())
 			p.traffic.BytesIn += int64(len(a.batch))
 		}
-		if len(p.assignment.State.Replicas) > 1 || p.hasReaders() {
-			p.tail.add(a.batch, a.owner, now)
-		} else {
-			p.tail.dropBefore(maxOffset) // A gap in the cache would be served as one in the log.
-		}
+		p.cache(a.batch, a.owner, now)
 	}
 	a.owner.Release()
 
@@ -257,9 +275,17 @@ func (p *Partition) accept(a *pendingAppend, nextOffset int64, now time.Time) {
 		queue, reachedOffset = &p.awaitingCommit, p.leader.Committed().Offset
 	}
 	if nextOffset <= reachedOffset {
-		// Only a duplicate can be there already.
+		// Only a duplicate, or the end that a mirror asks for, can be there already.
 		a.done.Acknowledge(a.baseOffset, nil)
 		return
 	}
 	queue.push(waitingAck{done: a.done, baseOffset: a.baseOffset, nextOffset: nextOffset, since: now})
+}
+
+func (p *Partition) cache(batch codec.Batch, owner *buffer.Buffer, now time.Time) {
+	if len(p.assignment.State.Replicas) > 1 || p.hasReaders() {
+		p.tail.add(batch, owner, now)
+	} else {
+		p.tail.dropBefore(maxOffset) // A gap in the cache would be served as one in the log.
+	}
 }

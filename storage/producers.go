@@ -172,7 +172,8 @@ func (ps *producers) unlink(p *producer) {
 
 func (ps *producers) expire(nowMillis int64) {
 	for p := ps.quietest; p != nil && elapsed(producerExpiry, p.lastWriteMillis, nowMillis); p = p.livelier {
-		if !p.isOpen() {
+		// A mirror may have nothing to copy for any time.
+		if !p.isOpen() && p.id != codec.MirrorProducer {
 			ps.forget(p)
 		}
 	}

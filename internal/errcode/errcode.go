@@ -92,6 +92,9 @@ const (
 	ForgottenProducer            Code = 1003
 	FeatureLevelTooLow           Code = 1010
 	UpgradeBlocked               Code = 1011
+	WrittenByOthers              Code = 1020
+	OtherSource                  Code = 1021
+	GroupMoved                   Code = 1022
 )
 
 type codeInfo struct {
@@ -178,6 +181,9 @@ var codes = map[Code]codeInfo{
 	ForgottenProducer:            {"forgotten producer", false},
 	FeatureLevelTooLow:           {"feature level too low", false},
 	UpgradeBlocked:               {"upgrade blocked", false},
+	WrittenByOthers:              {"written by others", false},
+	OtherSource:                  {"mirror of another source", false},
+	GroupMoved:                   {"group has moved", false},
 }
 
 func (c Code) Error() string {

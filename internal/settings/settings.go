@@ -113,6 +113,10 @@ func Defaults(replicas int32) Values {
 func Apply(current Values, replicas int32, set map[string]string, reset []string) (Values, error) {
 	defaults, stated := Defaults(replicas), current.Stated.parse()
 	for _, name := range reset {
+		if isMirrorOf(name) {
+			current.MirrorOf = ""
+			continue
+		}
 		s, err := find(name)
 		if err != nil {
 			return Values{}, err
@@ -121,6 +125,12 @@ func Apply(current Values, replicas int32, set map[string]string, reset []string
 		delete(stated, configOf(s.name).Name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(set)) {
+		if isMirrorOf(name) {
+			if err := current.claim(set[name]); err != nil {
+				return Values{}, err
+			}
+			continue
+		}
 		s, err := find(name)
 		if err != nil {
 			return Values{}, err
@@ -151,6 +161,9 @@ func Format(values Values) map[string]string {
 		if value := s.get(&values); !s.later || value != s.get(&old) {
 			texts[s.name] = s.format(value)
 		}
+	}
+	if values.MirrorOf != "" {
+		texts[MirrorOf] = values.MirrorOf
 	}
 	return texts
 }

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 )
@@ -53,6 +54,7 @@ func KeepingMost(a, b Values) Values {
 	kept.MaxCompactionLag = wider(a.MaxCompactionLag, b.MaxCompactionLag)
 	kept.TimestampBefore = wider(a.TimestampBefore, b.TimestampBefore)
 	kept.TimestampAfter = wider(a.TimestampAfter, b.TimestampAfter)
+	kept.MirrorOf = cmp.Or(a.MirrorOf, b.MirrorOf)
 	kept.LogAppendTime = a.LogAppendTime && b.LogAppendTime
 	kept.Compact, kept.AlsoDelete, kept.KeepAll = a.Compact && b.Compact, a.AlsoDelete && b.AlsoDelete, a.KeepAll || b.KeepAll
 	if kept.Deletes() && (!a.Deletes() || !b.Deletes()) {

@@ -40,6 +40,8 @@ type Values struct {
 	// and ahead of the leader's clock. They do not apply with LogAppendTime.
 	TimestampBefore Bound `json:"timestamp_before,omitzero"`
 	TimestampAfter  Bound `json:"timestamp_after,omitzero"`
+	// MirrorOf names the source whose batches a mirror may append.
+	MirrorOf string `json:"mirror_of,omitempty"`
 	// Stated is only reported back. The fields above are what is in force.
 	Stated Stated `json:"stated,omitempty"`
 }
@@ -71,6 +73,9 @@ func (v Values) ForLevel1() Values {
 func (v Values) At(level feature.Level) (Values, error) {
 	if level >= feature.Level2 {
 		return v, nil
+	}
+	if v.MirrorOf != "" {
+		return Values{}, level.Require(feature.Level2, "a mirror")
 	}
 	old := v.ForLevel1()
 	for _, s := range table {

@@ -59,7 +59,9 @@ func (h *handler) Handle(request *reactor.Request) {
 	case header.Version != h.version:
 		e.hangUp(invalidRequest, errcode.Errorf(errcode.UnsupportedVersion, "the frame has version %d, and the hello agreed on %d", header.Version, h.version))
 	case header.Type == codec.TypeProduce:
-		e.produce()
+		e.produce(codec.ParseProduceRequest(e.body))
+	case header.Type == codec.TypeMirrorAppend:
+		e.produce(codec.ParseMirrorAppend(e.body))
 	default:
 		e.dispatch()
 	}
@@ -73,8 +75,7 @@ type production struct {
 
 var productions = sync.Pool{New: func() any { return new(production) }}
 
-func (e exchange) produce() {
-	request, err := codec.ParseProduceRequest(e.body)
+func (e exchange) produce(request codec.ProduceRequest, err error) {
 	p := productions.Get().(*production)
 	*p = production{exchange: e, acks: request.Acks}
 	if err != nil {

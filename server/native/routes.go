@@ -45,6 +45,10 @@ var routes = map[codec.Type]route{
 	codec.TypeListGroups:      overJSON("list_groups", (*session.Call).ListGroups),
 	codec.TypeDeleteGroup:     overJSON("delete_group", (*session.Call).DeleteGroup),
 
+	codec.TypeMirrorOffsets: overJSON("mirror_offsets", (*session.Call).MirrorOffsets),
+	codec.TypeReportMirror:  overJSON("report_mirror", (*session.Call).ReportMirror),
+	codec.TypeListMirrors:   overJSON("list_mirrors", (*session.Call).ListMirrors),
+
 	codec.TypeFindTransactionCoordinator: overJSON("find_transaction_coordinator", (*session.Call).FindTransactionCoordinator),
 	codec.TypeInitTransactions:           overJSON("init_transactions", (*session.Call).InitTransactions),
 	codec.TypeEndTransaction:             overJSON("end_transaction", (*session.Call).EndTransaction),

@@ -43,6 +43,7 @@ type Core struct {
 	tasks    sync.WaitGroup
 	closed   atomic.Bool
 	warnings warnings
+	mirrors  mirrors
 	audit    audit
 
 	decoded *buffer.Budget

@@ -23,8 +23,14 @@ func (s *Session) Produce(request codec.ProduceRequest, owner *buffer.Buffer, do
 	}
 }
 
-func isCompressed(batch []byte) bool {
-	return len(batch) >= codec.BatchHeaderBytes && codec.Batch(batch).Compression() != codec.CompressionNone
+// isCompressed looks past the first batch only for a mirror, whose append has several.
+func isCompressed(batches []byte) bool {
+	for batch := range codec.Batches(batches[:min(len(batches), codec.MaxMirrorBytes)]) {
+		if batch.Compression() != codec.CompressionNone {
+			return true
+		}
+	}
+	return len(batches) >= codec.BatchHeaderBytes && codec.Batch(batches).Compression() != codec.CompressionNone
 }
 
 // InitProducer returns an id that no producer had before.

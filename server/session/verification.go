@@ -52,7 +52,7 @@ func (s *Session) VerifyBatches() {
 // needsVerification leaves what is wrong with a batch or its address for the broker to say.
 func (s *Session) needsVerification(request *codec.ProduceRequest) bool {
 	batch := codec.Batch(request.Batch)
-	if len(batch) < codec.BatchHeaderBytes || !batch.IsTransactional() || batch.ProducerID() < 0 {
+	if request.Mirror != nil || len(batch) < codec.BatchHeaderBytes || !batch.IsTransactional() || batch.ProducerID() < 0 {
 		return false
 	}
 	b := s.core.config.Broker
