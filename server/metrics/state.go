@@ -45,6 +45,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	s.replicas()
 	s.groups()
 	s.transactions()
+	s.access()
 	s.disk()
 	s.tls()
 }

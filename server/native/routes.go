@@ -45,6 +45,10 @@ var routes = map[codec.Type]route{
 	codec.TypeListGroups:      overJSON("list_groups", (*session.Call).ListGroups),
 	codec.TypeDeleteGroup:     overJSON("delete_group", (*session.Call).DeleteGroup),
 
+	codec.TypeListACLs:   overJSON("list_acls", (*session.Call).ListACLs),
+	codec.TypeAddACLs:    overJSON("add_acls", (*session.Call).AddACLs),
+	codec.TypeRemoveACLs: overJSON("remove_acls", (*session.Call).RemoveACLs),
+
 	codec.TypeMirrorOffsets: overJSON("mirror_offsets", (*session.Call).MirrorOffsets),
 	codec.TypeReportMirror:  overJSON("report_mirror", (*session.Call).ReportMirror),
 	codec.TypeListMirrors:   overJSON("list_mirrors", (*session.Call).ListMirrors),

@@ -35,6 +35,9 @@ func isCompressed(batches []byte) bool {
 
 // InitProducer returns an id that no producer had before.
 func (c *Call) InitProducer(codec.Empty) (codec.InitProducerReply, error) {
+	if err := c.mayBeIdempotent(); err != nil {
+		return codec.InitProducerReply{}, err
+	}
 	id, err := c.core.config.Broker.InitProducer(c.ctx)
 	return codec.InitProducerReply{ProducerID: id}, err
 }

@@ -56,7 +56,7 @@ func (s *Session) needsVerification(request *codec.ProduceRequest) bool {
 		return false
 	}
 	b := s.core.config.Broker
-	return b.Cluster().Partitions[request.Partition] != nil && !b.InTransaction(request.Partition, producerOf(batch))
+	return !s.vouchesFor(batch.ProducerID()) || b.Cluster().Partitions[request.Partition] != nil && !b.InTransaction(request.Partition, producerOf(batch))
 }
 
 func producerOf(batch codec.Batch) codec.Producer {
@@ -120,7 +120,11 @@ func (s *Session) ask(call *verification) {
 	defer close(call.done)
 	defer s.Survive()
 	call.err = errPanicked
-	number, err := s.core.config.Transactions.Enlist(context.Background(), call.request)
+	var number int64
+	err := s.authorizeProducer(call.request.Producer)
+	if err == nil {
+		number, err = s.core.config.Transactions.Enlist(context.Background(), call.request)
+	}
 	if errors.Is(err, errcode.CoordinatorNotAvailable) {
 		// Producers retry on this code, and would look for a coordinator on the other.
 		err = withCode(errcode.NotEnoughReplicas, err)
