@@ -8,7 +8,9 @@ ENV CGO_ENABLED=0
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN go build -trimpath -ldflags='-s -w' -o /echolog ./cmd/echolog
+# The context has no history: docker build --build-arg STAMP="$(scripts/stamp.sh ldflags)" .
+ARG STAMP
+RUN go build -trimpath -ldflags="-s -w ${STAMP}" -o /echolog ./cmd/echolog
 
 # BusyBox is there for the health check, and for a shell on the data volume.
 FROM ${BUSYBOX_IMAGE}

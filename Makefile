@@ -10,6 +10,7 @@ SCALING_DIR ?= /dev/shm
 KILLS ?= 1
 TARGET ?= 0
 SATURATE ?= 10m
+ARCHITECTURES ?= amd64 arm64
 
 MODULES := . compat bench test/observability
 LINT_VERSION := v2.15.0
@@ -18,10 +19,30 @@ APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 APIDIFF := $(CURDIR)/.cache/apidiff-$(APIDIFF_VERSION)/apidiff
 
 .DEFAULT_GOAL := build
-.PHONY: build test lint demo sim mutants mutate cluster drill netns-drill failover saturate chaos compat compat-quick kafka-clients upgrade observability overload soak scaling bench fuzz compose-check up compose-drill down stand-ins zookeeper clean help
+.PHONY: dist dist-test cross vulncheck vulncheck-test runbooks build test lint demo sim mutants mutate cluster drill netns-drill failover saturate chaos compat compat-quick kafka-clients upgrade observability overload soak scaling bench fuzz compose-check up compose-drill down stand-ins zookeeper clean help
 
 build: ## Build bin/echolog
-	CGO_ENABLED=0 go build -trimpath -o bin/echolog ./cmd/echolog
+	CGO_ENABLED=0 go build -trimpath -ldflags "$$(scripts/stamp.sh ldflags)" -o bin/echolog ./cmd/echolog
+
+dist: ## Build an archive and a .deb for each of ARCHITECTURES into dist/, with checksums
+	scripts/dist.sh $(ARCHITECTURES)
+
+dist-test: dist ## As root: install, run and purge the .deb in a throw-away overlay of this machine
+	@scripts/apt-install.sh systemd iproute2 adduser procps
+	go test -tags long -count=1 -exec $(CURDIR)/scripts/in-overlay.sh -run TestDist ./test/packages
+
+cross: ## Build the command for macOS and Windows into bin/
+	GOOS=darwin GOARCH=arm64 CGO_ENABLED=0 go build -trimpath -ldflags "$$(scripts/stamp.sh ldflags)" -o bin/echolog-darwin-arm64 ./cmd/echolog
+	GOOS=windows GOARCH=amd64 CGO_ENABLED=0 go build -trimpath -ldflags "$$(scripts/stamp.sh ldflags)" -o bin/echolog-windows-amd64.exe ./cmd/echolog
+
+vulncheck: ## Run govulncheck with the database in VULNDB or Go's own, or say that it cannot be reached
+	@scripts/vulncheck.sh
+
+vulncheck-test: ## Test make vulncheck against a made-up database
+	go test -tags long -count=1 -run TestVulncheck ./test/packages
+
+runbooks: zookeeper ## As root: follow each runbook and alert, the slow ones too, and check the log and cluster status
+	unshare --mount go test -tags long -count=1 -timeout 20m ./test/recovery
 
 # -count=1: the test cache does not see the sources of the binary that the harness builds.
 # -p 3: the cluster tests mostly wait, so two cores have room for a third package.
@@ -120,7 +141,7 @@ kafka-clients: ## Install the clients that come from Debian, and the installers 
 	@scripts/apt-install.sh kcat python3-kafka python3-pip $$(command -v npm >/dev/null || echo npm)
 
 clean: ## Remove what was built or downloaded
-	rm -rf bin .cache
+	rm -rf bin dist .cache
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' Makefile
