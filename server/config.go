@@ -92,6 +92,11 @@ type Config struct {
 	// MaxTransactionTimeout is the longest that a producer may ask its transactions to last. The default is 15m.
 	MaxTransactionTimeout time.Duration
 
+	// DefaultPartitions and DefaultReplicas are for a new topic that asks for no count.
+	// The defaults are 1 partition, and 3 replicas in a cluster.
+	DefaultPartitions, DefaultReplicas int32
+	// TopicDefaults are the settings of a new topic that gives no others, such as "retention-time": "30d".
+	TopicDefaults map[string]string
 	// AutoCreateTopics lets Kafka clients create a topic by using it.
 	AutoCreateTopics bool
 	// Pprof serves /debug/pprof on MetricsListen.
@@ -149,6 +154,9 @@ func (c Config) check() error {
 		return fmt.Errorf("max-connections is %d; use a number above 0", c.MaxConnections)
 	case len(c.Advertise) > 0 && len(c.Advertise) != len(c.Listen):
 		return fmt.Errorf("there are %d listen and %d advertise addresses; give one advertise for each listen, or none", len(c.Listen), len(c.Advertise))
+	}
+	if _, err := c.topicDefaults(); err != nil {
+		return err
 	}
 	return c.checkTLS()
 }

@@ -93,8 +93,9 @@ func (s *Server) start(ctx context.Context) error {
 		OffsetsRetention: s.config.OffsetsRetention, Logger: s.config.Logger, Events: s.broker.Events(),
 	})
 	transactions := transaction.Start(s.broker, groups, transaction.Config{MaxTimeout: s.config.MaxTransactionTimeout, Logger: s.config.Logger})
+	topicDefaults, _ := s.config.topicDefaults() // They were checked.
 	core := session.NewCore(session.Config{
-		Broker: s.broker, Groups: groups, Transactions: transactions,
+		Broker: s.broker, Groups: groups, Transactions: transactions, TopicDefaults: topicDefaults,
 		DecodedBytes: s.config.decodedBytes(), AutoCreateTopics: s.config.AutoCreateTopics, Logger: s.config.Logger,
 	})
 	s.adapters = adapters{core: core, native: s.protocol("native"), kafka: s.protocol("kafka")}

@@ -34,10 +34,15 @@ func (c Config) openMetadataFile(dir *storage.Dir) (zkmeta.Store, error) {
 	case missing && !c.RebuildMetadata:
 		return nil, fmt.Errorf("the data directory %q belongs to cluster %q, but %q is missing or empty: if this broker is one of several, give --zookeeper; "+
 			"if it always ran alone, restore that file from a backup or start with --rebuild-metadata", c.DataDir, dir.ClusterID(), c.metadataFile())
-	case c.PeerListen != defaultPeerListen || c.PeerAdvertise != "":
+	}
+	c.warnOfPeerSettings()
+	return zkmeta.OpenEmbedded(c.metadataFile())
+}
+
+func (c Config) warnOfPeerSettings() {
+	if c.PeerListen != defaultPeerListen || c.PeerAdvertise != "" {
 		c.Logger.Warn("running as a single broker, which ignores peer-listen and peer-advertise; give --zookeeper to join a cluster")
 	}
-	return zkmeta.OpenEmbedded(c.metadataFile())
 }
 
 // namesOtherBrokers tells a member's directory from the first release, which leaves no note of ZooKeeper.

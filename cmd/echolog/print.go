@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"text/tabwriter"
 	"unicode/utf8"
 
@@ -35,7 +35,7 @@ func printable(text string) string {
 // isClosedPipe reports that the reader of stdout has all it wants, as head does.
 // A socket's EPIPE is no PathError.
 func isClosedPipe(err error) bool {
-	return errors.Is(err, syscall.EPIPE) && errors.As(err, new(*os.PathError))
+	return errors.As(err, new(*os.PathError)) && slices.ContainsFunc(closedPipeErrors, func(closed error) bool { return errors.Is(err, closed) })
 }
 
 // notef writes one line for the user to stderr.

@@ -1,7 +1,8 @@
+//go:build !windows
+
 package main
 
 import (
-	"context"
 	"errors"
 	"io"
 	"log/slog"
@@ -14,6 +15,8 @@ import (
 
 	"github.com/echolog/echolog/server"
 )
+
+const checkFlag = "check"
 
 type serveOptions struct {
 	server              server.Config
@@ -30,27 +33,40 @@ Each flag is also a variable (--data-dir is ECHOLOG_DATA_DIR) and a key of the
 --config file (data-dir). Flags beat variables, which beat the file.
 
 SIGTERM hands leadership over, answers what is in flight, and exits 0.
-A second signal stops the broker at once.`,
+A second signal stops the broker at once. SIGHUP reloads the log level from the
+--config file and the certificates, and logs which other changes need a restart.`,
 		Example: `  echolog serve
   echolog serve --config broker.yaml
+  echolog serve --config broker.yaml --check
   echolog serve --zookeeper zk1:2181,zk2:2181/echolog --broker-id 2 \
     --listen 0.0.0.0:9092 --advertise broker2:9092 \
     --peer-listen 0.0.0.0:9093 --peer-advertise broker2:9093`,
 		Args: exactArgs(),
 	}
 	options := addServeFlags(cmd.Flags())
+	onlyCheck := cmd.Flags().Bool(checkFlag, false, "check the settings and the files that they name, and exit; the broker may be running")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		reloads := newReloader(cmd.Flags())
 		if err := completeFlags(cmd.Flags(), os.Getenv); err != nil {
 			return usageError{err}
 		}
 		if err := options.check(); err != nil {
 			return usageError{err}
 		}
-		options.server.Logger = options.logger(cmd.ErrOrStderr())
+		options.server.Logger = options.logger(cmd.ErrOrStderr(), reloads.level)
+		reloads.logger = options.server.Logger.With("broker", options.server.BrokerID)
+		warnOfUnknownVariables(reloads.logger, cmd.Flags(), os.Environ())
+		if *onlyCheck {
+			if err := options.server.Check(); err != nil {
+				return usageError{err}
+			}
+			notef(cmd, "the configuration is valid")
+			return nil
+		}
 		if os.Getenv("GOMEMLIMIT") == "" {
 			debug.SetMemoryLimit(runtimeMemoryLimit(options.server.MemoryBytes))
 		}
-		return serve(cmd.Context(), options.server)
+		return serve(cmd.Context(), options.server, reloads)
 	}
 	return cmd
 }
@@ -91,10 +107,13 @@ func addServeFlags(flags *pflag.FlagSet) *serveOptions {
 	flags.Var(durationFlag{&c.ConsumerSessionTimeout}, "consumer-session-timeout", "how long a silent member of Kafka's consumer group protocol keeps its partitions")
 	flags.Var(durationFlag{&c.ConsumerHeartbeatInterval}, "consumer-heartbeat-interval", "how often such a member is told to send a heartbeat")
 	flags.BoolVar(&c.AutoCreateTopics, "auto-create-topics", false, "let Kafka clients create a topic by using it")
+	flags.Var(atLeast(1, &c.DefaultPartitions), "default-partitions", "partitions of a new topic that asks for no count (default 1)")
+	flags.Var(atLeast(1, &c.DefaultReplicas), "default-replicas", "replicas of a new topic that asks for no count (default 3, and 1 on a single broker)")
+	flags.Var(settingsFlag{&c.TopicDefaults}, topicDefaultsFlag, "settings of a new topic that gives no others, such as retention-time=30d")
 	flags.BoolVar(&c.Pprof, "pprof", false, "serve /debug/pprof on the metrics address")
 	flags.BoolVar(&c.RebuildMetadata, "rebuild-metadata", false, "rebuild a lost ZooKeeper's topics from this broker's disk")
 	flags.BoolVar(&c.FoundCluster, "found-cluster", false, "make a single broker's data directory the first broker of a new cluster in --zookeeper")
-	flags.Var(oneOf(&o.logLevel, "debug", "info", "warn", "error"), "log-level", "least level that is logged")
+	flags.Var(oneOf(&o.logLevel, "debug", "info", "warn", "error"), logLevelFlag, "least level that is logged")
 	flags.Var(oneOf(&o.logFormat, "text", "json"), "log-format", "form of the log on stderr")
 	return o
 }
@@ -118,32 +137,11 @@ func (o *serveOptions) check() error {
 	return nil
 }
 
-func (o *serveOptions) logger(out io.Writer) *slog.Logger {
-	levels := map[string]slog.Level{"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError}
-	options := &slog.HandlerOptions{Level: levels[o.logLevel]}
+func (o *serveOptions) logger(out io.Writer, level *slog.LevelVar) *slog.Logger {
+	level.Set(parseLogLevel(o.logLevel))
+	options := &slog.HandlerOptions{Level: level}
 	if o.logFormat == "json" {
 		return slog.New(slog.NewJSONHandler(out, options))
 	}
 	return slog.New(slog.NewTextHandler(out, options))
-}
-
-func serve(ctx context.Context, config server.Config) error {
-	broker, err := server.Start(ctx, config)
-	if err != nil {
-		if ctx.Err() != nil {
-			return nil // A broker that is stopped while it starts has done as it was told.
-		}
-		return err
-	}
-	collecting, stopCollecting := context.WithCancel(ctx)
-	defer stopCollecting()
-	go collectRegularly(collecting)
-
-	var failure error
-	select {
-	case <-ctx.Done():
-	case failure = <-broker.Failed():
-	}
-	// Stop has deadlines of its own.
-	return errors.Join(failure, broker.Stop(context.WithoutCancel(ctx)))
 }

@@ -1,3 +1,5 @@
+//go:build !windows
+
 package main
 
 import (
@@ -25,10 +27,10 @@ const (
 func completeFlags(flags *pflag.FlagSet, getenv func(string) string) error {
 	var problems []error
 	flags.VisitAll(func(flag *pflag.Flag) {
-		variable := "ECHOLOG_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		variable := variableOf(flag)
 		// Space around a value is a file of variables with CRLF line ends.
 		value := strings.TrimSpace(getenv(variable))
-		if flag.Changed || value == "" || flag.Name == "help" {
+		if flag.Changed || value == "" || !isSetting(flag) {
 			return
 		}
 		if err := setFlag(flag, value); err != nil {
@@ -98,7 +100,7 @@ func applyConfig(flags *pflag.FlagSet, content []byte) error {
 		key, value := entries[i], entries[i+1]
 		name := strings.ReplaceAll(strings.ToLower(key.Value), "_", "-")
 		flag := flags.Lookup(name)
-		if flag == nil || name == configFlag || name == "help" {
+		if flag == nil || name == configFlag || !isSetting(flag) {
 			return fmt.Errorf("line %d: unknown key %.64q; the keys are named as the flags of serve", key.Line, key.Value)
 		}
 		if earlier, repeated := lines[name]; repeated {
@@ -146,6 +148,9 @@ func configValue(flag *pflag.Flag, node *yaml.Node) (string, error) {
 	var text string
 	if node.Decode(&text) == nil {
 		return text, nil
+	}
+	if flag.Name == topicDefaultsFlag {
+		return settingsValue(node)
 	}
 	if _, isList := flag.Value.(pflag.SliceValue); !isList && flag.Name != zooKeeperFlag {
 		return "", errors.New("give one value, not a list or a mapping")

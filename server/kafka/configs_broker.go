@@ -45,7 +45,8 @@ func (d *describer) brokerConfigs(name string) ([]config, error) {
 		return nil, err
 	}
 	const flag, fixed = kmsg.ConfigSourceStaticBrokerConfig, kmsg.ConfigSourceDefaultConfig
-	defaults, listener := settings.Defaults(self.DefaultReplicas), self.Addresses[min(d.Caller().Listener, len(self.Addresses)-1)]
+	newTopics := d.TopicDefaults()
+	defaults, listener := newTopics.Values(newTopics.Replicas), self.Addresses[min(d.Caller().Listener, len(self.Addresses)-1)]
 	scheme := "PLAINTEXT://"
 	if slices.Contains(self.TLSListeners, d.Caller().Listener) {
 		scheme = "SSL://"
@@ -60,12 +61,12 @@ func (d *describer) brokerConfigs(name string) ([]config, error) {
 		d.readOnly(flag, "node.id", settings.Int, formatInt(self.ID), "The flag --broker-id."),
 		d.readOnly(flag, "replica.lag.time.max.ms", settings.Long, formatInt(self.MaxLag.Milliseconds()), "The flag --replica-lag."),
 		d.readOnly(fixed, "auto.leader.rebalance.enable", settings.Boolean, "true", "Leadership returns to the preferred replica by itself."),
-		d.readOnly(fixed, "default.replication.factor", settings.Int, formatInt(self.DefaultReplicas), "The replicas of a topic that asks for no count."),
+		d.readOnly(fixed, "default.replication.factor", settings.Int, formatInt(newTopics.Replicas), "The flag --default-replicas."),
 		d.readOnly(fixed, "delete.topic.enable", settings.Boolean, "true", "Topics can be deleted."),
 		d.readOnly(fixed, "log.cleaner.enable", settings.Boolean, "true", "Compaction runs."),
 		d.readOnly(fixed, "log.retention.hours", settings.Int, formatInt(defaults.RetentionTime/time.Hour), "log.retention.ms, in hours."),
 		d.readOnly(fixed, "log.roll.hours", settings.Int, formatInt(defaults.SegmentTime/time.Hour), "log.roll.ms, in hours."),
-		d.readOnly(fixed, "num.partitions", settings.Int, "1", "The partitions of a topic that asks for no count."),
+		d.readOnly(fixed, "num.partitions", settings.Int, formatInt(newTopics.Partitions), "The flag --default-partitions."),
 		d.readOnly(fixed, "offsets.topic.replication.factor", settings.Short, formatInt(self.DefaultReplicas), "The replicas of "+naming.OffsetsTopic+"."),
 		d.readOnly(fixed, "offsets.topic.num.partitions", settings.Int, formatInt(groups.OffsetsPartitions), "The partitions of "+naming.OffsetsTopic+"."),
 		d.readOnly(flag, "transaction.max.timeout.ms", settings.Int, formatInt(maxTransactionTimeout.Milliseconds()), "The flag --max-transaction-timeout."),
@@ -73,9 +74,9 @@ func (d *describer) brokerConfigs(name string) ([]config, error) {
 		d.readOnly(fixed, "transaction.state.log.num.partitions", settings.Int, formatInt(transactionPartitions), "The partitions of "+naming.TransactionsTopic+"."),
 		d.readOnly(fixed, "transaction.state.log.replication.factor", settings.Short, formatInt(self.DefaultReplicas), "The replicas of "+naming.TransactionsTopic+"."),
 	)
-	for _, described := range settings.Describe(defaults, self.DefaultReplicas) {
+	for _, described := range settings.Describe(defaults, newTopics.Replicas) {
 		if described.BrokerName != "" {
-			configs = append(configs, d.readOnly(fixed, described.BrokerName, described.Type(), described.Default, "The default of a topic's "+described.Name+"."))
+			configs = append(configs, d.readOnly(fixed, described.BrokerName, described.Type(), described.Value, "The default of a topic's "+described.Name+"."))
 		}
 	}
 	slices.SortFunc(configs, func(a, b config) int { return strings.Compare(a.Name, b.Name) })

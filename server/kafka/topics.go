@@ -99,7 +99,7 @@ func (cr *creator) create(topic *kmsg.CreateTopicsRequestTopic, result *kmsg.Cre
 	if topic.ReplicationFactor > 0 {
 		replicas = int32(topic.ReplicationFactor)
 	}
-	defaults := settings.Defaults(replicas)
+	defaults := cr.TopicDefaults().Values(replicas)
 	values, err := settings.ApplyConfigs(defaults, replicas, changes)
 	if err := cmp.Or(err, checkCounts(topic)); err != nil {
 		return err

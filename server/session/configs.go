@@ -88,7 +88,7 @@ func (c *Call) BrokerSetup() (broker.Self, error) {
 }
 
 // DefaultReplicas is the replica count of a topic that asks for none.
-func (c *Call) DefaultReplicas() int32 { return c.core.config.Broker.Self().DefaultReplicas }
+func (c *Call) DefaultReplicas() int32 { return c.TopicDefaults().Replicas }
 
 // GroupSetup is what holds for every group.
 type GroupSetup struct {

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/internal/buffer"
+	"github.com/echolog/echolog/internal/settings"
 	"github.com/echolog/echolog/server/broker"
 	"github.com/echolog/echolog/server/group"
 	"github.com/echolog/echolog/server/transaction"
@@ -31,6 +32,7 @@ type Config struct {
 	DecodedBytes int64
 	// AutoCreateTopics lets a client create a topic by asking for its metadata.
 	AutoCreateTopics bool
+	TopicDefaults    settings.TopicDefaults
 	// RequireAuth has the ACLs enforced, and denies everything to a caller that has not logged in.
 	RequireAuth bool
 	Logger      *slog.Logger

@@ -60,7 +60,7 @@ func (c *Call) CreateTopic(request codec.CreateTopicRequest) (codec.TopicMetadat
 	if err := c.mayCreate(request.Name); err != nil {
 		return codec.TopicMetadata{}, err
 	}
-	topic, err := c.core.config.Broker.CreateTopic(c.ctx, request)
+	topic, err := c.core.config.Broker.CreateTopic(c.ctx, c.TopicDefaults().Create(request))
 	if !request.ValidateOnly {
 		c.Audit("create topic", err, slog.String("topic", request.Name), asJSON("request", request))
 	}
@@ -72,7 +72,7 @@ func (c *Call) AlterTopic(request codec.AlterTopicRequest) (codec.TopicMetadata,
 	if err := c.mayAlter(&request); err != nil {
 		return codec.TopicMetadata{}, err
 	}
-	topic, err := c.core.config.Broker.AlterTopic(c.ctx, request)
+	topic, err := c.core.config.Broker.AlterTopic(c.ctx, c.resetToDefaults(request))
 	if !request.ValidateOnly {
 		c.Audit("alter topic", err, slog.String("topic", request.Name), asJSON("request", request))
 	}
