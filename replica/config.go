@@ -38,7 +38,9 @@ type Network interface {
 type Config struct {
 	Dir     *storage.Dir
 	Network Network
-	Logger  *slog.Logger
+	// CopyNetwork takes the pulls and answers of replicas that a move adds, until those are in sync.
+	CopyNetwork Network
+	Logger      *slog.Logger
 	// Now is time.Now, but in tests that move the clock themselves.
 	Now func() time.Time
 	// Leased reports whether the broker's ZooKeeper session is known to be alive.
@@ -49,6 +51,12 @@ type Config struct {
 	LessFit func(broker int32) bool
 	// MendReady asks for a call of Partition.Mend, from another goroutine. It must not block.
 	MendReady func(p *Partition)
+	// ReadReady asks for a call of Partition.ReadWhole, from another goroutine. It must not block.
+	ReadReady func(p *Partition)
+	// MoveRate is for a move that names no rate, in bytes per second. Unless it is above 0, such a move is unpaced.
+	MoveRate int64
+	// Copies counts the copies that share a rate with one from this broker to follower, that one included. It must not block.
+	Copies func(follower int32) int
 	// MaxLag is how long a follower may trail and stay in the ISR, and how long a call to the disk may take.
 	MaxLag time.Duration
 	// Alone is the single broker, whose synced position is its checkpoint.

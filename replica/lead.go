@@ -12,10 +12,14 @@ import (
 // larger. A follower writes nothing of an answer until all has come, so larger ones measured slower.
 const maxAnswerBytes = 1 << 20
 
+// maxEarlyPulls is above the number of replicas that a partition can have while it moves.
+const maxEarlyPulls = 64
+
 // PullFrom gives the leader the pull of a follower that speaks a given version of the peer protocol.
 func (p *Partition) PullFrom(peerVersion uint8, pull codec.Pull) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.noteLivePull(pull.Follower.ID)
 	if !p.withholds(&pull, peerVersion < codec.PeerVersionRanges) {
 		p.takePull(pull)
 	}
@@ -24,11 +28,13 @@ func (p *Partition) PullFrom(peerVersion uint8, pull codec.Pull) {
 func (p *Partition) takePull(pull codec.Pull) {
 	state := &p.assignment.State
 	switch {
-	case p.leader != nil && pull.LeaderEpoch == p.leader.Epoch():
+	case p.leader != nil && pull.LeaderEpoch == p.leader.Epoch() && slices.Contains(state.Replicas, pull.Follower.ID):
 		p.step(rules.PullArrived{Pull: pull, Now: p.host.config.Now()})
-	case pull.LeaderEpoch >= state.LeaderEpoch && slices.Contains(state.Replicas, pull.Follower.ID):
+	case pull.LeaderEpoch >= state.LeaderEpoch:
 		sameBroker := func(early codec.Pull) bool { return early.Follower.ID == pull.Follower.ID }
-		p.earlyPulls = append(slices.DeleteFunc(p.earlyPulls, sameBroker), pull)
+		if p.earlyPulls = slices.DeleteFunc(p.earlyPulls, sameBroker); len(p.earlyPulls) < maxEarlyPulls {
+			p.earlyPulls = append(p.earlyPulls, pull)
+		}
 	}
 }
 
@@ -42,7 +48,12 @@ func (p *Partition) TakeAnswer(follower int32, into *Batches) (codec.Pulled, boo
 		return codec.Pulled{}, false
 	}
 	pull, answer, _ := leader.Answer(follower)
-	inMemory, wanted := p.fillFromMemory(&pull, &answer, into), p.spanFor(&pull)
+	wanted, bytesBefore := p.spanFor(&pull, &answer), into.Bytes
+	if wanted.maxBytes == 0 {
+		p.mu.Unlock()
+		return codec.Pulled{}, false
+	}
+	inMemory := p.fillFromMemory(&pull, &answer, wanted, into)
 	restart := !inMemory && p.mustRestart(&pull, &answer)
 	p.mu.Unlock()
 	if inMemory {
@@ -69,6 +80,7 @@ func (p *Partition) TakeAnswer(follower int32, into *Batches) (codec.Pulled, boo
 		into.Keep(piecesBefore)
 		return codec.Pulled{}, false
 	}
+	p.noteSent(follower, into.Bytes-bytesBefore)
 	return answer, true
 }
 
@@ -80,20 +92,27 @@ func (p *Partition) TakeCachedAnswer(follower int32, into *Batches) (answer code
 		return codec.Pulled{}, false, false
 	}
 	pull, answer, _ := p.leader.Answer(follower)
-	if !p.fillFromMemory(&pull, &answer, into) {
+	wanted := p.spanFor(&pull, &answer)
+	if wanted.maxBytes == 0 {
+		return codec.Pulled{}, false, false
+	}
+	if !p.fillFromMemory(&pull, &answer, wanted, into) {
 		p.leader.PutBack(follower)
 		return codec.Pulled{}, false, true
 	}
 	return answer, true, false
 }
 
-func (p *Partition) spanFor(pull *codec.Pull) span {
-	return span{from: pull.From.Offset, until: p.leader.EndOffset(), maxBytes: maxAnswerBytes}
+// spanFor gives no bytes to an answer that has to wait, and puts its Pull back.
+func (p *Partition) spanFor(pull *codec.Pull, answer *codec.Pulled) span {
+	return span{from: pull.From.Offset, until: p.leader.EndOffset(), maxBytes: p.answerBytes(pull, answer)}
 }
 
-func (p *Partition) fillFromMemory(pull *codec.Pull, answer *codec.Pulled, into *Batches) bool {
-	wanted := p.spanFor(pull)
-	return !p.mustRestart(pull, answer) && (answer.Verdict == codec.Cut || wanted.from == wanted.until || p.tail.read(wanted, into))
+func (p *Partition) fillFromMemory(pull *codec.Pull, answer *codec.Pulled, wanted span, into *Batches) bool {
+	bytesBefore := into.Bytes
+	filled := !p.mustRestart(pull, answer) && (answer.Verdict == codec.Cut || wanted.from == wanted.until || p.tail.read(wanted, into))
+	p.noteSent(pull.Follower.ID, into.Bytes-bytesBefore)
+	return filled
 }
 
 // mustRestart also notes in answer the purged offset by which it judged.

@@ -90,6 +90,9 @@ func (p *Partition) runTasks(work tasks) (err error) {
 	if work&beginRole != 0 {
 		err = cmp.Or(p.cutDamagedTail(), err)
 	}
+	if p.log != nil && work&(reconfigure|maintainLog) != 0 {
+		p.storePlacement()
+	}
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -122,7 +125,11 @@ func (p *Partition) applyRetention() {
 
 // open is tried again at each Tick, since space or descriptors may come back.
 func (p *Partition) open(identity storage.Identity) {
-	log, err := p.host.config.Dir.OpenLog(identity, p.host.config.Now)
+	var log *storage.Log
+	err := p.loadPlacement()
+	if err == nil {
+		log, err = p.host.config.Dir.OpenLog(identity, p.host.config.Now)
+	}
 	if err == nil {
 		log.SyncInBackground(p.onSynced)
 	}
@@ -137,6 +144,7 @@ func (p *Partition) open(identity storage.Identity) {
 	}
 	p.log, p.failure = log, nil
 	p.noteOpened()
+	p.releaseProbes()
 }
 
 // reopen is tried again at each Tick too.

@@ -38,8 +38,10 @@ type Partition struct {
 	suspended *rules.Follower
 	// rolePending is open while the writer has yet to act on the assignment.
 	rolePending chan struct{}
-	// earlyPulls are from followers that learned of an epoch before its leader.
+	// earlyPulls are from followers that learned of an epoch, or of a move, before its leader.
 	earlyPulls []codec.Pull
+	// heldProbes wait for a later view, or for what a move needs done first.
+	heldProbes []pendingProbe
 	// earlyAppends came during an election, from clients that may have learned its outcome first.
 	earlyAppends []pendingAppend
 	// pullWithheld says that a Pull was due while the broker had no lease.
@@ -62,6 +64,9 @@ type Partition struct {
 	restsUntil time.Time
 	hang       hangState
 	repair     repairState
+	copies     copies
+	placement  placementFile
+	wholeRead  wholeRead
 	departure  departure
 	closed     bool
 	traffic    Traffic
@@ -98,10 +103,14 @@ func (p *Partition) Assign(assignment Assignment) {
 	case !assignment.sameTerm(&before):
 		p.endRole()
 		p.expectRole()
-	case assignment.Settings != before.Settings || assignment.Partitions != before.Partitions:
+	case assignment.Settings != before.Settings || assignment.Partitions != before.Partitions || assignment.State.Generation != before.State.Generation:
 		p.post(reconfigure)
 	}
-	p.step(rules.Reassigned{State: assignment.State, MinISR: assignment.Settings.MinISR})
+	p.step(rules.Reassigned{State: assignment.State, MinISR: assignment.Settings.MinISR, Now: p.host.config.Now()})
+	if p.leader != nil {
+		p.takeEarlyPulls()
+	}
+	p.releaseProbes()
 	p.releaseEarlyAppends()
 }
 
@@ -160,6 +169,10 @@ func (p *Partition) becomeLeader() {
 	}
 	p.step(rules.Tick{Now: config.Now()})
 	p.apply(rules.Commit)
+	p.takeEarlyPulls()
+}
+
+func (p *Partition) takeEarlyPulls() {
 	early := p.earlyPulls
 	p.earlyPulls = nil
 	for _, pull := range early {
@@ -173,7 +186,7 @@ func (p *Partition) unfitToLead() bool {
 }
 
 func (p *Partition) endRole() {
-	p.leader, p.follower, p.suspended = nil, nil, nil
+	p.leader, p.follower, p.suspended, p.copies.paced = nil, nil, nil, nil
 	p.tail.dropBefore(maxOffset)
 	p.notifyWatchers()
 	if p.awaitingSync.len()+p.awaitingCommit.len()+len(p.awaitingTrim) == 0 {
@@ -216,20 +229,17 @@ func (p *Partition) step(event rules.Event) {
 }
 
 func (p *Partition) apply(effects rules.Effects) {
-	network := p.host.config.Network
 	if effects.Has(rules.SendAnswers) {
 		for _, broker := range p.assignment.State.Replicas {
-			if p.leader.AnswerDue(broker) {
-				network.AnswerReady(p, broker)
-			}
+			p.announceAnswer(broker)
 		}
 	}
 	if effects.Has(rules.SendPull) {
-		network.PullReady(p, p.assignment.State.Leader.ID)
+		p.network(p.assignment.State.Copying(p.assignment.Self.ID)).PullReady(p, p.assignment.State.Leader.ID)
 	}
 	if effects.Has(rules.SendReport) {
 		if _, unconfirmed := p.leader.Report(); unconfirmed {
-			network.ReportReady(p)
+			p.host.config.Network.ReportReady(p)
 		}
 	}
 	if effects.Has(rules.Commit) {

@@ -24,11 +24,38 @@ type pendingProbe struct {
 func (p *Partition) Probe(probe codec.Probe, done func(codec.ProbeResult)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.hang.writerErr != nil {
-		done(codec.ProbeResult{Partition: p.id, Replica: p.assignment.Self, Checkpoint: probe.Checkpoint, Fault: p.hang.writerErr.Error()})
-	} else if !p.closed && len(p.inbox.probes) < maxQueuedProbes {
-		p.inbox.probes = append(p.inbox.probes, pendingProbe{probe, done})
+	p.takeProbe(pendingProbe{probe, done})
+}
+
+func (p *Partition) takeProbe(probe pendingProbe) {
+	switch {
+	case p.hang.writerErr != nil:
+		probe.done(codec.ProbeResult{Partition: p.id, Replica: p.assignment.Self, Checkpoint: probe.Checkpoint, Fault: p.hang.writerErr.Error()})
+	case p.closed:
+	case p.assignment.State.Generation < probe.Generation:
+		p.holdProbe(probe)
+	case probe.Vouch != codec.VouchNone:
+		if result, answered := p.vouch(probe.Probe); answered {
+			probe.done(result)
+		} else {
+			p.holdProbe(probe)
+		}
+	case len(p.inbox.probes) < maxQueuedProbes:
+		p.inbox.probes = append(p.inbox.probes, probe)
 		p.post(serveInbox)
+	}
+}
+
+// holdProbe drops the oldest, for which the controller has stopped waiting.
+func (p *Partition) holdProbe(probe pendingProbe) {
+	p.heldProbes = append(p.heldProbes[max(0, len(p.heldProbes)+1-maxQueuedProbes):], probe)
+}
+
+func (p *Partition) releaseProbes() {
+	held := p.heldProbes
+	p.heldProbes = nil
+	for _, probe := range held {
+		p.takeProbe(probe)
 	}
 }
 
@@ -39,6 +66,7 @@ func (p *Partition) probe(probe codec.Probe) codec.ProbeResult {
 		Replica:    p.assignment.Self,
 		Checkpoint: probe.Checkpoint,
 		Reluctant:  p.departure != staying || p.hung() || p.damaged() || p.recentlyFull(p.host.config.Now()),
+		Later:      p.laterPlacement(&probe),
 	}
 	if p.log != nil {
 		result.LowestMinISR = p.log.LowestMinISR()

@@ -53,6 +53,7 @@ func (p *Partition) Status() Status {
 		status.StableOffset, status.OpenTransactions = p.bounds().StableOffset, p.log.OpenTransactionCount()
 		status.ISRSize, status.Lags = p.leader.ISRSize(), p.leader.Lags()
 		status.Warnings, status.DifferingFollowers = p.warnings(), len(p.repair.differences)
+		status.Move = p.moveProgress()
 	}
 	return status
 }

@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -118,7 +117,7 @@ func (d *Dir) claim(brokerID int32) error {
 	if err := d.fs.SyncDir(d.path); err != nil {
 		return err
 	}
-	if err := d.finishRemovals(); err != nil {
+	if err := errors.Join(d.finishRemovals(), d.finishLogRemovals()); err != nil {
 		return err
 	}
 	_, volumeBytes, err := d.DiskSpace()
@@ -203,25 +202,7 @@ func (d *Dir) RemoveTopic(id codec.TopicID) error {
 	return nil
 }
 
-func (d *Dir) finishRemovals() error {
-	names, err := d.fs.List(d.topicsPath())
-	if err != nil {
-		return err
-	}
-	for _, name := range names {
-		if !strings.HasSuffix(name, deletedSuffix) {
-			continue
-		}
-		// Were the rename undone by a crash, half a topic would come back.
-		if err := d.fs.SyncDir(d.topicsPath()); err != nil {
-			return err
-		}
-		if err := d.fs.RemoveAll(filepath.Join(d.topicsPath(), name)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
+func (d *Dir) finishRemovals() error { return d.finishRemovalsIn(d.topicsPath()) }
 
 // partitions lists the logs on disk. It passes over names that are not ours.
 func (d *Dir) partitions() ([]codec.PartitionID, error) {

@@ -2,8 +2,6 @@ package storage
 
 import (
 	"encoding/json"
-	"errors"
-	"io/fs"
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/feature"
@@ -41,15 +39,6 @@ func (d *Dir) StorePlacement(id codec.PartitionID, placement codec.Placement) er
 		err = d.fs.SyncDir(d.topicsPath()) // An empty log has not made its topic's directory durable.
 	}
 	return withCode(err)
-}
-
-// HasLog reports whether a partition has a directory.
-func (d *Dir) HasLog(id codec.PartitionID) (bool, error) {
-	_, err := d.fs.List(d.logPath(id))
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	}
-	return err == nil, withCode(err)
 }
 
 // BytesFrom estimates the size of the batches from an offset on. It does not wait for the disk.

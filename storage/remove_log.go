@@ -2,9 +2,9 @@ package storage
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"path/filepath"
+	"strings"
 
 	"github.com/echolog/echolog/codec"
 )
@@ -18,20 +18,59 @@ func (d *Dir) RemoveLog(id codec.PartitionID) (found bool, err error) {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if err := d.finishRemovals(); err != nil {
-		return false, withCode(err)
-	}
 	topicPath := filepath.Dir(d.logPath(id))
-	err = d.fs.Rename(d.logPath(id), fmt.Sprintf("%s-%d%s", topicPath, id.Index, deletedSuffix))
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
+	if err = d.finishRemovalsIn(topicPath); err == nil {
+		err = d.fs.Rename(d.logPath(id), d.logPath(id)+deletedSuffix)
 	}
-	if err == nil {
-		err = d.fs.SyncDir(topicPath)
+	found = err == nil
+	if found {
+		err = d.finishRemovalsIn(topicPath)
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return false, withCode(err)
 	}
 	d.journal.forgive(id)
-	return true, withCode(d.finishRemovals())
+	return found, nil
+}
+
+// HasLog reports whether RemoveLog has anything to do.
+func (d *Dir) HasLog(id codec.PartitionID) (bool, error) {
+	for _, path := range []string{d.logPath(id), d.logPath(id) + deletedSuffix} {
+		if _, err := d.fs.List(path); !errors.Is(err, fs.ErrNotExist) {
+			return err == nil, withCode(err)
+		}
+	}
+	return false, nil
+}
+
+// finishLogRemovals follows a start, since a crash may have cut some short.
+func (d *Dir) finishLogRemovals() error {
+	topics, err := d.fs.List(d.topicsPath())
+	for _, topic := range topics {
+		if new(codec.TopicID).UnmarshalText([]byte(topic)) == nil {
+			err = errors.Join(err, d.finishRemovalsIn(filepath.Join(d.topicsPath(), topic)))
+		}
+	}
+	return err
+}
+
+// finishRemovalsIn removes the topics or logs in dir that are renamed for that.
+func (d *Dir) finishRemovalsIn(dir string) error {
+	names, err := d.fs.List(dir)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if !strings.HasSuffix(name, deletedSuffix) {
+			continue
+		}
+		// Were the rename undone by a crash, half of it would come back.
+		if err := d.fs.SyncDir(dir); err != nil {
+			return err
+		}
+		if err := d.fs.RemoveAll(filepath.Join(dir, name)); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -78,6 +78,7 @@ func (l *Leader) Step(event Event) Effects {
 	case Reassigned:
 		l.term.MinISR = event.MinISR
 		effects = l.takeISR(event.State.ISR, event.State.ISRVersion)
+		l.takeReplicas(&event.State, event.Now)
 	case Trim:
 		effects = l.raiseStart(event.StartOffset)
 	case HandOver:

@@ -58,6 +58,7 @@ type (
 	Reassigned struct {
 		State  tree.PartitionState
 		MinISR int32
+		Now    time.Time
 	}
 	// Trim asks for the log to start at StartOffset, which is committed.
 	Trim struct{ StartOffset int64 }

@@ -52,6 +52,8 @@ type Config struct {
 	Memory      Memory
 	// ScrubRate is in bytes per second. Unless it is above 0, there is no scrub.
 	ScrubRate int64
+	// MoveRate is as in replica.Config.
+	MoveRate int64
 	// Rebuild offers what Dir knows of its topics to a ZooKeeper that lost them.
 	Rebuild bool
 	Logger  *slog.Logger
@@ -87,7 +89,9 @@ type Broker struct {
 	writers  writers
 
 	// damaged has the replicas that wait to be mended.
-	damaged  readyQueue
+	damaged readyQueue
+	// unread has those that wait to read their whole logs.
+	unread   readyQueue
 	scrubber scrubber
 
 	stopMaintenance context.CancelFunc
@@ -109,10 +113,12 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 	}
 	b.history, b.links = history.New(config.Logger), newLinks(b)
 	b.damaged.init()
+	b.unread.init()
 	b.host = replica.NewHost(replica.Config{
 		Dir: config.Dir, Network: b.links, Logger: b.Events(), Now: time.Now, Leased: b.Leased, Replacing: b.replacing, LessFit: b.lessFit,
 		MaxLag: config.MaxLag, Alone: b.alone(), TailBytes: config.Memory.TailBytes,
 		MaxSyncs: maxSyncs, MaxReads: maxReads,
+		CopyNetwork: copyLinks{b.links}, MoveRate: config.MoveRate, Copies: b.copiesBeside, ReadReady: b.unread.add,
 		MendReady: b.damaged.add, OnSync: config.OnSync, OnCommit: config.OnCommit,
 	})
 	node, err := b.join(ctx)
@@ -146,15 +152,9 @@ func (b *Broker) join(ctx context.Context) (*zkmeta.Node, error) {
 		config.DefaultReplicas = 1
 	}
 	if b.config.Rebuild {
-		identities, err := b.config.Dir.Identities()
-		if err != nil {
+		var err error
+		if config.Rebuild, err = b.inventory(); err != nil {
 			return nil, errors.Join(err, config.Store.Close())
-		}
-		config.Rebuild = make([]zkmeta.StoredPartition, len(identities))
-		for i, identity := range identities {
-			config.Rebuild[i] = zkmeta.StoredPartition{
-				Partition: identity.Partition, Topic: identity.Topic, Partitions: identity.Partitions, Replicas: identity.Replicas, Settings: identity.Settings,
-			}
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, b.config.JoinTimeout)

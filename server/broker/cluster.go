@@ -20,10 +20,11 @@ type Cluster struct {
 	Replaced chan struct{}
 
 	topicsByID map[codec.TopicID]*zkmeta.Topic
+	copies     copyCounts
 }
 
 func (b *Broker) publish(cluster *Cluster) {
-	cluster.Replaced = make(chan struct{})
+	cluster.Replaced, cluster.copies = make(chan struct{}), countCopies(cluster.View)
 	if before := b.cluster.Swap(cluster); before != nil {
 		close(before.Replaced)
 	}

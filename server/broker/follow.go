@@ -12,15 +12,18 @@ import (
 	"github.com/echolog/echolog/server/peer"
 )
 
-// follow keeps the one connection over which this broker pulls from leader, for
+// follow keeps the one connection over which this broker pulls on a route, for
 // as long as it has anything to pull.
-func (b *Broker) follow(ctx context.Context, leader int32, pulls *readyQueue) {
-	logged := false
+func (b *Broker) follow(ctx context.Context, way route, pulls *readyQueue) {
+	leader, logged := way.broker, false
 	for ready := pulls.take(ctx, nil); ready != nil; ready = pulls.take(ctx, nil) {
 		cluster := b.Cluster()
 		if broker, live := cluster.Brokers[leader]; live {
 			c, err := b.dial(ctx, broker)
 			if err == nil {
+				if way.copies {
+					c.CarryCopies()
+				}
 				logged, err = false, b.pullOver(c, pulls, ready)
 				c.Close()
 			}

@@ -43,7 +43,9 @@ func (b *Broker) receivePulls(ctx context.Context, c *peer.Conn, pull codec.Pull
 				missedAt = time.Now()
 			}
 		}
-		if p != nil {
+		if p != nil && c.CarriesCopies() {
+			p.PullToCopy(pull)
+		} else if p != nil {
 			p.PullFrom(c.Version(), pull)
 		}
 	}

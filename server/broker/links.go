@@ -27,11 +27,17 @@ type links struct {
 	stop  context.CancelFunc
 	tasks sync.WaitGroup
 
-	mu       sync.Mutex
-	byBroker map[int32]*link
-	lines    map[int32]*keptLine
+	mu      sync.Mutex
+	byRoute map[route]*link
+	lines   map[int32]*keptLine
 
 	handleCall atomic.Pointer[peer.CallHandler]
+}
+
+// route is one of two ways to a broker. A move's copies have their own, so that live replication never queues behind them.
+type route struct {
+	broker int32
+	copies bool
 }
 
 // link is what this broker has ready for another.
@@ -42,7 +48,7 @@ type link struct {
 }
 
 func newLinks(b *Broker) *links {
-	l := &links{broker: b, started: make(chan struct{}), byBroker: make(map[int32]*link), lines: make(map[int32]*keptLine)}
+	l := &links{broker: b, started: make(chan struct{}), byRoute: make(map[route]*link), lines: make(map[int32]*keptLine)}
 	l.reports.init()
 	l.ctx, l.stop = context.WithCancel(context.Background())
 	return l
@@ -67,24 +73,38 @@ func (l *links) close() {
 	l.tasks.Wait()
 }
 
-func (l *links) ReportReady(p *replica.Partition)                 { l.reports.add(p) }
-func (l *links) PullReady(p *replica.Partition, leader int32)     { l.to(leader).pulls.add(p) }
-func (l *links) AnswerReady(p *replica.Partition, follower int32) { l.to(follower).answers.add(p) }
+func (l *links) ReportReady(p *replica.Partition) { l.reports.add(p) }
+func (l *links) PullReady(p *replica.Partition, leader int32) {
+	l.to(route{leader, false}).pulls.add(p)
+}
+func (l *links) AnswerReady(p *replica.Partition, follower int32) {
+	l.to(route{follower, false}).answers.add(p)
+}
 
-func (l *links) to(broker int32) *link {
+// copyLinks is the replica.Network of the copies.
+type copyLinks struct{ *links }
+
+func (l copyLinks) PullReady(p *replica.Partition, leader int32) {
+	l.to(route{leader, true}).pulls.add(p)
+}
+func (l copyLinks) AnswerReady(p *replica.Partition, follower int32) {
+	l.to(route{follower, true}).answers.add(p)
+}
+
+func (l *links) to(way route) *link {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	found := l.byBroker[broker]
+	found := l.byRoute[way]
 	if found == nil {
 		found = new(link)
 		found.pulls.init()
 		found.answers.init()
-		l.byBroker[broker] = found
+		l.byRoute[way] = found
 		if l.ctx.Err() == nil {
 			l.tasks.Go(func() {
 				select {
 				case <-l.started:
-					l.broker.follow(l.ctx, broker, &found.pulls)
+					l.broker.follow(l.ctx, way, &found.pulls)
 				case <-l.ctx.Done():
 				}
 			})
@@ -95,7 +115,7 @@ func (l *links) to(broker int32) *link {
 
 // answerOver makes c the connection that takes a follower's answers.
 func (l *links) answerOver(c *peer.Conn) *readyQueue {
-	follower := l.to(c.Broker())
+	follower := l.to(route{c.Broker(), c.CarriesCopies()})
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if follower.stopAnswering != nil {

@@ -22,7 +22,8 @@ func (b *Broker) startMaintenance() {
 	b.maintenance.Go(func() { b.mend(ctx) })
 	b.maintenance.Go(func() { b.scrub(ctx) })
 	b.maintenance.Go(func() { b.removeDeletedTopics(ctx) })
-	b.maintenance.Go(func() { b.removeReassignedLogs(ctx) })
+	b.maintenance.Go(func() { b.removeFormerLogs(ctx) })
+	b.maintenance.Go(func() { b.readWholeLogs(ctx) })
 }
 
 func (b *Broker) startTicks() {

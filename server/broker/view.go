@@ -37,7 +37,7 @@ func (b *Broker) applyView(view *zkmeta.View) {
 			partitions[id] = b.assigned[id].partition
 		}
 	}
-	// Their files stay: only a view that lists the topic as deleted removes those.
+	// Their files stay: those go only if the topic is deleted, or the partition has moved.
 	for id, w := range b.assigned {
 		if partitions[id] == nil {
 			w.stop()

@@ -40,13 +40,17 @@ func (ws *writers) start(p *replica.Partition, onError func(error)) *writer {
 		if w.err = p.Run(ctx); w.err != nil {
 			onError(w.err)
 		}
-		ws.mu.Lock()
-		defer ws.mu.Unlock()
-		if ws.open[p.ID()] == w {
-			delete(ws.open, p.ID())
-		}
+		ws.forget(p.ID(), w)
 	}()
 	return w
+}
+
+func (ws *writers) forget(id codec.PartitionID, w *writer) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	if ws.open[id] == w {
+		delete(ws.open, id)
+	}
 }
 
 func (ws *writers) find(chosen func(codec.PartitionID) bool) (found []*writer) {

@@ -26,6 +26,8 @@ type Conn struct {
 	timeout time.Duration
 	broker  int32
 	version uint8
+	// copies says that the pulls are those of a move.
+	copies bool
 	// Close ends ctx, and the end of ctx closes the socket.
 	ctx   context.Context
 	Close context.CancelFunc

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// maxConnections is well above the five that each other broker needs.
+	// maxConnections is well above the six that each other broker needs.
 	maxConnections = 384
 	// acceptPause follows a failed accept: descriptors may come back.
 	acceptPause = 100 * time.Millisecond
@@ -90,7 +90,8 @@ func serveRequest(c *Conn, handler Handler) error {
 		return err
 	}
 	switch kind {
-	case codec.TypePull:
+	case codec.TypePull, codec.TypeCopy:
+		c.copies = kind == codec.TypeCopy
 		first, err := c.parsePull(body)
 		if err != nil {
 			return err

@@ -8,8 +8,21 @@ import (
 // A connection that has carried a Pull is a stream from then on: pulls go one
 // way and answers the other, and neither waits for the other.
 
+// CarryCopies comes before the first Pull of a connection that is for a move's copies.
+func (c *Conn) CarryCopies() { c.copies = true }
+
+// CarriesCopies reports whether the follower has called CarryCopies.
+func (c *Conn) CarriesCopies() bool { return c.copies }
+
+func (c *Conn) pullType() codec.Type {
+	if c.copies {
+		return codec.TypeCopy
+	}
+	return codec.TypePull
+}
+
 // QueuePull adds a Pull to the next Flush.
-func (c *Conn) QueuePull(pull *codec.Pull) { c.queue(pull.Append(c.begin(codec.TypePull)), nil) }
+func (c *Conn) QueuePull(pull *codec.Pull) { c.queue(pull.Append(c.begin(c.pullType())), nil) }
 
 // ReceivePull waits for the follower's next Pull.
 func (c *Conn) ReceivePull() (codec.Pull, error) {
@@ -17,7 +30,7 @@ func (c *Conn) ReceivePull() (codec.Pull, error) {
 	if err != nil {
 		return codec.Pull{}, err
 	}
-	if kind != codec.TypePull {
+	if kind != c.pullType() {
 		return codec.Pull{}, unexpected(kind)
 	}
 	return c.parsePull(body)

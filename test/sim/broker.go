@@ -107,7 +107,7 @@ func (m *machine) configure(in *instance, dir *storage.Dir) broker.Config {
 		Dir: dir, Store: in.store, Rebuild: c.zooKeeper.rebuilt,
 		Self:        zkmeta.Broker{Member: codec.Member{ID: m.id}, Addresses: []string{m.address()}, PeerAddress: m.address()},
 		JoinTimeout: 2*sessionTimeout + 15*time.Second, MaxLag: maxLag,
-		ScrubRate: pick[int64](c.world, 2<<20, 64<<20),
+		ScrubRate: pick[int64](c.world, 2<<20, 64<<20), MoveRate: pick[int64](c.world, 64<<10, 32<<20),
 		Memory: broker.Memory{
 			TailBytes: pick[int64](c.world, 0, 4<<10, 1<<20), FetchBytes: 1 << 20,
 			ReplicationBytes: pick[int64](c.world, 2<<10, 1<<20), CompactionBytes: pick[int64](c.world, 4<<10, 64<<10),

@@ -27,6 +27,7 @@ var drills = []drill{
 		m.end(time.Until(until))
 		m.disk.Kill()
 	}},
+	{"a broker is emptied", prompt, sessionTimeout, moveOff},
 	{"cut from the other brokers", prompt, 5 * sessionTimeout, (*cluster).isolate},
 	{"hung disk", prompt, 3 * maxLag, func(_ *cluster, m *machine, until time.Time) { m.disk.hungUntil = until }},
 	{"ZooKeeper's replies are lost", sessionTimeout, 5 * sessionTimeout, func(c *cluster, m *machine, until time.Time) {
@@ -46,6 +47,7 @@ func (c *cluster) maybeDrill() error {
 	d, m := pick(c.world, drills...), pick(c.world, c.machines...)
 	c.logger.Info("drill: "+d.name, "broker", m.id)
 	c.count("drill: " + d.name)
+	c.drilling = true
 	d.strike(c, m, time.Now().Add(d.limit))
 	time.Sleep(d.onset)
 	if !c.await(d.limit-d.onset, c.writesResumed(1, 0)) {
@@ -78,7 +80,7 @@ func (c *cluster) calmAt() time.Time {
 
 // healthy is what an operator waits for before touching a broker.
 func (c *cluster) healthy() bool {
-	return len(c.strictTopics()) == 0 &&
+	return len(c.strictTopics()) == 0 && !c.moving() &&
 		!slices.ContainsFunc(c.machines, func(m *machine) bool { return !c.inSync(m) }) &&
 		!slices.ContainsFunc(c.streams, func(s *stream) bool {
 			state := c.stateOf(s)

@@ -67,7 +67,8 @@ func hasCopy(sound []storedBatch, of storedBatch) bool {
 func (c *cluster) closeLosses() {
 	c.open = slices.DeleteFunc(c.open, func(l loss) bool {
 		if !c.inISR(l.machine, l.stream) {
-			return false
+			state := c.stateOf(l.stream)
+			return !tree.Rebuilding(state) && !slices.Contains(state.Replicas, l.machine.id) && !l.machine.hasFormerLog(l.stream)
 		}
 		sound := l.machine.soundBatches(l.stream)
 		return !slices.ContainsFunc(l.batches, func(b storedBatch) bool {
@@ -79,13 +80,14 @@ func (c *cluster) closeLosses() {
 // survivable reports whether a sound copy of each committed record would be left.
 // Every one was synced on two replicas, so that holds where no other replica has
 // lost the same offsets. Where one has, a third must be seen to have the batch.
+// One that a move may be about to remove does not count: the others may have vouched for their logs already.
 func (c *cluster) survivable(l loss) bool {
 	if l.stream == c.fragile {
 		return true
 	}
 	var spare []storedBatch
 	for _, other := range c.machines {
-		if other != l.machine && c.inISR(other, l.stream) {
+		if other != l.machine && c.inISR(other, l.stream) && c.stays(other, l.stream) {
 			spare = append(spare, other.soundBatches(l.stream)...)
 		}
 	}
@@ -136,6 +138,10 @@ func (c *cluster) mended() bool {
 // loseZooKeeper starts an empty one. A rebuild takes the disks at their word, so
 // it waits for an operator if one of those has lost data too.
 func loseZooKeeper(c *cluster, _ *machine) bool {
+	// A wiped disk may have been the last to know that a former replica's log is out of date.
+	if len(c.harmed) > 0 && len(c.formerLogs()) > 0 {
+		return false
+	}
 	if slices.ContainsFunc(c.harmed, func(m *machine) bool { return !c.inSync(m) }) || !c.mended() || slices.ContainsFunc(c.machines, lacksAnIdentity) ||
 		slices.ContainsFunc(c.streams, func(s *stream) bool { return s.acknowledgements == 0 }) {
 		return false
@@ -144,7 +150,7 @@ func loseZooKeeper(c *cluster, _ *machine) bool {
 		pick(c.world, m.kill, m.losePower)()
 	}
 	c.zooKeeper.kill()
-	c.zooKeeper = startZooKeeper(c.world, c.zooKeeper.leaderships)
+	c.zooKeeper = startZooKeeper(c.world, c.zooKeeper.leaderships, c.checkMoves)
 	c.zooKeeper.rebuilt = true
 	return true
 }

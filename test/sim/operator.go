@@ -41,6 +41,7 @@ func (c *cluster) startOperator() {
 		}
 	})
 	c.every(o.process, time.Second+c.upTo(6*time.Second), o.recoverFragile)
+	o.startMover()
 }
 
 // command runs on any broker. The outcome of most is not looked at: the checks hold either way.

@@ -48,7 +48,7 @@ type cluster struct {
 	fragile   *stream
 	group     check.Group
 
-	producing, faulting bool
+	producing, faulting, drilling bool
 	// onlyHandovers says that no leader will fail from now on.
 	onlyHandovers bool
 	losses
@@ -100,9 +100,9 @@ func (c *cluster) run() error {
 }
 
 func (c *cluster) setUp() error {
-	count := pick[int32](c.world, 1, 3, 3, 3, 3, 3, 4, 5)
+	count := pick[int32](c.world, 1, 3, 3, 3, 3, 4, 4, 5)
 	c.replicas = min(count, 3)
-	c.zooKeeper = startZooKeeper(c.world, make(map[codec.PartitionID]leadership))
+	c.zooKeeper = startZooKeeper(c.world, make(map[codec.PartitionID]leadership), c.checkMoves)
 	upgraded := c.chance(0.3)
 	if upgraded {
 		c.require(c.zooKeeper.commit(0, tree.Bootstrap(tree.Cluster{ID: "upgraded", FeatureLevel: feature.Level1})))

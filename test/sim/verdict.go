@@ -69,7 +69,8 @@ func (c *cluster) atRest() bool {
 	return !slices.ContainsFunc(c.producers, func(p *producer) bool { return len(p.window) > 0 }) &&
 		!slices.ContainsFunc(c.machines, func(m *machine) bool { return !c.inSync(m) || len(c.zooKeeper.catalog.Deleted(m.id)) > 0 }) &&
 		len(c.scratchTopics())+len(c.zooKeeper.children(tree.InventoriesDir)) == 0 &&
-		!slices.ContainsFunc(c.streams, func(s *stream) bool { return !c.level(s) }) && c.mended()
+		!slices.ContainsFunc(c.streams, func(s *stream) bool { return !c.level(s) }) &&
+		!c.moving() && len(c.formerLogs()) == 0 && c.mended()
 }
 
 // level reports whether all replicas start and end where the leader has committed.
@@ -96,9 +97,12 @@ func (c *cluster) statusOf(s *stream, broker int32) replica.Status {
 
 // stuck says that the cluster did not get back to work, and how its partitions stand.
 func (c *cluster) stuck(symptom string) error {
+	if former := c.formerLogs(); len(former) > 0 {
+		symptom += fmt.Sprintf("\n  former replicas still have files: %q", former)
+	}
 	for _, s := range c.streams {
 		state := c.stateOf(s)
-		symptom += fmt.Sprintf("\n  %s: %+v", s, state)
+		symptom += fmt.Sprintf("\n  %s: %+v %+v", s, state, state.Move)
 		for _, id := range state.Replicas {
 			status := c.statusOf(s, id)
 			symptom += fmt.Sprintf("\n    broker %d: start %d, end %d, faulty %t %q", id, status.StartOffset, status.EndOffset, status.Faulty, status.Warnings)

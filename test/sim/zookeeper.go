@@ -31,6 +31,8 @@ type zooKeeper struct {
 	topics  map[string]*tree.Topic
 	// leaderships has each partition's latest, in this ZooKeeper or in one that was lost.
 	leaderships map[codec.PartitionID]leadership
+	// onChange follows each change of topics.
+	onChange func(before map[string]*tree.Topic)
 }
 
 type leadership struct {
@@ -39,10 +41,10 @@ type leadership struct {
 	in     *zooKeeper
 }
 
-func startZooKeeper(w *world, leaderships map[codec.PartitionID]leadership) *zooKeeper {
+func startZooKeeper(w *world, leaderships map[codec.PartitionID]leadership, onChange func(map[string]*tree.Topic)) *zooKeeper {
 	z := &zooKeeper{
 		world: w, process: newProcess(new(host)), nodes: map[string]zkmeta.Entry{"/": {}},
-		catalog: tree.NewCatalog(), leaderships: leaderships,
+		catalog: tree.NewCatalog(), leaderships: leaderships, onChange: onChange,
 	}
 	w.every(z.process, sessionTimeout/8, func() {
 		for _, s := range slices.Clone(z.sessions) {
@@ -94,8 +96,10 @@ func (z *zooKeeper) commit(owner int64, ops []tree.Op) error {
 	}
 	changed, err := z.catalog.Decode()
 	if z.require(err); changed {
+		before := z.topics
 		z.topics = z.catalog.Topics()
 		z.checkEpochs()
+		z.onChange(before)
 	}
 	return nil
 }

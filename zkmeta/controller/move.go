@@ -112,8 +112,10 @@ func (c *Controller) advanceMove(p *partition, copies copyCounts, filling map[in
 	}
 	ready, leaving := p.safeOnNewReplicas(), s.Removing()
 	if !ready {
-		// Only what an earlier move left half copied can go.
-		leaving = slices.DeleteFunc(leaving, func(id int32) bool { return !s.Copying(id) })
+		// Only what an earlier move left half copied can go. Even that may have
+		// been in sync, and have counted towards the last commit.
+		tooFew := len(s.ISR) < int(p.topic.record.Settings.MinISR)
+		leaving = slices.DeleteFunc(leaving, func(id int32) bool { return tooFew || !s.Copying(id) })
 		if s.Move.Phase == tree.HandingOver {
 			c.setPhase(p, tree.Copying)
 		}
@@ -161,7 +163,7 @@ func (p *partition) safeOnNewReplicas() bool {
 	if len(s.Removing()) == 0 {
 		return true
 	}
-	needed := max(1, int(s.Move.Holders), min(int(p.topic.record.Settings.MinISR), len(s.ISR)))
+	needed := max(int(s.Move.Holders), int(p.topic.record.Settings.MinISR))
 	if len(s.Move.To) < len(s.Move.From) {
 		// One that goes may hold the checkpoint outside the ISR, and no new one takes its place.
 		needed = len(s.Move.To)

@@ -43,6 +43,7 @@ type replicaLog struct {
 	reluctant    bool
 	unreadable   bool
 	lowestMinISR int32
+	placement    *codec.Placement
 }
 
 // logOf takes pairs of epoch and first offset.
@@ -77,6 +78,9 @@ func (l replicaLog) answer(self codec.Member, probe codec.Probe) codec.ProbeResu
 		Partition: probe.Partition, Replica: self, Checkpoint: probe.Checkpoint, Epochs: l.epochs, Reluctant: l.reluctant, LowestMinISR: l.lowestMinISR,
 		Holds: l.end >= probe.Checkpoint.Offset && l.epochBefore(probe.Checkpoint.Offset) == probe.Checkpoint.Epoch,
 		Log:   codec.Checkpoint{Offset: l.end, Epoch: l.epochBefore(l.end), StartOffset: l.start},
+	}
+	if l.placement != nil && l.placement.Generation > probe.Generation {
+		result.Later = l.placement
 	}
 	if l.damage != nil && probe.Salvage == codec.SalvageNone {
 		result.Fault = "damage in 0.log at byte 77"

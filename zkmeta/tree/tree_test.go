@@ -118,6 +118,7 @@ func TestChangesListWhatAReaderMissed(t *testing.T) {
 
 func FuzzPagesReadBack(f *testing.F) {
 	f.Add(tree.EncodeStates(states))
+	f.Add(tree.EncodeStates(movingStates))
 	f.Add(tree.EncodeCheckpoints(checkpoints))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		readsBack(t, data, tree.DecodeStates, tree.EncodeStates)
