@@ -30,7 +30,7 @@ const (
 )
 
 // ErrAuthentication says that a broker refused the client's credentials, or wants some. It is not retried.
-var ErrAuthentication error = errcode.Code(58)
+var ErrAuthentication error = errcode.AuthenticationFailed
 
 const (
 	// loginTimeout is as long as a broker waits for a login.
@@ -81,7 +81,7 @@ func (c *Config) checkCredentials() error {
 
 // newSCRAM returns nil for other mechanisms. All connections share the result, which hashes the password only once.
 func (c *Config) newSCRAM() (*scram.Client, error) {
-	if hash := sasl.Hash(string(c.mechanism())); hash != nil {
+	if hash := sasl.Hash(sasl.SCRAM(string(c.mechanism()))); hash != nil {
 		return hash.NewClientUnprepped(c.User, c.Password, "")
 	}
 	return nil, nil
@@ -108,9 +108,9 @@ func (c *Client) logIn(ctx context.Context, step loginStep) (lifetime time.Durat
 	}
 	switch {
 	case errors.Is(err, errcode.InvalidRequest):
-		return 0, errcode.Errorf(errcode.Code(58), "its release has no logins; upgrade it, or give no credentials")
-	case errors.Is(err, errcode.Code(33)) || errors.Is(err, errcode.Code(34)):
-		return 0, errcode.Errorf(errcode.Code(58), "%s", errcode.AsError(err).Message)
+		return 0, errcode.Errorf(errcode.AuthenticationFailed, "its release has no logins; upgrade it, or give no credentials")
+	case errors.Is(err, errcode.UnsupportedMechanism) || errors.Is(err, errcode.IllegalSASLState):
+		return 0, errcode.Errorf(errcode.AuthenticationFailed, "%s", errcode.AsError(err).Message)
 	case err == nil && !reply.Done:
 		return 0, errNotNative
 	}
@@ -122,7 +122,7 @@ func (c *Client) provePassword(step loginStep) (reply codec.LoginReply, err erro
 	for mechanism := string(c.config.mechanism()); ; mechanism = "" {
 		message, err := conversation.Step(reply.Message)
 		if err != nil { // It may quote the exchange, from which a password can be guessed.
-			return reply, errcode.Errorf(errcode.Code(58), "it did not prove that it knows user %q; check that the address is your broker's", c.config.User)
+			return reply, errcode.Errorf(errcode.AuthenticationFailed, "it did not prove that it knows user %q; check that the address is your broker's", c.config.User)
 		}
 		if conversation.Done() {
 			return reply, nil
@@ -139,7 +139,7 @@ func (c *Client) showToken(ctx context.Context, step loginStep) (codec.LoginRepl
 		return codec.LoginReply{}, fmt.Errorf("there is no token for it: %w", err)
 	}
 	if len(token) > sasl.MaxTokenBytes {
-		return codec.LoginReply{}, errcode.Errorf(errcode.Code(58), "the token has %d bytes and the limit is %d; get one with fewer claims", len(token), sasl.MaxTokenBytes)
+		return codec.LoginReply{}, errcode.Errorf(errcode.AuthenticationFailed, "the token has %d bytes and the limit is %d; get one with fewer claims", len(token), sasl.MaxTokenBytes)
 	}
 	reply, err := step(codec.LoginRequest{Mechanism: sasl.OAuthBearer, Message: "n,,\x01auth=Bearer " + token + "\x01\x01"})
 	if err != nil || reply.Done {

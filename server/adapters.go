@@ -16,6 +16,7 @@ type adapters struct {
 }
 
 func (a *adapters) accept(conn *reactor.Conn) reactor.Handler {
+	a.core.Accept(conn)
 	return &protocolSwitch{adapters: a, conn: conn}
 }
 

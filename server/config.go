@@ -97,6 +97,16 @@ type Config struct {
 	DefaultPartitions, DefaultReplicas int32
 	// TopicDefaults are the settings of a new topic that gives no others, such as "retention-time": "30d".
 	TopicDefaults map[string]string
+	// RequireAuth serves only clients that log in, and only what the ACLs allow them. Without it they may still log in.
+	RequireAuth bool
+	// AdminPasswordFile has the first password of the user admin, who may do everything. Once
+	// one is stored the file is ignored, unless ResetAdminPassword has it replace that one.
+	AdminPasswordFile  string
+	ResetAdminPassword bool
+	// OIDCIssuer is the URL of an OpenID Connect issuer. Its tokens for OIDCAudience log clients in, as the user
+	// in OIDCUserClaim, whose default is "sub". OIDCCAFile has the CAs of its certificate, if not the system's.
+	OIDCIssuer, OIDCAudience, OIDCUserClaim, OIDCCAFile string
+
 	// AutoCreateTopics lets Kafka clients create a topic by using it.
 	AutoCreateTopics bool
 	// Pprof serves /debug/pprof on MetricsListen.

@@ -156,7 +156,7 @@ func (h panicsAtWarnings) WithAttrs([]slog.Attr) slog.Handler { return h }
 func (panicsAtWarnings) Enabled(context.Context, slog.Level) bool { return true }
 
 func (panicsAtWarnings) Handle(_ context.Context, record slog.Record) error {
-	if strings.Contains(record.Message, "SASL") {
+	if strings.Contains(record.Message, "closing a Kafka connection") {
 		panic("planted")
 	}
 	return nil
@@ -167,7 +167,8 @@ func TestAPanicIsCountedInTheMetrics(t *testing.T) {
 	config.Logger = slog.New(panicsAtWarnings{slog.DiscardHandler})
 	s := start(t, config)
 	w := connect(t, s.Addr())
-	w.sendKafka(&kmsg.SASLAuthenticateRequest{})
+	_, err := w.Write(make([]byte, codec.LengthBytes)) // An empty frame.
+	require.NoError(t, err)
 	w.requireClosed()
 	page, err := harness.Get(t.Context(), "http://"+s.MetricsAddr()+"/metrics")
 	require.NoError(t, err)

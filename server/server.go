@@ -70,6 +70,10 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 }
 
 func (s *Server) start(ctx context.Context) error {
+	logins, err := s.config.loginConfig()
+	if err != nil {
+		return err
+	}
 	// The lock comes first, so that a second broker on one directory hears of
 	// that, and not of the ports that it shares as well.
 	dir, err := storage.OpenDir(vfs.OS, s.config.DataDir, s.config.BrokerID)
@@ -95,6 +99,7 @@ func (s *Server) start(ctx context.Context) error {
 	transactions := transaction.Start(s.broker, groups, transaction.Config{MaxTimeout: s.config.MaxTransactionTimeout, Logger: s.config.Logger})
 	topicDefaults, _ := s.config.topicDefaults() // They were checked.
 	core := session.NewCore(session.Config{
+		RequireAuth: s.config.RequireAuth, Login: logins,
 		Broker: s.broker, Groups: groups, Transactions: transactions, TopicDefaults: topicDefaults,
 		DecodedBytes: s.config.decodedBytes(), AutoCreateTopics: s.config.AutoCreateTopics, Logger: s.config.Logger,
 	})
@@ -106,6 +111,7 @@ func (s *Server) start(ctx context.Context) error {
 		return nil
 	})
 	s.examiner = examiner{Server: s, dir: dir, groups: groups, transactions: transactions}
+	s.keepLogins(core)
 	s.metrics.Watch(metrics.Sources{Broker: s.broker, Reactor: s.reactor, Core: core, Groups: groups, Transactions: transactions, Dir: dir, BudgetBytes: s.config.MemoryBytes, Certificates: s.keyring.states})
 	s.onStop(s.keyring.follow())
 	s.reactor.Start()

@@ -56,6 +56,9 @@ func (m *membership) followPolicy() error {
 			f.shown = stored.policy
 		} else if !slices.Equal(awaited, f.shown.Awaited()) {
 			f.shown = policy.Awaiting(awaited)
+			if len(stored.head.Heard) > len(awaited) {
+				f.shown = policy.AwaitingFew(awaited, stored.policy)
+			}
 			m.node.config.Logger.Warn("users, ACLs and quotas are being rebuilt; start the brokers that are awaited, on an empty directory if the disk is lost", "awaited", awaited)
 		}
 		return nil

@@ -42,7 +42,10 @@ func changeContexts(change func(all *contexts, args []string) (outcome string, e
 }
 
 func newContextSetCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "set NAME", Short: "Create a context, or change some of its flags", Args: exactArgs("NAME")}
+	cmd := &cobra.Command{
+		Use: "set NAME", Short: "Create a context, or change some of its flags", Args: exactArgs("NAME"),
+		Example: "  echolog context set prod -b broker1:9092 --tls-ca ca.pem --user alice --password-file alice.txt",
+	}
 	var given profile
 	given.addFlags(cmd.Flags(), "")
 	cmd.RunE = changeContexts(func(all *contexts, args []string) (outcome string, err error) {
@@ -87,7 +90,7 @@ func (p profile) check() error {
 }
 
 func newContextUseCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "use NAME", Short: "Make a context the current one"}
+	cmd := &cobra.Command{Use: "use NAME", Short: "Make a context the current one", Example: "  echolog context use prod"}
 	none := cmd.Flags().Bool("none", false, "have no current context, in place of NAME")
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if *none {
@@ -110,6 +113,7 @@ func newContextUseCommand() *cobra.Command {
 func newContextRemoveCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "remove NAME", Short: "Forget a context; the files that it names stay", Args: exactArgs("NAME"),
+		Example: "  echolog context remove prod",
 		RunE: changeContexts(func(all *contexts, args []string) (string, error) {
 			_, err := all.find(args[0])
 			delete(all.Profiles, args[0])
@@ -122,7 +126,7 @@ func newContextRemoveCommand() *cobra.Command {
 }
 
 func newContextListCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the contexts", Args: exactArgs()}
+	cmd := &cobra.Command{Use: "list", Short: "List the contexts", Example: "  echolog context list --json", Args: exactArgs()}
 	output := addJSONFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		all, err := loadContexts()

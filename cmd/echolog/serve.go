@@ -106,6 +106,7 @@ func addServeFlags(flags *pflag.FlagSet) *serveOptions {
 		"how long committed offsets are kept once their group has stopped using them, or unlimited (default 7d, but unlimited in a cluster that is rebuilt or from the first release)")
 	flags.Var(durationFlag{&c.ConsumerSessionTimeout}, "consumer-session-timeout", "how long a silent member of Kafka's consumer group protocol keeps its partitions")
 	flags.Var(durationFlag{&c.ConsumerHeartbeatInterval}, "consumer-heartbeat-interval", "how often such a member is told to send a heartbeat")
+	addLoginFlags(flags, c)
 	flags.BoolVar(&c.AutoCreateTopics, "auto-create-topics", false, "let Kafka clients create a topic by using it")
 	flags.Var(atLeast(1, &c.DefaultPartitions), "default-partitions", "partitions of a new topic that asks for no count (default 1)")
 	flags.Var(atLeast(1, &c.DefaultReplicas), "default-replicas", "replicas of a new topic that asks for no count (default 3, and 1 on a single broker)")

@@ -25,8 +25,10 @@ type Contents struct {
 type Policy struct {
 	contents Contents
 	awaited  []int32
-	users    map[string]codec.User
-	quotas   map[codec.QuotaEntity]codec.Quota
+	// interimAdmin is only for a policy that is being rebuilt.
+	interimAdmin []codec.Credential
+	users        map[string]codec.User
+	quotas       map[codec.QuotaEntity]codec.Quota
 	// grants are by principal.
 	grants map[string]*grants
 	anyone *grants
@@ -62,6 +64,20 @@ func compareNames(a, b codec.QuotaName) int {
 // Awaiting stands in for a policy that is being rebuilt, until these brokers have said
 // what their disks hold. It is empty, so it knows no user and allows nothing.
 func Awaiting(brokers []int32) *Policy { return &Policy{awaited: brokers} }
+
+// AwaitingFew is Awaiting once most brokers have been heard. Then admin may log in, with its password
+// in the latest of their copies. That is out of date only if it was changed while most brokers were down.
+func AwaitingFew(brokers []int32, latest *Policy) *Policy {
+	return &Policy{awaited: brokers, interimAdmin: latest.AdminCredentials()}
+}
+
+// AdminCredentials is nil if admin has none, or they are not known yet.
+func (p *Policy) AdminCredentials() []codec.Credential {
+	if admin, found := p.User(codec.AdminUser); found {
+		return admin.Credentials
+	}
+	return p.orEmpty().interimAdmin
+}
 
 func (p *Policy) orEmpty() *Policy {
 	if p == nil {

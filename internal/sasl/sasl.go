@@ -4,6 +4,7 @@ package sasl
 
 import (
 	"bytes"
+	"crypto/hmac"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -12,6 +13,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/xdg-go/scram"
+
+	"github.com/echolog/echolog/codec"
 )
 
 // The mechanisms, by their registered names.
@@ -28,36 +31,78 @@ const (
 	SaltBytes  = 32
 
 	// MaxPasswordBytes and MaxTokenBytes keep a login within the frames that a stranger may send.
-	MaxPasswordBytes = 1 << 10
+	MaxPasswordBytes = 512
 	MaxTokenBytes    = 15 << 10
 )
 
-// Hash returns the hash of a SCRAM mechanism, and nil for any other.
-func Hash(mechanism string) scram.HashGeneratorFcn {
-	switch mechanism {
+// SCRAM returns the SCRAM mechanism of that name, and 0 for any other.
+func SCRAM(name string) codec.ScramMechanism {
+	switch name {
 	case SCRAMSHA256:
-		return scram.SHA256
+		return codec.ScramSHA256
 	case SCRAMSHA512:
+		return codec.ScramSHA512
+	}
+	return 0
+}
+
+// Hash returns nil for a mechanism that is unknown.
+func Hash(mechanism codec.ScramMechanism) scram.HashGeneratorFcn {
+	switch mechanism {
+	case codec.ScramSHA256:
+		return scram.SHA256
+	case codec.ScramSHA512:
 		return scram.SHA512
 	}
 	return nil
 }
 
-// NewSalt returns a random salt.
-func NewSalt() []byte {
-	salt := make([]byte, SaltBytes)
-	rand.Read(salt)
-	return salt
+// HMAC is SCRAM's keyed hash.
+func HMAC(mechanism codec.ScramMechanism, key []byte, text string) []byte {
+	mac := hmac.New(Hash(mechanism), key)
+	mac.Write([]byte(text))
+	return mac.Sum(nil)
 }
 
-// Derive returns what a broker stores of a password. It takes milliseconds.
-// As in Kafka's clients, the password is not normalised first.
-func Derive(mechanism, password string, salt []byte, iterations int) (scram.StoredCredentials, error) {
-	client, err := Hash(mechanism).NewClientUnprepped("", password, "")
-	if err != nil {
-		return scram.StoredCredentials{}, err
+// Digest is SCRAM's plain hash.
+func Digest(mechanism codec.ScramMechanism, data []byte) []byte {
+	hash := Hash(mechanism)()
+	hash.Write(data)
+	return hash.Sum(nil)
+}
+
+// NewCredentials returns what a broker stores of a password, for each mechanism and under new salts.
+func NewCredentials(password string) (credentials []codec.Credential, err error) {
+	if err := CheckPassword(password); err != nil {
+		return nil, fmt.Errorf("the password: %w", err)
 	}
-	return client.GetStoredCredentialsWithError(scram.KeyFactors{Salt: string(salt), Iters: iterations})
+	for _, mechanism := range []codec.ScramMechanism{codec.ScramSHA256, codec.ScramSHA512} {
+		credential := codec.Credential{Mechanism: mechanism, Iterations: Iterations, Salt: make([]byte, SaltBytes)}
+		rand.Read(credential.Salt)
+		if credential, err = Derive(credential, password); err != nil {
+			return nil, err
+		}
+		credentials = append(credentials, credential)
+	}
+	return credentials, nil
+}
+
+// Derive returns like with the keys of a password. It takes milliseconds. As in Kafka's clients, the password is not normalised first.
+func Derive(like codec.Credential, password string) (codec.Credential, error) {
+	client, err := Hash(like.Mechanism).NewClientUnprepped("", password, "")
+	if err != nil {
+		return like, err
+	}
+	stored, err := client.GetStoredCredentialsWithError(scram.KeyFactors{Salt: string(like.Salt), Iters: int(like.Iterations)})
+	like.StoredKey, like.ServerKey = stored.StoredKey, stored.ServerKey
+	return like, err
+}
+
+// DeriveFromSalted is Derive for a password that a client has hashed already.
+func DeriveFromSalted(like codec.Credential, salted []byte) codec.Credential {
+	like.StoredKey = Digest(like.Mechanism, HMAC(like.Mechanism, salted, "Client Key"))
+	like.ServerKey = HMAC(like.Mechanism, salted, "Server Key")
+	return like
 }
 
 // CheckPassword refuses what some mechanism or client could not send.

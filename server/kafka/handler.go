@@ -10,6 +10,7 @@ package kafka
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -24,11 +25,20 @@ type handler struct {
 	// fetchSessions is for that goroutine.
 	fetchSessions fetchSessions
 	resumptions   resumptions
+	// bare says that the next frame has no header: see serveBare.
+	bare atomic.Bool
 
 	mutex sync.Mutex
 	// queue is bounded by the connection's share of the reactor's budget.
-	queue   []*reactor.Request
+	queue   []queued
 	serving bool
+}
+
+type queued struct {
+	request *reactor.Request
+	bare    bool
+	// release is set for a request of a login, and lets the next one be read.
+	release func()
 }
 
 // NewHandler returns the handler of a connection whose replies leave in order.
@@ -37,15 +47,30 @@ func NewHandler(s *session.Session) reactor.Handler {
 }
 
 func (h *handler) Handle(r *reactor.Request) {
+	if h.bare.Load() {
+		h.enqueue(queued{request: r, bare: true, release: h.session.HoldForLogin()})
+		return
+	}
 	header, in, err := parseHeader(r.Frame.B)
 	h.session.SetClientID(header.clientID)
+	release, refusal := admit(h.session, header.key)
+	if refusal != nil {
+		h.session.Observe(unknownAPI, refusal, r.Received)
+		r.Finish()
+		h.session.Close()
+		return
+	}
 	if err == nil && header.key == kmsg.Produce {
 		h.produce(r, header, in)
 		return
 	}
+	h.enqueue(queued{request: r, release: release})
+}
+
+func (h *handler) enqueue(q queued) {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
-	h.queue = append(h.queue, r)
+	h.queue = append(h.queue, q)
 	if !h.serving {
 		h.serving = true
 		h.session.Go(h.serveQueue)
@@ -55,11 +80,16 @@ func (h *handler) Handle(r *reactor.Request) {
 // serveQueue lets each reply leave before it builds the next, so that small
 // requests cannot pile up large replies.
 func (h *handler) serveQueue() {
-	for r := h.dequeue(); r != nil; r = h.dequeue() {
-		c := &call{Call: h.session.NewCall(unknownAPI, r.Received), request: r, fetchSessions: &h.fetchSessions}
+	for q := h.dequeue(); q.request != nil; q = h.dequeue() {
+		r := q.request
+		c := &call{Call: h.session.NewCall(unknownAPI, r.Received), request: r, fetchSessions: &h.fetchSessions, bare: &h.bare}
 		var err error
 		served := c.Serve(func() (replyBytes int) {
-			err = c.serve()
+			if q.bare {
+				c.serveBare()
+			} else {
+				err = c.serve()
+			}
 			c.Note(err)
 			return cap(r.Reply)
 		})
@@ -68,26 +98,31 @@ func (h *handler) serveQueue() {
 		}
 		r.OnSent = func() {
 			c.Release()
+			if q.release != nil {
+				q.release()
+			}
 			h.sent <- struct{}{}
 		}
 		r.Finish()
 		if err != nil {
 			drop(h.session, err)
+		} else if q.release != nil && h.session.Barred() {
+			h.session.Close()
 		}
 		<-h.sent
 	}
 }
 
-func (h *handler) dequeue() *reactor.Request {
+func (h *handler) dequeue() queued {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	if len(h.queue) == 0 {
 		h.queue, h.serving = nil, false
-		return nil
+		return queued{}
 	}
-	r := h.queue[0]
+	q := h.queue[0]
 	h.queue = h.queue[1:]
-	return r
+	return q
 }
 
 // call is one request that is served off the loop.
@@ -97,6 +132,7 @@ type call struct {
 	request       *reactor.Request
 	header        header
 	fetchSessions *fetchSessions
+	bare          *atomic.Bool
 }
 
 // serve fills in the reply. An error ends the connection, which is all that

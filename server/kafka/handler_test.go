@@ -135,7 +135,6 @@ func TestATooNewApiVersionsIsAnsweredInVersionZero(t *testing.T) {
 }
 
 func TestWhatWeLackFailsFastAndIsLogged(t *testing.T) {
-	const unsupportedMechanism = 33
 	b := startBroker(t, server.Config{})
 	s := b.dial(t)
 	s.createTopic("t", 1)
@@ -147,15 +146,13 @@ func TestWhatWeLackFailsFastAndIsLogged(t *testing.T) {
 		s.expectCode(want, ask[*kmsg.ProduceResponse](s, request).Topics[0].Partitions[0].ErrorCode)
 	}
 	require.Zero(t, s.listOffset(6, "t", 0, codec.TimeEnd).Offset)
-	s.expectCode(unsupportedMechanism, ask[*kmsg.SASLHandshakeResponse](s, &kmsg.SASLHandshakeRequest{Version: 1, Mechanism: "PLAIN"}).ErrorCode)
-	s.expectEnd()
 
 	tls := b.dial(t)
 	_, err := tls.Write([]byte("\x16\x03\x01\x02\x00\x01\x00\x01\xfc\x03\x03"))
 	require.NoError(t, err)
 	_, err = io.ReadAll(tls)
 	require.NoError(t, err)
-	for _, lack := range []string{"message format", "SASL", "TLS"} {
+	for _, lack := range []string{"message format", "TLS"} {
 		require.Contains(t, b.log(), lack)
 	}
 }

@@ -144,6 +144,9 @@ var layouts = map[kmsg.Key]layout{
 		since(4, list(text)), // StatesFilter
 		since(5, list(text)), // TypesFilter
 	),
+	kmsg.SASLHandshake: fields(
+		text, // Mechanism
+	),
 	kmsg.ApiVersions: fields(
 		since(3, text), // ClientSoftwareName
 		since(3, text), // ClientSoftwareVersion
@@ -312,6 +315,9 @@ var layouts = map[kmsg.Key]layout{
 			list(i32), // Partitions
 		),
 	),
+	kmsg.SASLAuthenticate: fields(
+		blob, // SASLAuthBytes
+	),
 	kmsg.CreatePartitions: fields(
 		rows( // Topics
 			text, // Topic
@@ -360,6 +366,24 @@ var layouts = map[kmsg.Key]layout{
 			rows( // Partitions
 				i32, // Partition
 			),
+		),
+	),
+	kmsg.DescribeUserSCRAMCredentials: fields(
+		rows( // Users
+			text, // Name
+		),
+	),
+	kmsg.AlterUserSCRAMCredentials: fields(
+		rows( // Deletions
+			text, // Name
+			i8,   // Mechanism
+		),
+		rows( // Upsertions
+			text, // Name
+			i8,   // Mechanism
+			i32,  // Iterations
+			blob, // Salt
+			blob, // SaltedPassword
 		),
 	),
 	kmsg.DescribeCluster: fields(

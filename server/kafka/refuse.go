@@ -14,7 +14,6 @@ import (
 // What we lack, as the broker's log puts it.
 const (
 	noTransactions = "a Kafka client asked for transactions, which need feature level 2; run: echolog cluster upgrade"
-	noSASL         = "a Kafka client asked for SASL, which is not supported; set security.protocol=PLAINTEXT"
 	noTLS          = "a client began a TLS handshake on a listener without TLS; connect in plain text, or give the broker --listen tls://HOST:PORT"
 	noOldFormats   = "a Kafka client sent a message format from before Kafka 0.11, which is not supported; set it to a later version"
 )
@@ -39,24 +38,17 @@ func (h *handler) Refuse(prefix []byte, err error) []byte {
 // unsupported deals with an API or a version that is not advertised.
 func (c *call) unsupported() error {
 	err := unsupportedError(c.header)
-	switch c.header.key {
-	case kmsg.ApiVersions:
-		// Version 0 is the one that every client can read. It then asks again.
-		c.Note(err)
-		c.header.version = 0
-		response := c.apiVersions(kmsg.NewPtrApiVersionsRequest())
-		response.ErrorCode = int16(errcode.UnsupportedVersion)
-		response.ApiKeys = slices.DeleteFunc(response.ApiKeys, func(a kmsg.ApiVersionsResponseApiKey) bool { return a.ApiKey != response.Key() })
-		c.reply(response)
-		return nil
-	case kmsg.SASLHandshake:
-		c.Warn(noSASL)
-		c.reply(&kmsg.SASLHandshakeResponse{ErrorCode: int16(errUnsupportedSASLMechanism)})
-	case kmsg.SASLAuthenticate:
-		c.Warn(noSASL)
-	default:
+	if c.header.key != kmsg.ApiVersions {
+		return err
 	}
-	return err
+	// Version 0 is the one that every client can read. It then asks again.
+	c.Note(err)
+	c.header.version = 0
+	response := c.apiVersions(kmsg.NewPtrApiVersionsRequest())
+	response.ErrorCode = int16(errcode.UnsupportedVersion)
+	response.ApiKeys = slices.DeleteFunc(response.ApiKeys, func(a kmsg.ApiVersionsResponseApiKey) bool { return a.ApiKey != response.Key() })
+	c.reply(response)
+	return nil
 }
 
 func unsupportedError(h header) error {

@@ -31,7 +31,8 @@ func TestEveryAdvertisedVersionWorks(t *testing.T) {
 	maps.Copy(scenarios, groupScenarios)
 	maps.Copy(scenarios, configScenarios)
 	maps.Copy(scenarios, transactionScenarios)
-	b := startBroker(t, server.Config{})
+	maps.Copy(scenarios, loginScenarios)
+	b := startBroker(t, server.Config{AdminPasswordFile: adminPasswordFile(t)})
 	advertised := ask[*kmsg.ApiVersionsResponse](b.dial(t), &kmsg.ApiVersionsRequest{}).ApiKeys
 	require.Len(t, advertised, len(scenarios))
 	for _, api := range advertised {

@@ -41,6 +41,7 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	s := scrape{Sources: c.Sources, out: out}
 	s.connections()
+	s.logins()
 	s.cluster()
 	s.replicas()
 	s.groups()

@@ -52,6 +52,7 @@ func (h *handler) Handle(request *reactor.Request) {
 	switch {
 	case err != nil:
 		e.hangUp(invalidRequest, err)
+	case !e.admitted():
 	case header.Type == codec.TypeHello:
 		e.hello()
 	case h.version == 0:
@@ -62,6 +63,8 @@ func (h *handler) Handle(request *reactor.Request) {
 		e.produce(codec.ParseProduceRequest(e.body))
 	case header.Type == codec.TypeMirrorAppend:
 		e.produce(codec.ParseMirrorAppend(e.body))
+	case header.Type == codec.TypeLogin:
+		e.login()
 	default:
 		e.dispatch()
 	}

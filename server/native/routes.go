@@ -33,6 +33,10 @@ var routes = map[codec.Type]route{
 	codec.TypeRecover:         overJSON("recover", (*session.Call).Recover),
 	codec.TypeUpgrade:         overJSON("upgrade", (*session.Call).Upgrade),
 
+	codec.TypeListUsers:  overJSON("list_users", (*session.Call).ListUsers),
+	codec.TypeSetUser:    overJSON("set_user", (*session.Call).SetUser),
+	codec.TypeDeleteUser: overJSON("delete_user", (*session.Call).DeleteUser),
+
 	codec.TypeFindCoordinator: overJSON("find_coordinator", (*session.Call).FindCoordinator),
 	codec.TypeJoinGroup:       overJSON("join_group", (*session.Call).JoinGroup),
 	codec.TypeSyncGroup:       overJSON("sync_group", (*session.Call).SyncGroup),

@@ -35,6 +35,7 @@ type Config struct {
 	TopicDefaults    settings.TopicDefaults
 	// RequireAuth has the ACLs enforced, and denies everything to a caller that has not logged in.
 	RequireAuth bool
+	Login       LoginConfig
 	Logger      *slog.Logger
 }
 
@@ -45,6 +46,7 @@ type Core struct {
 	tasks    sync.WaitGroup
 	closed   atomic.Bool
 	warnings warnings
+	logins   logins
 	mirrors  mirrors
 	audit    audit
 
@@ -61,13 +63,15 @@ type Core struct {
 
 // NewCore returns a Core with no sessions.
 func NewCore(config Config) *Core {
-	return &Core{
+	c := &Core{
 		config:         config,
 		audit:          audit{logger: config.Logger, origin: time.Now()},
 		decoded:        buffer.NewBudget(config.DecodedBytes),
 		inflationSlots: make(chan struct{}, min(runtime.NumCPU(), maxInflations)),
 		debtorsTurn:    make(chan struct{}, 1),
 	}
+	c.initLogins()
+	return c
 }
 
 // Close refuses the batches that still wait to be checked, and waits for the

@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"crypto/x509"
 	"net"
 	"net/netip"
 	"sync/atomic"
@@ -26,6 +27,11 @@ type Conn interface {
 	RemoteAddr() net.Addr
 	// Listener is the index of the address that the caller dialled.
 	Listener() int
+	// Certificate is nil unless the connection is Encrypted, and the caller showed one that was verified.
+	Encrypted() bool
+	Certificate() *x509.Certificate
+	// LimitFrames allows one request at a time, of at most limitBytes. 0 lifts that.
+	LimitFrames(limitBytes int32)
 	// No new request is read while there were more calls of PauseReading than of
 	// ResumeReading. These and Close are for any goroutine, and do not block.
 	PauseReading()
@@ -67,6 +73,7 @@ type Session struct {
 	calls     atomic.Int32
 	inflation inflation
 	verifier  verifier
+	standing  standing
 }
 
 // Open returns the Session of a connection. It needs no closing: all that it
@@ -78,6 +85,7 @@ func (c *Core) Open(conn Conn, protocol Protocol) *Session {
 		s.host = address.AddrPort().Addr().Unmap().WithZone("")
 	}
 	s.caller.Store(&Caller{Address: conn.RemoteAddr(), Listener: conn.Listener(), Principal: Anonymous})
+	s.logInByCertificate()
 	return s
 }
 
@@ -88,9 +96,18 @@ func (s *Session) Caller() Caller { return *s.caller.Load() }
 func (s *Session) SetClientID(id []byte) {
 	id = id[:min(len(id), maxClientIDBytes)]
 	if s.caller.Load().ClientID != string(id) {
-		caller := s.Caller()
-		caller.ClientID = string(id)
-		s.caller.Store(&caller)
+		text := string(id)
+		s.changeCaller(func(caller *Caller) { caller.ClientID = text })
+	}
+}
+
+func (s *Session) changeCaller(change func(*Caller)) {
+	for {
+		before := s.caller.Load()
+		after := *before
+		if change(&after); s.caller.CompareAndSwap(before, &after) {
+			return
+		}
 	}
 }
 

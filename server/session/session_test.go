@@ -2,6 +2,7 @@ package session_test
 
 import (
 	"context"
+	"crypto/x509"
 	"log/slog"
 	"net"
 	"path/filepath"
@@ -27,6 +28,9 @@ type noSocket struct{ ctx context.Context }
 func (c noSocket) Context() context.Context        { return c.ctx }
 func (noSocket) RemoteAddr() net.Addr              { return &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: 5} }
 func (noSocket) Listener() int                     { return 0 }
+func (noSocket) Encrypted() bool                   { return false }
+func (noSocket) Certificate() *x509.Certificate    { return nil }
+func (noSocket) LimitFrames(int32)                 {}
 func (noSocket) PauseReading()                     {}
 func (noSocket) ResumeReading()                    {}
 func (noSocket) Crowded() bool                     { return false }

@@ -1,0 +1,3 @@
+package server
+
+func (c Config) WarnIfOpen(listening []string) { c.warnIfOpen(listening, true) }
