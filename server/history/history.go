@@ -29,6 +29,7 @@ type History struct {
 	// copyingSince is zero unless this broker has replicas to catch up.
 	copyingSince time.Time
 	stopping     bool
+	leaseLapsed  bool
 }
 
 // New returns the History of a broker that has seen no view.
@@ -50,6 +51,20 @@ func (h *History) Tick(now time.Time) {
 	if h.digest.due(now) {
 		h.digest.flush(h.logger)
 	}
+}
+
+// NoteLease logs when this broker loses touch with ZooKeeper, and when that ends.
+func (h *History) NoteLease(held bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	switch {
+	case h.stopping:
+	case !held && !h.leaseLapsed:
+		h.say(h.logger.Error, "the lease has lapsed, so this broker leads nothing; check ZooKeeper, and the network to it")
+	case held && h.leaseLapsed:
+		h.say(h.logger.Info, "in touch with ZooKeeper again")
+	}
+	h.leaseLapsed = !held
 }
 
 // Stopping says that this broker leaves ISRs from now on by its own choice.

@@ -93,6 +93,7 @@ func TestAnOperatorFindsAndAbortsATransaction(t *testing.T) {
 	sh.ok("transaction abort", id)
 	sh.await("before\nafter\n", "consume t")
 	require.NotContains(t, sh.ok("topic describe t"), "stable offset")
+	awaitLogged(t, sh.broker, "aborted a transaction.*cause=operator")
 	require.NoError(t, producing.stdin.Close())
 	require.Contains(t, producing.requireExit(1), "an operator aborted it")
 

@@ -53,8 +53,10 @@ func awaitTruth(t *testing.T, cluster *harness.Cluster, sick *harness.Broker, re
 	require.Contains(t, metrics, metric+"\n")
 	await(t, "cluster status", func() bool {
 		result := echolog(t, cluster, "", "cluster", "status")
-		return result.ExitCode == 1 && strings.Contains(result.Stderr, fmt.Sprintf(status, sick.ID()))
+		return result.ExitCode == 1 && strings.Contains(result.Stderr, fmt.Sprintf(status, sick.ID())) &&
+			strings.Contains(result.Stdout, "CRITICAL: "+fmt.Sprintf(status, sick.ID()))
 	})
+	require.Regexp(t, "a broker is cut off|the disk hangs", sick.Log()+cluster.Broker(sick.ID()%3+1).Log())
 }
 
 func TestControllerCutFromPeersLosesItsRoles(t *testing.T) {

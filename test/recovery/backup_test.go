@@ -35,6 +35,8 @@ func TestSingleBrokerIsRestoredFromAColdBackup(t *testing.T) {
 	require.NoError(t, broker.Start(t.Context()))
 
 	o.brokers = broker.Addr()
+	o.awaitAllWell()
+	awaitLog(t, broker, "topic deleted.* topic=audit", "joined the cluster.* topics=3", "msg=serving")
 	require.Equal(t, want, o.survey())
 	o.checkResumes()
 }
@@ -65,7 +67,7 @@ func TestClusterIsRestoredFromAColdBackup(t *testing.T) {
 	require.NoError(t, cluster.StartBrokers(t.Context()))
 
 	o.brokers = cluster.BrokerList()
-	o.awaitHealthy()
+	o.awaitAllWell()
 	require.Equal(t, want, o.survey())
 	o.checkResumes()
 }

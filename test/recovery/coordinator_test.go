@@ -140,6 +140,7 @@ func TestATransactionThatItsCoordinatorLostIsAborted(t *testing.T) {
 	o.run(fmt.Sprintf("topic recover %s --partition %d --accept-data-loss", naming.TransactionsTopic, shardOf("lost")))
 
 	await(t, "the orphan is aborted", func() bool { return strings.Contains(broker.Log(), "its coordinator does not know") })
+	o.awaitFinding("transaction-orphaned", "has aborted 1 transaction that no coordinator knew")
 	require.Equal(t, []record{{1, "behind"}}, o.consume("orders", 0))
 	metrics, err := broker.Metrics(t.Context())
 	require.NoError(t, err)

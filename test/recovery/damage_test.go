@@ -36,6 +36,7 @@ func TestDamagedPartitionOfASingleBrokerIsRecovered(t *testing.T) {
 			require.Contains(t, read.Stderr, filepath.Base(segment))
 			require.Regexp(t, `position \d+`, read.Stderr)
 			require.Contains(t, read.Stderr, "topic recover")
+			o.awaitFinding("damaged", `broker 1 has damage in 1 partition \(orders/0\) => .*"echolog topic recover orders --partition 0"`)
 			require.Equal(t, written[30:], o.consume("orders", 0, "--from 30"))
 			require.Equal(t, neighbour, o.consume("orders", 1))
 			o.produce("orders", 1, 5, 6)
@@ -54,6 +55,9 @@ func TestDamagedPartitionOfASingleBrokerIsRecovered(t *testing.T) {
 			require.NotEmpty(t, holding(readFiles(t, done.AsidePath, "*"), flipped), "the damaged bytes were not kept")
 			kept := slices.Concat(without(written, lost), o.produce("orders", 0, 50, 55))
 			require.Equal(t, kept, o.consume("orders", 0))
+
+			o.awaitAllWell()
+			awaitLog(t, broker, "log is damaged.*"+filepath.Base(segment), "damaged offsets are given up")
 
 			require.NoError(t, broker.Restart(t.Context()))
 			require.Equal(t, kept, o.consume("orders", 0))
@@ -75,10 +79,13 @@ func TestVanishedPartitionOfASingleBrokerIsNotTakenForANewOne(t *testing.T) {
 
 	require.NoError(t, broker.Start(t.Context()))
 	o.awaitOffline("orders", "topic recover")
+	o.awaitFinding("replica-faulty", `broker 1 cannot use its log of 1 partition \(orders/0\): the log is gone`)
+	awaitLog(t, broker, "log is gone; restore a backup")
 	require.Equal(t, neighbour, o.consume("orders", 1))
 	require.Contains(t, o.run("topic recover orders --partition 0"), "and perhaps more")
 	o.run("topic recover orders --partition 0 --accept-data-loss")
 	require.Equal(t, o.produce("orders", 0, 0, 2), o.consume("orders", 0))
+	o.awaitAllWell()
 }
 
 func TestDamageToAllOfTheCheckpointsEpochIsReportedExactly(t *testing.T) {
@@ -142,6 +149,8 @@ func TestPartitionWithNoSafeReplicaIsRecovered(t *testing.T) {
 	}
 	require.NoError(t, cluster.StartBrokers(t.Context()))
 	o.awaitOffline("orders", "topic recover")
+	o.awaitFinding("offline", "are offline.*no sound replica.* => .*topic recover")
+	awaitLog(t, stale, "partitions are offline.*no sound replica")
 	require.Equal(t, 1, o.try("x\n", "produce orders --timeout 1s").ExitCode)
 
 	want := recoveryReport{Broker: stale.ID(), Lost: []offsetRange{{10, 25}}}
@@ -152,7 +161,8 @@ func TestPartitionWithNoSafeReplicaIsRecovered(t *testing.T) {
 
 	// The offsets topic has lost its latest commits too.
 	require.NotEmpty(t, o.recoverAll())
-	o.awaitHealthy()
+	o.awaitAllWell()
+	awaitLog(t, stale, "partitions are offline", "partitions are online")
 	o.run("group reset billing --topic orders --partition 0 --to end")
 	added := o.produce("orders", 0, 10, 12)
 	require.Equal(t, added[0].Value+"\n", o.run("consume orders --group billing --count 1"))

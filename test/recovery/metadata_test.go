@@ -46,8 +46,10 @@ func TestLostZooKeeperIsRebuiltFromTheBrokersDisks(t *testing.T) {
 	}
 	require.NoError(t, cluster.Broker(1).Start(t.Context()))
 	o.awaitOffline("audit", "needs every replica")
+	o.awaitFinding("offline", "needs every replica.* => Start brokers 2 and 3")
 	require.NoError(t, cluster.StartBrokers(t.Context()))
-	o.awaitHealthy()
+	o.awaitAllWell()
+	awaitLog(t, cluster.Broker(1), "is registered again from a broker's disk", "partitions are online")
 	require.Equal(t, want, o.survey())
 	require.Greater(t, o.describe("audit").Partitions[0].LeaderEpoch, epoch)
 
@@ -96,7 +98,8 @@ func TestLostMetadataOfASingleBrokerIsRebuilt(t *testing.T) {
 
 	broker.Flags = []string{rebuildFlag}
 	require.NoError(t, broker.Start(t.Context()))
-	o.awaitHealthy()
+	o.awaitAllWell()
+	awaitLog(t, broker, "metadata.db.* is missing", "is registered again from a broker's disk")
 	require.Equal(t, want, o.survey())
 	o.checkResumes()
 }
@@ -142,5 +145,7 @@ func TestTopicIsDeletedAndCreatedAgainWhileABrokerIsDown(t *testing.T) {
 	for _, broker := range cluster.Brokers {
 		await(t, "the old records are gone", func() bool { return !stores(t, broker.DataDir(), old[0].Value) })
 	}
+	awaitLog(t, absent, "msg=stopped", "joined the cluster", "removed the files of deleted topics")
+	awaitLog(t, cluster.Broker(1), "topic deleted.* topic=orders", "topic created.* topic=orders .*replicas=2", "a broker joined the cluster.* peer=3")
 	require.Equal(t, "new\n", operator{t, absent.Addr()}.run("consume orders"))
 }

@@ -94,4 +94,5 @@ func TestScrubMendsWhatNobodyReads(t *testing.T) {
 		return strings.Contains(metrics, "\necholog_log_holes_found_total 1\n") && strings.Contains(metrics, "\necholog_log_holes 0\n")
 	})
 	require.Contains(t, follower.Log(), "log is mended")
+	o.awaitFinding("damage-found", "has found 1 damaged range on its disk; none is left => .*Check the disk")
 }

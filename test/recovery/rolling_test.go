@@ -20,6 +20,7 @@ func TestWaitHealthyPacesARollingRestart(t *testing.T) {
 
 		require.NoError(t, broker.Launch())
 		o.awaitHealthy()
+		awaitLog(t, broker, "stopping: ", "msg=stopped", "msg=registered", "this broker has caught up")
 		for _, partition := range o.describe("orders").Partitions {
 			require.ElementsMatch(t, partition.Replicas, partition.ISR)
 		}
