@@ -27,7 +27,7 @@ build: ## Build bin/echolog
 dist: ## Build an archive and a .deb for each of ARCHITECTURES into dist/, with checksums
 	scripts/dist.sh $(ARCHITECTURES)
 
-dist-test: dist ## As root: install, run and purge the .deb in a throw-away overlay of this machine
+dist-test: dist zookeeper ## As root: install, run and purge the .deb in a throw-away overlay of this machine
 	@scripts/apt-install.sh systemd iproute2 adduser procps
 	go test -tags long -count=1 -exec $(CURDIR)/scripts/in-overlay.sh -run TestDist ./test/packages
 

@@ -69,6 +69,7 @@ var checks = []func(*examination){
 	(*examination).checkCoordinators,
 	(*examination).checkConnections,
 	(*examination).checkVersions,
+	(*examination).checkUnexamined,
 }
 
 // Examine returns the findings, worst first.

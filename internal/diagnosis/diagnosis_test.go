@@ -28,10 +28,11 @@ func sound() Evidence {
 func TestEachTroubleIsFoundWithItsRunbook(t *testing.T) {
 	partition := func(e *Evidence) *codec.PartitionMetadata { return &e.Metadata.Topics[0].Partitions[0] }
 	for want, spoil := range map[string]func(*Evidence){
-		"": func(e *Evidence) {
+		"notice not-examined": func(e *Evidence) {
 			e.Conditions[1].Faulty = []codec.PartitionID{{Topic: codec.TopicID{9}}}
 			delete(e.Conditions, 2)
 		},
+		"":                       func(*Evidence) {},
 		"critical no-controller": func(e *Evidence) { e.Metadata.Controller = codec.NoBroker },
 		"critical zookeeper-unreachable": func(e *Evidence) {
 			for _, c := range e.Conditions {

@@ -4,8 +4,6 @@ import (
 	"context"
 	"math"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // timerSlack is how late a Go timer may fire in an otherwise idle process.
@@ -65,8 +63,7 @@ func sleepUntil(ctx context.Context, stop <-chan struct{}, due time.Time) bool {
 	default:
 	}
 	for rest := time.Until(due); rest > 0; rest = time.Until(due) {
-		timeout := unix.NsecToTimeval(rest.Nanoseconds())
-		_, _ = unix.Select(0, nil, nil, nil, &timeout) // After a signal, the loop sleeps again.
+		sleepFinely(rest)
 	}
 	return true
 }

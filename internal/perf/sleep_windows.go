@@ -1,0 +1,5 @@
+package perf
+
+import "time"
+
+func sleepFinely(duration time.Duration) { time.Sleep(duration) }
