@@ -37,6 +37,7 @@ const (
 	OfferedRecords  Metric = "offered records/s"
 	Syncs           Metric = "broker syncs/s"
 	Compiling       Metric = "JIT % of server CPU"
+	ToBaseline      Metric = "times the baseline"
 	Flushes         Metric = "disk flushes/s"
 )
 

@@ -37,12 +37,17 @@ const (
 var brokerFlags = []string{"--pprof"}
 
 func startBroker(ctx context.Context, server *Server, _ Options) error {
-	broker, err := harness.StartBroker(ctx, harness.BrokerOptions{Dir: server.Dir, Flags: brokerFlags})
+	return server.startBrokerWith(ctx, harness.BrokerOptions{Flags: brokerFlags})
+}
+
+func (s *Server) startBrokerWith(ctx context.Context, options harness.BrokerOptions) error {
+	options.Dir = s.Dir
+	broker, err := harness.StartBroker(ctx, options)
 	if err != nil {
 		return err
 	}
-	server.OnClose(func() { _ = broker.Close() }) // It has no directory of its own to remove.
-	server.Brokers, server.Addrs = []*harness.Broker{broker}, []string{broker.Addr()}
+	s.OnClose(func() { _ = broker.Close() }) // It has no directory of its own to remove.
+	s.Brokers, s.Addrs = []*harness.Broker{broker}, []string{broker.Addr()}
 	return nil
 }
 

@@ -37,6 +37,9 @@ type franz struct {
 }
 
 func connectFranz(server *Server, options ...kgo.Opt) (*kgo.Client, error) {
+	if server.tls != nil {
+		options = append(options, kgo.DialTLSConfig(server.tls))
+	}
 	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(server.Addrs...))...)
 	if err != nil {
 		return nil, err

@@ -42,13 +42,17 @@ var kafkaProperties = []string{
 }
 
 func startKafka(ctx context.Context, server *Server, options Options) error {
-	kafka, err := harness.StartKafka(ctx, harness.KafkaOptions{Dir: server.Dir, Nodes: server.Replicas, Properties: kafkaProperties, FullJIT: !options.Quick})
+	return server.startKafkaWith(ctx, options, kafkaProperties)
+}
+
+func (s *Server) startKafkaWith(ctx context.Context, options Options, properties []string) error {
+	kafka, err := harness.StartKafka(ctx, harness.KafkaOptions{Dir: s.Dir, Nodes: s.Replicas, Properties: properties, FullJIT: !options.Quick})
 	if err != nil {
 		return err
 	}
-	server.OnClose(kafka.Close)
-	server.kafka, server.programs, server.Addrs = kafka, kafka.Nodes, kafka.Addrs
-	server.Version, err = kafkaVersion(ctx)
+	s.OnClose(kafka.Close)
+	s.kafka, s.programs, s.Addrs = kafka, kafka.Nodes, kafka.Addrs
+	s.Version, err = kafkaVersion(ctx)
 	return err
 }
 

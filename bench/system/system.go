@@ -7,6 +7,7 @@ package system
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"os"
@@ -80,6 +81,11 @@ type Server struct {
 	Cluster *harness.Cluster
 	Bare    *BareWriter
 
+	// Baseline is set for EchoLogPaired.
+	Baseline *Server
+
+	// tls is what clients connect with, or nil.
+	tls      *tls.Config
 	kafka    *harness.Kafka
 	programs []*harness.Program
 	cleanups []func()

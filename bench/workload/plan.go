@@ -20,10 +20,11 @@ func plan(results *report.Results, extra []system.System) []*workload {
 // sustainedPlan lists the workloads with long phases. Kafka comes first, since it sets a pace.
 func sustainedPlan(results *report.Results) []*workload {
 	var (
-		single = []system.System{system.Kafka, system.EchoLog}
-		triple = []system.System{system.Kafka3, system.EchoLog3}
-		both   = slices.Concat(single, triple)
-		every  = slices.Concat(both, []system.System{system.KafkaSync, system.Kafka3Sync, system.EchoLogInMemory, system.EchoLog3InMemory})
+		single  = []system.System{system.Kafka, system.EchoLog}
+		triple  = []system.System{system.Kafka3, system.EchoLog3}
+		overTLS = []system.System{system.KafkaTLS, system.EchoLogTLS}
+		both    = slices.Concat(single, triple)
+		every   = slices.Concat(both, []system.System{system.KafkaSync, system.Kafka3Sync, system.EchoLogInMemory, system.EchoLog3InMemory})
 	)
 	return []*workload{
 		keyedProduce(1, both...),
@@ -36,6 +37,9 @@ func sustainedPlan(results *report.Results) []*workload {
 		lateReader(single...),
 		transactions(mostTransactors, both...),
 		transactions(1, both...),
+		produceOverTLS(1, overTLS...),
+		produceOverTLS(100, overTLS...),
+		consumeOverTLS(overTLS...),
 		sustainedRaw(system.EchoLog, system.CeilingDirect),
 		// The largest topics come last, as a server takes long to get over one.
 		paced(1000, system.EchoLog3, system.EchoLog3InMemory),
@@ -73,6 +77,7 @@ func briefPlan(results *report.Results, extra []system.System) []*workload {
 		batched(kibibyte).on("client-replicated", system.EchoLog3, system.JetStream3, system.JetStream3Fast, system.JetStream3SyncAtomic),
 		clientLoad{recordBytes: kibibyte, batchBytes: kibibyte, clients: 64, inFlightBytes: 64 * kibibyte}.
 			on("client-unbatched", system.EchoLog, system.JetStreamSync, system.Redis),
+		{name: "plain", shape: pairedShape, systems: []system.System{system.EchoLogPaired}, run: besideBaseline},
 		{name: "tail", shape: tailShape, systems: echolog, run: consumeAtTail},
 		{name: "latency", shape: latencyShape, systems: slices.Concat(echolog, syncingPeers), run: latency.alone, needs: latency.needs, admits: latency.admits},
 		{name: "latency-cold-reader", shape: coldReaderShape, systems: echolog, run: latency.besideColdReader, needs: latency.needs},

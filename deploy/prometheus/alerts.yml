@@ -167,3 +167,25 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "Group {{ $labels.group }} has records waiting in {{ $labels.topic }}/{{ $labels.partition }}, and commits nothing."
+
+  - name: echolog-tls
+    rules:
+      - alert: EchoLogCertificateExpiring
+        expr: min by (instance, file) (echolog_tls_certificate_expiry_timestamp_seconds) - time() < 14 * 86400
+        for: 10m
+        labels: {severity: ticket}
+        annotations:
+          summary: "A {{ $labels.file }} file of broker {{ $labels.instance }} expires in {{ $value | humanizeDuration }}."
+
+      - alert: EchoLogCertificateAlmostExpired
+        expr: min by (instance, file) (echolog_tls_certificate_expiry_timestamp_seconds) - time() < 6 * 3600
+        labels: {severity: page}
+        annotations:
+          summary: "A {{ $labels.file }} file of broker {{ $labels.instance }} expires within six hours, or has expired."
+
+      - alert: EchoLogCertificateNotLoaded
+        expr: max by (instance) (echolog_tls_reload_failed) > 0
+        for: 10m
+        labels: {severity: ticket}
+        annotations:
+          summary: "Broker {{ $labels.instance }} cannot load its TLS files, and would not start with them."

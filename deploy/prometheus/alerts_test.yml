@@ -257,3 +257,32 @@ tests:
         exp_alerts:
           - exp_labels: {severity: ticket, group: stuck, topic: t, partition: "0"}
             exp_annotations: {summary: "Group stuck has records waiting in t/0, and commits nothing."}
+
+  - name: a certificate that is renewed in time raises nothing
+    interval: 1m
+    input_series:
+      # Time begins at 0. These are ten days, five hours, and ten days that become a year.
+      - {series: 'echolog_tls_certificate_expiry_timestamp_seconds{instance="a", use="clients", file="cert"}', values: 864000x20}
+      - {series: 'echolog_tls_certificate_expiry_timestamp_seconds{instance="a", use="peers", file="cert"}', values: 864000x20}
+      - {series: 'echolog_tls_certificate_expiry_timestamp_seconds{instance="b", use="peers", file="ca"}', values: 18000x20}
+      - {series: 'echolog_tls_certificate_expiry_timestamp_seconds{instance="c", use="clients", file="cert"}', values: 864000x5 31536000x14}
+      - {series: 'echolog_tls_reload_failed{instance="a", use="clients"}', values: 1x20}
+      - {series: 'echolog_tls_reload_failed{instance="c", use="clients"}', values: 0x4 1 0x14}
+    alert_rule_test:
+      - alertname: EchoLogCertificateExpiring
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: ticket, instance: a, file: cert}
+            exp_annotations: {summary: "A cert file of broker a expires in 9d 23h 45m 0s."}
+          - exp_labels: {severity: ticket, instance: b, file: ca}
+            exp_annotations: {summary: "A ca file of broker b expires in 4h 45m 0s."}
+      - alertname: EchoLogCertificateAlmostExpired
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: page, instance: b, file: ca}
+            exp_annotations: {summary: "A ca file of broker b expires within six hours, or has expired."}
+      - alertname: EchoLogCertificateNotLoaded
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: ticket, instance: a}
+            exp_annotations: {summary: "Broker a cannot load its TLS files, and would not start with them."}

@@ -28,6 +28,8 @@ type ZooKeeperOptions struct {
 	Dir  string        // kept after Close; a temporary directory if empty
 	// FullJIT trades a slower start for the speed of a production server: for benchmarks.
 	FullJIT bool
+	// Settings are further lines of the configuration, each with its newline.
+	Settings string
 }
 
 // ZooKeeper is a server, standalone or of an Ensemble. It keeps its address and data across restarts.
@@ -162,7 +164,7 @@ preAllocSize=4096
 autopurge.purgeInterval=1
 admin.enableServer=false
 4lw.commands.whitelist=*
-%s`, z.DataDir(), host, port, z.Tick().Milliseconds(), z.ticks(initLimit), z.ticks(syncLimit), z.members)
+%s`, z.DataDir(), host, port, z.Tick().Milliseconds(), z.ticks(initLimit), z.ticks(syncLimit), z.options.Settings+z.members)
 	path = z.dir.join("zoo.cfg")
 	return path, os.WriteFile(path, []byte(config), 0o600)
 }

@@ -50,7 +50,13 @@ func applyLoad(t *testing.T, run func(stdin, command string) int) {
 
 func TestPrometheusWatchesAClusterUnderLoad(t *testing.T) {
 	board, panels := loadDashboard(t)
-	cluster := harness.NewCluster(t, harness.ClusterOptions{})
+	// A second listener gives the rules about certificates their metrics.
+	dir := t.TempDir()
+	_, err := harness.Run(t.Context(), "", "certs", dir, "--host", "127.0.0.1")
+	require.NoError(t, err)
+	cluster := harness.NewCluster(t, harness.ClusterOptions{Flags: []string{
+		"--listen", "tls://127.0.0.1:0", "--tls-cert", dir + "/broker.pem", "--tls-key", dir + "/broker-key.pem",
+	}})
 	prometheus := startScraper(t, cluster)
 	run := func(stdin, command string) (exitCode int) {
 		result, err := harness.Run(t.Context(), stdin, append(strings.Fields(command), "--brokers", cluster.BrokerList())...)

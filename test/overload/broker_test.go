@@ -47,7 +47,7 @@ type broker struct {
 }
 
 // startBroker starts a broker that may open descriptorLimit files.
-func startBroker(t *testing.T, descriptorLimit int) *broker {
+func startBroker(t *testing.T, descriptorLimit int, flags ...string) *broker {
 	binary, err := harness.Binary()
 	require.NoError(t, err)
 	b, dir := &broker{t: t, patience: patience, address: harness.NewAddr(t), metricsAddr: harness.NewAddr(t)}, t.TempDir()
@@ -55,7 +55,7 @@ func startBroker(t *testing.T, descriptorLimit int) *broker {
 		"sh", "-c", fmt.Sprintf(`ulimit -n %d && exec "$0" "$@"`, descriptorLimit),
 		binary, "serve", "--data-dir", filepath.Join(dir, "data"), "--listen", b.address, "--metrics-listen", b.metricsAddr,
 	}
-	b.Program, err = harness.StartProgram(t.Context(), filepath.Join(dir, "log"), command, nil, func(ctx context.Context) error {
+	b.Program, err = harness.StartProgram(t.Context(), filepath.Join(dir, "log"), append(command, flags...), nil, func(ctx context.Context) error {
 		_, err := harness.Get(ctx, "http://"+b.metricsAddr+"/readyz")
 		return err
 	})
