@@ -107,9 +107,9 @@ func (a *activeController) follow(brokers map[int32]Broker) error {
 }
 
 func (a *activeController) setBrokers(brokers map[int32]Broker) {
-	event := controller.BrokersChanged{Levels: levelsOf(brokers)}
+	event := controller.BrokersChanged{Levels: levelsOf(brokers), Racks: make(map[int32]string, len(brokers))}
 	for _, broker := range brokers {
-		event.Live = append(event.Live, broker.Member)
+		event.Live, event.Racks[broker.ID] = append(event.Live, broker.Member), broker.Rack
 	}
 	a.mu.Lock()
 	a.brokers = brokers

@@ -175,10 +175,12 @@ func (m *membership) publish(holder codec.Member, began time.Time) error {
 	}
 	last := m.view
 	sameMember := func(a, b Broker) bool { return a.Member == b.Member }
-	if last != nil && !m.topicsStale && m.policy.shown == last.Policy && m.topicCache.level == last.FeatureLevel && holder == last.Controller && maps.EqualFunc(brokers, last.Brokers, sameMember) {
+	directives := m.topicCache.changes.Directives
+	if last != nil && directives.Equal(last.Directives) && !m.topicsStale && m.policy.shown == last.Policy && m.topicCache.level == last.FeatureLevel && holder == last.Controller && maps.EqualFunc(brokers, last.Brokers, sameMember) {
 		return nil
 	}
 	m.view = &View{ClusterID: m.node.config.ClusterID, FeatureLevel: m.topicCache.level, ExpireOffsets: m.expireOffsets, Self: m.self, Controller: holder, Brokers: brokers, Policy: m.policy.shown}
+	m.view.Directives = directives
 	if last == nil || m.topicsStale {
 		m.view.Topics, m.view.Deleted = m.topicCache.catalog.Topics(), m.topicCache.catalog.Deleted(m.self.ID)
 	} else {

@@ -136,7 +136,7 @@ func (m *membership) register() error {
 		switch {
 		case errors.Is(err, ErrNoNode):
 			err = m.session.Commit([]tree.Op{{Kind: tree.CreateEphemeral, Path: path, Data: tree.Encode(tree.Registration{
-				ID: broker.ID, Addresses: broker.Addresses, PeerAddress: broker.PeerAddress, SessionMillis: m.session.Timeout().Milliseconds(),
+				ID: broker.ID, Addresses: broker.Addresses, PeerAddress: broker.PeerAddress, Rack: broker.Rack, SessionMillis: m.session.Timeout().Milliseconds(),
 				TLSListeners: broker.TLSListeners, PeerTLS: broker.PeerTLS,
 				Levels: tree.BrokerLevels{InUse: feature.Stated(m.node.config.DirLevel), Highest: feature.Highest},
 			})}})

@@ -104,7 +104,7 @@ func readBrokers(s Session) (map[int32]Broker, error) {
 		if err != nil {
 			return nil, err
 		}
-		brokers[r.ID] = Broker{Member: codec.Member{ID: r.ID, Epoch: node.Created}, Addresses: r.Addresses, TLSListeners: r.TLSListeners, PeerAddress: r.PeerAddress, PeerTLS: r.PeerTLS, Levels: r.Levels}
+		brokers[r.ID] = Broker{Member: codec.Member{ID: r.ID, Epoch: node.Created}, Addresses: r.Addresses, TLSListeners: r.TLSListeners, PeerAddress: r.PeerAddress, Rack: r.Rack, PeerTLS: r.PeerTLS, Levels: r.Levels}
 	}
 	return brokers, nil
 }

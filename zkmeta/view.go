@@ -10,6 +10,8 @@ import (
 // Broker is a registered broker.
 type Broker struct {
 	codec.Member
+	// Rack is empty unless the broker states one.
+	Rack string
 	// Addresses are advertised to clients, one per listener.
 	Addresses []string
 	// TLSListeners are the indexes of those with TLS.
@@ -40,6 +42,8 @@ type View struct {
 	Topics           map[string]*Topic
 	// Deleted are the topics whose files this broker must remove, and then report as Removed.
 	Deleted []codec.TopicID
+	// Directives say which brokers get no replicas.
+	Directives tree.Directives
 	// Policy has the users, ACLs and quotas. It keeps its pointer until it changes.
 	Policy *policy.Policy
 }

@@ -30,6 +30,7 @@ type Controller struct {
 	defaultReplicas int32
 	cluster         tree.Cluster
 	levels          map[int32]tree.BrokerLevels // of the live brokers
+	racks           map[int32]string            // of the live brokers
 	live            []codec.Member              // by id
 	topics          map[codec.TopicID]*topic    // deleted ones too
 	names           map[string]*topic
@@ -198,8 +199,9 @@ func (e BrokersChanged) applyTo(c *Controller) {
 	if slices.Equal(live, c.live) {
 		return
 	}
-	c.live = live
+	c.live, c.racks = live, e.Racks
 	c.noteLevels(e.Levels)
+	c.finishForgetting()
 	c.elections.due, c.moves.due = true, true
 	gone := func(m codec.Member) bool { return !c.isLive(m) }
 	for p := range c.allPartitions {

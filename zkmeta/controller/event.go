@@ -16,6 +16,8 @@ type BrokersChanged struct {
 	Live []codec.Member
 	// Levels has their feature levels, by id. A broker that is left out is at level 1.
 	Levels map[int32]tree.BrokerLevels
+	// Racks has theirs, by id. Step keeps the map.
+	Racks map[int32]string
 }
 
 // Reported brings leaders' reports. One Answer with this ID follows, with a

@@ -1,8 +1,6 @@
 package controller
 
 import (
-	"slices"
-
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/feature"
 	"github.com/echolog/echolog/internal/naming"
@@ -15,7 +13,7 @@ func (c *Controller) growInternalTopics() {
 	if c.level() < feature.Level2 {
 		return
 	}
-	wanted := min(usualReplicas, len(c.live))
+	wanted := min(usualReplicas, len(c.openBrokers()))
 	for _, name := range []string{naming.OffsetsTopic, naming.TransactionsTopic} {
 		t := c.names[name]
 		if t == nil {
@@ -30,17 +28,7 @@ func (c *Controller) growInternalTopics() {
 			if placer == nil {
 				placer = c.newPlacer(t)
 			}
-			c.setMove(p, placer.extendPlainly(s.Replicas, int32(wanted)), codec.DefaultRate)
+			c.setMove(p, placer.extend(s.Replicas, int32(wanted)), codec.DefaultRate)
 		}
 	}
-}
-
-func (pl *placer) extendPlainly(replicas []int32, count int32) []int32 {
-	replicas = slices.Clone(replicas)
-	for _, b := range pl.brokers {
-		if len(replicas) < int(count) && !slices.Contains(replicas, b.id) {
-			replicas = append(replicas, b.id)
-		}
-	}
-	return replicas
 }

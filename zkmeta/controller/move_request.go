@@ -93,6 +93,8 @@ func (c *Controller) checkTargets(p *partition, to []int32) error {
 			return errcode.Errorf(errcode.InvalidReplicas, "broker %d is named twice for %s: a broker holds one replica of a partition", id, p)
 		case down && !slices.Contains(s.Replicas, id) && !slices.Contains(s.Wanted(), id):
 			return errcode.Errorf(errcode.InvalidReplicas, `broker %d is unknown or down, so it cannot take %s: start it, or pick one that "echolog cluster status" lists`, id, p)
+		case c.directives().Bars(id) && !slices.Contains(from, id) && !slices.Contains(s.Wanted(), id):
+			return c.checkOpen(id)
 		case down && len(to) < len(from):
 			return errcode.Errorf(errcode.InvalidReplicas, "%s would keep its replica on broker %d, which is down, and give up others: start that broker, or leave it out", p, id)
 		}

@@ -36,6 +36,8 @@ func (e Requested) applyTo(c *Controller) {
 		}
 	case r.Move != nil:
 		answer.Err = c.requestMoves(*r.Move)
+	case r.Directive != nil:
+		answer.Reply.Forget, answer.Err = c.changeDirectives(*r.Directive)
 	case r.Removed != nil:
 		c.noteRemoved(*r.Removed)
 	case r.Upgrade:
@@ -73,14 +75,17 @@ func (c *Controller) createTopic(r codec.CreateTopicRequest) (codec.TopicMetadat
 		return t.snapshot().Metadata(), nil
 	}
 	partitions, replicas := cmp.Or(r.Partitions, 1), cmp.Or(r.Replicas, c.defaultReplicas)
-	if err := cmp.Or(c.checkIdentity(r), c.checkPartitions(r.Name, 0, partitions), c.checkReplicas(replicas)); err != nil {
+	if len(r.Assignment) > 0 {
+		partitions, replicas = int32(len(r.Assignment)), int32(len(r.Assignment[0]))
+	}
+	if err := cmp.Or(c.checkIdentity(r), c.checkPartitions(r.Name, 0, partitions), c.checkAssignment(r.Assignment, partitions, replicas), c.checkReplicas(replicas)); err != nil {
 		return codec.TopicMetadata{}, err
 	}
 	values, err := c.changeSettings(settings.Defaults(replicas), replicas, r.Settings, nil, r.Configs)
 	if err != nil {
 		return codec.TopicMetadata{}, err
 	}
-	created := &tree.Topic{Name: r.Name, ID: r.ID, Settings: values, Partitions: c.newStates(nil, partitions, replicas, 0)}
+	created := &tree.Topic{Name: r.Name, ID: r.ID, Settings: values, Partitions: c.newStates(nil, partitions, replicas, 0, r.Assignment)}
 	if !r.ValidateOnly {
 		t := c.addTopic(tree.TopicRecord{ID: r.ID, Name: r.Name, Settings: values})
 		for _, state := range created.Partitions {
@@ -133,16 +138,24 @@ func (c *Controller) checkReplicas(replicas int32) error {
 	case int(replicas) > len(c.live):
 		return errcode.Errorf(errcode.InvalidReplicas, "%d replicas need %d brokers, and the cluster has %d running: start more brokers, or ask for fewer replicas",
 			replicas, replicas, len(c.live))
+	case int(replicas) > len(c.openBrokers()):
+		return errcode.Errorf(errcode.InvalidReplicas, `%d replicas need %d brokers, and only %d are not drained: start more brokers, ask for fewer replicas, or see "echolog cluster drain --undo"`,
+			replicas, replicas, len(c.openBrokers()))
 	}
 	return nil
 }
 
 // newStates places new partitions. They need no election, since every log holds an empty checkpoint.
-func (c *Controller) newStates(t *topic, count, replicas, leaderEpoch int32) []tree.PartitionState {
+func (c *Controller) newStates(t *topic, count, replicas, leaderEpoch int32, assignment [][]int32) []tree.PartitionState {
 	placer := c.newPlacer(t)
 	states := make([]tree.PartitionState, count)
 	for i := range states {
-		assigned := placer.place(replicas)
+		var assigned []int32
+		if len(assignment) > 0 {
+			assigned = slices.Clone(assignment[i])
+		} else {
+			assigned = placer.place(replicas)
+		}
 		isr := c.liveReplicas(assigned)
 		states[i] = tree.PartitionState{Replicas: assigned, Leader: isr[0], LeaderEpoch: leaderEpoch, ISR: isr, Elected: emptyLog}
 	}
@@ -171,10 +184,10 @@ func (c *Controller) alterTopic(r codec.AlterTopicRequest) (codec.TopicMetadata,
 	}
 	if wanted != current {
 		leaderEpoch, err := t.firstEpoch()
-		if err := cmp.Or(c.checkPartitions(r.Name, current, wanted), err, c.checkReplicas(replicas)); err != nil {
+		if err := cmp.Or(c.checkPartitions(r.Name, current, wanted), err, c.checkAssignment(r.Assignment, wanted-current, replicas), c.checkReplicas(replicas)); err != nil {
 			return codec.TopicMetadata{}, err
 		}
-		altered.Partitions = append(altered.Partitions, c.newStates(t, wanted-current, replicas, leaderEpoch)...)
+		altered.Partitions = append(altered.Partitions, c.newStates(t, wanted-current, replicas, leaderEpoch, r.Assignment)...)
 	}
 	if r.ValidateOnly {
 		return altered.Metadata(), nil

@@ -43,7 +43,7 @@ func PlanUpgrade(level feature.Level, live map[int32]tree.BrokerLevels, hasTrans
 		obstacles = append(obstacles, fmt.Sprintf("broker %d runs a release that ends at that level, so upgrade it", id))
 	}
 	for _, id := range slices.Sorted(maps.Keys(down)) {
-		obstacles = append(obstacles, fmt.Sprintf("broker %d holds replicas and is down, so start it (on an empty directory, if its disk is lost)", id))
+		obstacles = append(obstacles, fmt.Sprintf(`broker %d holds replicas and is down, so start it (on an empty directory, if its disk is lost) or run "echolog cluster forget %d --drop-replicas"`, id, id))
 	}
 	if hasTransactionsTopic && !naming.IsInternalAt(level, naming.TransactionsTopic) {
 		obstacles = append(obstacles, fmt.Sprintf("transactions need the name of topic %s, so copy what you need from it, and delete it", naming.TransactionsTopic))

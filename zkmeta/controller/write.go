@@ -29,6 +29,7 @@ type writeQueue struct {
 	inventories []string
 	producerIDs bool
 	level       bool
+	directives  bool
 
 	begun, finished            uint64      // counts of rounds
 	unsent                     [][]tree.Op // the rest of the round in progress
@@ -71,7 +72,7 @@ func (q *writeQueue) enqueue(pg *page) {
 }
 
 func (q *writeQueue) dirty() bool {
-	return len(q.topics)+len(q.pages)+len(q.garbage)+len(q.inventories) > 0 || q.producerIDs || q.level
+	return len(q.topics)+len(q.pages)+len(q.garbage)+len(q.inventories) > 0 || q.producerIDs || q.level || q.directives
 }
 
 // coveringRound returns the round at whose end the store holds all changes so far.
@@ -146,6 +147,9 @@ func (c *Controller) encodeRound() [][]tree.Op {
 	r := round{queue: q}
 	if q.level {
 		r.addLevel(c.cluster)
+	}
+	if q.directives {
+		r.addDirectives()
 	}
 	for _, t := range q.topics {
 		if c.topics[t.record.ID] != t {

@@ -128,6 +128,7 @@ type Registration struct {
 	ID          int32    `json:"id"`
 	Addresses   []string `json:"addresses"`
 	PeerAddress string   `json:"peer_address"`
+	Rack        string   `json:"rack,omitempty"`
 	// TLSListeners are indexes into Addresses. The first release ignores it and PeerTLS.
 	TLSListeners []int `json:"tls_listeners,omitempty"`
 	PeerTLS      bool  `json:"peer_tls,omitempty"`
@@ -213,6 +214,8 @@ type Changes struct {
 	// FeatureLevel repeats the Cluster's, so that brokers learn of a raise at once.
 	// One that lacks the new level stops at its next read.
 	FeatureLevel feature.Level `json:"feature_level,omitempty"`
+	// Directives are here since they are small, and every broker needs them at once.
+	Directives Directives `json:"directives,omitzero"`
 }
 
 const (
