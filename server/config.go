@@ -20,6 +20,7 @@ const (
 	defaultMemoryBytes      = 192 << 20
 	minMemoryBytes          = 12 << 20
 	defaultScrubRate        = 8 << 20
+	defaultMoveRate         = 32 << 20
 	defaultCacheWindowBytes = 2 << 30
 )
 
@@ -81,6 +82,9 @@ type Config struct {
 	// ScrubRate is how many bytes per second are read in the background, to find damage
 	// in data that nobody reads. The default is 8 MiB; below 0 turns the scrub off.
 	ScrubRate int64
+	// MoveRate is how many bytes per second a broker sends, or is sent, for moves of replicas
+	// that name no rate. The default is 32 MiB; below 0 leaves them unpaced.
+	MoveRate int64
 
 	// OffsetsRetention is how long a group's committed offsets are kept once it has stopped using them;
 	// below 0 keeps them for ever. The default is 7 days, but for ever in a cluster that the first
@@ -130,6 +134,7 @@ func (c Config) withDefaults() (Config, error) {
 	c.MemoryBytes = cmp.Or(c.MemoryBytes, defaultMemoryBytes)
 	c.CacheWindowBytes = cmp.Or(c.CacheWindowBytes, defaultCacheWindowBytes)
 	c.ScrubRate = cmp.Or(c.ScrubRate, defaultScrubRate)
+	c.MoveRate = cmp.Or(c.MoveRate, defaultMoveRate)
 	c.ConsumerSessionTimeout = cmp.Or(c.ConsumerSessionTimeout, group.DefaultSessionTimeout)
 	c.ConsumerHeartbeatInterval = cmp.Or(c.ConsumerHeartbeatInterval, group.DefaultHeartbeatInterval)
 	c.MaxTransactionTimeout = cmp.Or(c.MaxTransactionTimeout, transaction.DefaultMaxTimeout)

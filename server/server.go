@@ -168,7 +168,7 @@ func (s *Server) startBroker(ctx context.Context, dir *storage.Dir) (err error) 
 		DialPeer:    new(net.Dialer).DialContext,
 		JoinTimeout: s.config.joinTimeout(),
 		MaxLag:      s.config.ReplicaLag, Memory: s.config.brokerMemory(), Rebuild: s.config.RebuildMetadata, Logger: s.config.Logger,
-		ScrubRate: s.config.ScrubRate, Condition: s.examiner.condition,
+		ScrubRate: s.config.ScrubRate, MoveRate: s.config.MoveRate, Condition: s.examiner.condition,
 		OnSync: s.metrics.ObserveSync, OnCommit: s.metrics.ObserveCommit, OnStoreWrite: s.metrics.ObserveStoreWrite,
 	}
 	config.Self.TLSListeners, config.Self.PeerTLS = s.config.tlsListeners(), s.config.peersUseTLS()

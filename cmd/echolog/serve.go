@@ -75,7 +75,7 @@ func addServeFlags(flags *pflag.FlagSet) *serveOptions {
 	o := &serveOptions{
 		server: server.Config{
 			BrokerID: 1, SessionTimeout: 6 * time.Second, ReplicaLag: 10 * time.Second,
-			MemoryBytes: 192 << 20, CacheWindowBytes: 2 << 30, ScrubRate: 8 << 20,
+			MemoryBytes: 192 << 20, CacheWindowBytes: 2 << 30, ScrubRate: 8 << 20, MoveRate: 32 << 20,
 			ConsumerSessionTimeout: 45 * time.Second, ConsumerHeartbeatInterval: 5 * time.Second,
 			MaxTransactionTimeout: 15 * time.Minute,
 		},
@@ -101,6 +101,8 @@ func addServeFlags(flags *pflag.FlagSet) *serveOptions {
 	flags.Var(atLeast(0, &c.MaxConnections), "max-connections", "most client connections; 0 takes it from the limit on open files")
 	flags.Var(optionalSizeFlag{&c.ScrubRate, "give bytes per second, such as 8MiB, or 0 for none"},
 		"scrub-rate", "bytes per second that are read in the background to find damage; 0 turns that off")
+	flags.Var(optionalSizeFlag{&c.MoveRate, "give bytes per second, such as 32MiB, or 0 for no limit"},
+		"move-rate", "bytes per second that a broker sends or receives for moves that name no rate; 0 is no limit")
 	flags.Var(durationFlag{&c.MaxTransactionTimeout}, "max-transaction-timeout", "the longest timeout that a producer may give its transactions")
 	flags.Var(retentionFlag{&c.OffsetsRetention}, "offsets-retention",
 		"how long committed offsets are kept once their group has stopped using them, or unlimited (default 7d, but unlimited in a cluster that is rebuilt or from the first release)")
