@@ -18,6 +18,9 @@ func (c Config) Check() error {
 	if err != nil {
 		return err
 	}
+	if _, err := c.loginConfig(); err != nil {
+		return err
+	}
 	s := &Server{config: c, keyring: keyring{logger: c.Logger}}
 	if err := s.checkListeners(); err != nil {
 		return err

@@ -51,6 +51,7 @@ func every(ctx context.Context, interval time.Duration, work func(context.Contex
 
 func (b *Broker) tick(context.Context) {
 	b.host.Tick()
+	b.history.NoteLease(b.Leased())
 	b.history.Tick(time.Now())
 	b.node.Load().SetDiskHung(b.DiskHang() != nil)
 	for _, p := range b.Cluster().Partitions {

@@ -94,6 +94,7 @@ func TestCheckFindsMistakesBesideARunningBroker(t *testing.T) {
 
 	sh.refused(2, "belongs to broker 1, not 2", "", "serve --check --broker-id 2 --data-dir", running.DataDir())
 	for config, cause := range map[string]string{
+		"require-auth: true\nadmin-password-file: missing.txt": "missing.txt",
 		"check: true":                            "unknown key",
 		"memory: 1MiB":                           "at least 12MiB",
 		"listen: 0.0.0.0:9092":                   "wildcard",
