@@ -38,6 +38,9 @@ type Config struct {
 	// ErrTimeout and the last cause. Waiting for records to be produced does not
 	// count. Zero is for ever.
 	Timeout time.Duration
+	// OnThrottle, if set, hears how long a quota makes the next produce or fetch wait. That
+	// wait does not count towards Timeout. It is called from several goroutines, and must not block.
+	OnThrottle func(wait time.Duration)
 
 	// TLS, if set, is used for every broker. Without a ServerName, each must have a certificate
 	// for the host that is dialled. A certificate in it logs the client in, unless it has a User or Token.
@@ -61,6 +64,8 @@ type Client struct {
 	tasks  sync.WaitGroup
 
 	directory directory
+	// throttles has the latest of each lane.
+	throttles [lanes]throttle
 
 	mu        sync.Mutex
 	conns     map[route]*conn
@@ -80,6 +85,7 @@ const (
 	laneControl lane = iota
 	laneProduce
 	laneFetch
+	lanes
 )
 
 // Dial contacts the cluster. If no address in config answers, it fails at once

@@ -43,7 +43,8 @@ type conn struct {
 	calls chan struct{}
 	wake  chan struct{}
 	// alive is set by any sign of life, and cleared by checkSilence.
-	alive atomic.Bool
+	alive    atomic.Bool
+	throttle throttle
 	// redial belongs to run until retryAt is set.
 	redial backoff
 

@@ -33,7 +33,7 @@ var (
 
 // greet agrees on a version, and checks that the broker is of our cluster.
 func (k *conn) greet(socket net.Conn) error {
-	request := codec.HelloRequest{MinVersion: codec.Version, MaxVersion: codec.Version, ClientID: k.client.config.ClientID, ProducerErrors: true}
+	request := codec.HelloRequest{MinVersion: codec.Version, MaxVersion: codec.Version, ClientID: k.client.config.ClientID, ProducerErrors: true, ThrottleTimes: true}
 	hello, err := ask[codec.HelloReply](socket, codec.TypeHello, request, dialTimeout)
 	if k.client.config.TLS == nil && (errors.Is(err, errHungUp) || errors.Is(err, errNotNative) || errors.Is(err, syscall.ECONNRESET)) {
 		return fmt.Errorf("%v (a tls:// listener needs TLS)", withoutAddress(err))
@@ -109,6 +109,12 @@ func (k *conn) readReplies(socket net.Conn) error {
 		if err != nil {
 			return err
 		}
+		if header.Type == codec.TypeThrottled {
+			if err := k.noteThrottled(reply); err != nil {
+				return err
+			}
+			continue
+		}
 		k.mu.Lock()
 		done := k.waiting[header.CorrelationID]
 		delete(k.waiting, header.CorrelationID)
@@ -154,7 +160,7 @@ func (r *watchedReader) checkSilence() error {
 	k.mu.Lock()
 	owed := len(k.waiting) > 0 || k.writing
 	k.mu.Unlock()
-	if k.alive.Swap(false) || !owed {
+	if k.alive.Swap(false) || !owed || k.throttle.holds(time.Now()) {
 		r.silent = 0
 		return nil
 	}

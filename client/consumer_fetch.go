@@ -136,6 +136,7 @@ func (k *Consumer) followSubscription(topic *consumedTopic, view *topicView) {
 
 // route returns p's leader if p can be fetched now, and otherwise notes why not.
 func (k *Consumer) route(p *consumedPartition, topic *consumedTopic, view *topicView, now time.Time) (leader, bool) {
+	k.client.throttles[laneFetch].excuse(&p.patience, now)
 	if err := p.check(k.client.config.Timeout, now); err != nil {
 		k.fail(p, err, now)
 		return leader{}, false

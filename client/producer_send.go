@@ -116,6 +116,7 @@ func (p *Producer) advance(part *producedPartition, view *topicView, now time.Ti
 	if part.inFlight == 0 && part.cause == nil && p.config.Linger > 0 {
 		part.since = now // Lingering is not a lack of progress.
 	}
+	p.client.throttles[laneProduce].excuse(&part.patience, now)
 	if err := part.check(p.client.config.Timeout, now); err != nil {
 		p.abort(part, err)
 		return false

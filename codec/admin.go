@@ -16,6 +16,8 @@ type HelloRequest struct {
 	// ProducerErrors asks for errcode.UnknownProducer and errcode.ForgottenProducer.
 	// Without it, both come as errcode.OutOfOrderSequence.
 	ProducerErrors bool `json:"producer_errors,omitempty"`
+	// ThrottleTimes asks for frames of TypeThrottled.
+	ThrottleTimes bool `json:"throttle_times,omitempty"`
 }
 
 // HelloReply gives the version that all later frames carry.

@@ -76,7 +76,7 @@ func (c *connection) config(cmd *cobra.Command) (config client.Config, err error
 	if c.names == "" {
 		settings.Brokers = cmp.Or(settings.Brokers, defaultBrokerAddress)
 	}
-	config = client.Config{ClientID: "echolog-" + cmd.Name(), Timeout: c.timeout}
+	config = client.Config{ClientID: "echolog-" + cmd.Name(), Timeout: c.timeout, OnThrottle: noteThrottleOnce(cmd)}
 	if config.Brokers, err = settings.addresses(c.names); err != nil {
 		return config, err
 	}

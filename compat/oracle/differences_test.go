@@ -33,10 +33,11 @@ var differences = []difference{
 		reason:  "reads and trims go on, and writing resumes once there is room",
 	},
 	{
-		subject: "Fast producers",
-		kafka:   "throttles by quota",
-		here:    "stops reading their sockets, also with `acks=0`. Throttle time is always 0",
-		reason:  "not every client obeys a throttle",
+		subject: "Quotas",
+		kafka:   "also has them by address, on request time and on topic changes. A throttled fetch comes back empty",
+		here:    "[on bytes and connections](quotas.md), by user and client id. A throttled fetch waits",
+		reason:  "shares of memory and of processor time hold back the rest, with nothing to set",
+		signs:   []*sign{shows("AlterClientQuotas", "a share of request time", code, "NONE", "INVALID_REQUEST")},
 	},
 	{
 		subject: "Timeouts in requests",

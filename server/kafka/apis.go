@@ -57,7 +57,7 @@ func init() { // The table refers to apiVersions, which reads the table.
 		{kmsg.ListPartitionReassignments, 0, 0, answer((*call).listReassignments)},
 		{kmsg.DescribeTopicPartitions, 0, 0, answer((*call).describeTopicPartitions)},
 	}
-	apis = slices.Concat(apis, groupAPIs, loginAPIs, configAPIs, transactionAPIs)
+	apis = slices.Concat(apis, groupAPIs, loginAPIs, quotaAPIs, configAPIs, transactionAPIs)
 	slices.SortFunc(apis, func(a, b api) int { return cmp.Compare(a.key, b.key) })
 	wordBoundary := regexp.MustCompile(`([a-z])([A-Z])`)
 	for _, a := range apis {

@@ -32,7 +32,7 @@ type fetchReply struct {
 func (f *fetchReply) send() {
 	r := f.call.request
 	f.out = beginReply(r.Reply, f.header.correlationID, f.request.IsFlexible())
-	f.out.int32(0) // Throttle time.
+	f.out.int32(int32(f.ConsumeThrottle().Milliseconds()))
 	if f.request.Version >= 7 {
 		f.out.int16(f.code(forRead, f.err))
 		f.out.int32(f.sessionID)

@@ -368,6 +368,28 @@ var layouts = map[kmsg.Key]layout{
 			),
 		),
 	),
+	kmsg.DescribeClientQuotas: fields(
+		rows( // Components
+			text, // EntityType
+			i8,   // MatchType
+			text, // Match
+		),
+		i8, // Strict
+	),
+	kmsg.AlterClientQuotas: fields(
+		rows( // Entries
+			rows( // Entity
+				text, // Type
+				text, // Name
+			),
+			rows( // Ops
+				text, // Key
+				i64,  // Value
+				i8,   // Remove
+			),
+		),
+		i8, // ValidateOnly
+	),
 	kmsg.DescribeUserSCRAMCredentials: fields(
 		rows( // Users
 			text, // Name

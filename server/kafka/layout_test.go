@@ -142,6 +142,8 @@ func vary(value reflect.Value, steps int) {
 		vary(value.Field(0), steps)
 	case reflect.Uint8:
 		value.SetUint(uint64(steps))
+	case reflect.Float64:
+		value.SetFloat(float64(steps))
 	default:
 		value.SetInt(value.Int() ^ int64(steps))
 	}
@@ -149,7 +151,7 @@ func vary(value reflect.Value, steps int) {
 
 func (g *layoutGenerator) word(kind reflect.Type) string {
 	switch kind.Kind() {
-	case reflect.Bool, reflect.Int8, reflect.Int16, reflect.Int32, reflect.Int64:
+	case reflect.Bool, reflect.Int8, reflect.Int16, reflect.Int32, reflect.Int64, reflect.Float64:
 		return fmt.Sprintf("i%d", 8*kind.Size())
 	case reflect.Array:
 		return fmt.Sprintf("fixed(%d)", kind.Size())

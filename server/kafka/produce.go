@@ -86,6 +86,7 @@ func (h *handler) produce(r *reactor.Request, header header, in reader) {
 	if len(p.transactionalID) > 0 {
 		p.refusal = cmp.Or(p.session.AuthorizeClaim(p.transactionalID), checkTransactions(p.session))
 	}
+	p.refusal = cmp.Or(p.refusal, p.session.ChargeProduce(len(r.Frame.B), codec.Acks(p.acks)))
 	p.pending.Store(int32(len(p.parts)) + 1)
 	parts := p.parts
 	p.session.GatherBatches()

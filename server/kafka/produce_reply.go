@@ -27,7 +27,7 @@ func (p *production) appendReply(dst []byte) []byte {
 		parts = parts[topic.parts:]
 	}
 	if version >= 1 {
-		out.int32(0) // Throttle time.
+		out.int32(int32(p.session.ProduceThrottle().Milliseconds()))
 	}
 	leaders.appendEndpoints(&out)
 	return out.finish(0)

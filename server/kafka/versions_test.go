@@ -32,6 +32,7 @@ func TestEveryAdvertisedVersionWorks(t *testing.T) {
 	maps.Copy(scenarios, configScenarios)
 	maps.Copy(scenarios, transactionScenarios)
 	maps.Copy(scenarios, loginScenarios)
+	maps.Copy(scenarios, quotaScenarios)
 	b := startBroker(t, server.Config{AdminPasswordFile: adminPasswordFile(t)})
 	advertised := ask[*kmsg.ApiVersionsResponse](b.dial(t), &kmsg.ApiVersionsRequest{}).ApiKeys
 	require.Len(t, advertised, len(scenarios))

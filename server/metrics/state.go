@@ -46,6 +46,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	s.replicas()
 	s.groups()
 	s.transactions()
+	s.quotas()
 	s.access()
 	s.disk()
 	s.tls()
@@ -84,7 +85,7 @@ func label(number int32) string { return strconv.Itoa(int(number)) }
 
 var (
 	connections        = gauge("echolog_connections", "Open client connections.")
-	parkedConnections  = gauge("echolog_connections_parked", "Client connections that are not read, because they are over their share of memory or of processor time.")
+	parkedConnections  = gauge("echolog_connections_parked", "Client connections that are not read, because they are over a quota, or their share of memory or of processor time.")
 	refusedConnections = counter("echolog_connections_refused_total", "Connections refused at max-connections.")
 	stalledConnections = counter("echolog_connections_stalled_total", "Connections closed because a frame or reply stopped moving.")
 	requestsInFlight   = gauge("echolog_requests_in_flight", "Requests read and not yet answered.")

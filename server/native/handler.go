@@ -30,8 +30,8 @@ type handler struct {
 	session *session.Session
 	// version is what the hello agreed on, and 0 before it.
 	version uint8
-	// producerErrors is from the hello. Partitions' writers read it.
-	producerErrors atomic.Bool
+	// These are from the hello. Partitions' writers read them.
+	producerErrors, throttleTimes atomic.Bool
 }
 
 // NewHandler returns the handler of one connection.
@@ -81,6 +81,9 @@ var productions = sync.Pool{New: func() any { return new(production) }}
 func (e exchange) produce(request codec.ProduceRequest, err error) {
 	p := productions.Get().(*production)
 	*p = production{exchange: e, acks: request.Acks}
+	if err == nil {
+		err = e.session.ChargeProduce(len(e.body), request.Acks)
+	}
 	if err != nil {
 		p.Acknowledge(codec.NoOffset, err)
 		return
@@ -99,6 +102,7 @@ func (p *production) Acknowledge(baseOffset int64, err error) {
 	if p.acks != codec.AcksNone || err != nil {
 		p.setReply(codec.AppendProduceReply(p.beginFrame(), baseOffset, err))
 	}
+	p.tellOfThrottle(p.session.ProduceThrottle())
 	p.session.Observe("produce", err, p.request.Received)
 	*p = production{}
 	productions.Put(p)
@@ -118,6 +122,7 @@ func (e exchange) hello() {
 		return
 	}
 	e.producerErrors.Store(hello.ProducerErrors)
+	e.throttleTimes.Store(hello.ThrottleTimes)
 	e.session.SetClientID([]byte(hello.ClientID))
 	reply := codec.HelloReply{Version: e.version}
 	reply.ClusterID, reply.BrokerID = e.session.Identity()
@@ -156,6 +161,15 @@ func (e exchange) setReply(frame []byte) {
 	}
 	codec.EndFrame(frame, payloadBytes)
 	e.request.Reply = frame
+}
+
+// tellOfThrottle puts a notice before the reply, or in the place of one that is not sent.
+func (e exchange) tellOfThrottle(wait time.Duration) {
+	if wait >= time.Millisecond && e.throttleTimes.Load() {
+		notice := codec.AppendJSON(codec.BeginFrame(nil, codec.TypeThrottled, e.header.CorrelationID), codec.Throttled{Millis: wait.Milliseconds()})
+		codec.EndFrame(notice, 0)
+		e.request.Reply = append(notice, e.request.Reply...)
+	}
 }
 
 // finish answers on the event loop.

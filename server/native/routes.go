@@ -37,6 +37,9 @@ var routes = map[codec.Type]route{
 	codec.TypeSetUser:    overJSON("set_user", (*session.Call).SetUser),
 	codec.TypeDeleteUser: overJSON("delete_user", (*session.Call).DeleteUser),
 
+	codec.TypeListQuotas:  overJSON("list_quotas", (*session.Call).ListQuotas),
+	codec.TypeChangeQuota: overJSON("change_quota", (*session.Call).ChangeQuota),
+
 	codec.TypeFindCoordinator: overJSON("find_coordinator", (*session.Call).FindCoordinator),
 	codec.TypeJoinGroup:       overJSON("join_group", (*session.Call).JoinGroup),
 	codec.TypeSyncGroup:       overJSON("sync_group", (*session.Call).SyncGroup),
@@ -93,6 +96,9 @@ func (e exchange) serve(route route, call *session.Call) {
 			reply = e.beginReply(err)
 		}
 		e.setReply(reply)
+		if len(e.request.Payload) > 0 {
+			e.tellOfThrottle(e.session.ConsumeThrottle())
+		}
 		return cap(reply)
 	})
 	if !served {

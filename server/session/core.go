@@ -20,6 +20,7 @@ import (
 	"github.com/echolog/echolog/internal/settings"
 	"github.com/echolog/echolog/server/broker"
 	"github.com/echolog/echolog/server/group"
+	"github.com/echolog/echolog/server/quota"
 	"github.com/echolog/echolog/server/transaction"
 )
 
@@ -49,6 +50,7 @@ type Core struct {
 	logins   logins
 	mirrors  mirrors
 	audit    audit
+	quotas   quota.Ledger
 
 	decoded *buffer.Budget
 	// waitingBytes is the part of decoded that is held by fetch sessions, and by fetches which may wait.
@@ -90,12 +92,13 @@ type Stats struct {
 	SlowedBatches int64
 	// PolledFetches counts those that were answered at once, for want of memory to wait in.
 	PolledFetches int64
+	Quotas        quota.Stats
 }
 
 // Stats may be called from any goroutine.
 func (c *Core) Stats() Stats {
 	return Stats{
-		DecodedBytes: c.decoded.UsedBytes(), Panics: c.panics.Load(),
+		DecodedBytes: c.decoded.UsedBytes(), Panics: c.panics.Load(), Quotas: c.quotas.Stats(),
 		SlowedBatches: c.slowedBatches.Load(), PolledFetches: c.polledFetches.Load(),
 	}
 }

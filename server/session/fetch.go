@@ -1,7 +1,6 @@
 package session
 
 import (
-	"slices"
 	"time"
 
 	"github.com/echolog/echolog/codec"
@@ -18,10 +17,11 @@ func (c *Call) Fetch(request codec.FetchRequest) (partitions []codec.Fetched, er
 		return nil, err
 	}
 	decidedBy := c.Policy()
-	c.fetch(request.MaxWaitMillis, func(waitMillis int32) (news bool) {
-		request.MaxWaitMillis = waitMillis
+	c.fetch(&request, func(found *findings) {
 		partitions, c.releaseFetched = c.core.config.Broker.FetchWithin(c.ctx, c.replies, request, c.Session)
-		return slices.ContainsFunc(partitions, hasNews)
+		for i := range partitions {
+			found.add(&partitions[i])
+		}
 	})
 	if c.Policy() != decidedBy {
 		for i := range partitions {
@@ -41,23 +41,37 @@ func (s *Session) withhold(ref PartitionRef, fetched *codec.Fetched) {
 	}
 }
 
-func hasNews(partition codec.Fetched) bool { return partition.Err != nil || len(partition.Batches) > 0 }
+// findings sums up the partitions of a fetch's reply.
+type findings struct {
+	news      bool
+	sizeBytes int
+}
 
-// fetch tells serve how much of waitMillis it may wait.
-func (c *Call) fetch(waitMillis int32, serve func(waitMillis int32) (news bool)) {
+func (f *findings) add(partition *codec.Fetched) {
+	f.news, f.sizeBytes = f.news || partition.Err != nil || len(partition.Batches) > 0, f.sizeBytes+partition.BatchBytes()
+}
+
+// fetch lowers how long request may wait and how much it may take, and then calls serve.
+func (c *Call) fetch(request *codec.FetchRequest, serve func(*findings)) {
 	c.Release()
 	// Fetches that may wait take at most three quarters of the memory for decoded
 	// requests. Past that the wait moves to the socket, where it holds nothing.
 	var pause time.Duration
-	if waitMillis > 0 && c.decodedBytes > 0 {
-		if c.core.waitingBytes.Add(c.decodedBytes) <= c.core.config.DecodedBytes*3/4 {
+	mayWait := true
+	if c.decodedBytes > 0 && (request.MaxWaitMillis > 0 || c.throttle.rated.Load() != nil) {
+		if mayWait = c.core.waitingBytes.Add(c.decodedBytes) <= c.core.config.DecodedBytes*3/4; mayWait {
 			defer c.core.waitingBytes.Add(-c.decodedBytes)
 		} else {
 			c.core.waitingBytes.Add(-c.decodedBytes)
-			pause, waitMillis = min(time.Duration(waitMillis)*time.Millisecond, maxPollPause), 0
+			pause, request.MaxWaitMillis = min(time.Duration(request.MaxWaitMillis)*time.Millisecond, maxPollPause), 0
 		}
 	}
-	if news := serve(waitMillis); pause > 0 && !news {
+	var found findings
+	c.withinQuota(request, mayWait, func() (sizeBytes int) {
+		serve(&found)
+		return found.sizeBytes
+	})
+	if pause > 0 && !found.news {
 		c.core.polledFetches.Add(1)
 		c.conn.PauseReading()
 		time.AfterFunc(pause, c.conn.ResumeReading)

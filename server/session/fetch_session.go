@@ -2,7 +2,6 @@ package session
 
 import (
 	"context"
-	"slices"
 	"sync"
 
 	"github.com/echolog/echolog/codec"
@@ -113,10 +112,11 @@ func (c *Call) FetchNews(f *FetchSession, request codec.FetchRequest) (news []Ne
 		return nil, false
 	}
 	decidedBy := c.Policy()
-	c.fetch(request.MaxWaitMillis, func(waitMillis int32) bool {
-		request.MaxWaitMillis = waitMillis
+	c.fetch(&request, func(found *findings) {
 		news, c.releaseFetched = f.cursors.Fetch(c.ctx, c.replies, request)
-		return slices.ContainsFunc(news, func(n News) bool { return hasNews(n.Fetched) })
+		for i := range news {
+			found.add(&news[i].Fetched)
+		}
 	})
 	if c.Policy() != decidedBy {
 		for i := range news {

@@ -73,6 +73,7 @@ type Session struct {
 	calls     atomic.Int32
 	inflation inflation
 	verifier  verifier
+	throttle  throttle
 	standing  standing
 }
 

@@ -66,10 +66,12 @@ func (s *Session) logInByCertificate() {
 
 // AdmitRequest is called on the event loop before each request but a greeting or a login. After an error, close the connection.
 func (s *Session) AdmitRequest() error {
-	if s.standing.serving.Load() {
-		return nil
+	if !s.standing.serving.Load() {
+		if err := s.admitFirstRequest(); err != nil {
+			return err
+		}
 	}
-	return s.admitFirstRequest()
+	return s.applyQuotas()
 }
 
 func (s *Session) admitFirstRequest() error {
