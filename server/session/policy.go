@@ -65,11 +65,14 @@ func (c *Call) ChangePolicy(change codec.PolicyChange) (codec.PolicyOutcome, err
 // auditPolicy goes by the outcome, which a change lacks unless it came as far as its write.
 func (c *Call) auditPolicy(change codec.PolicyChange, outcome codec.PolicyOutcome, err error) {
 	for i, refusal := range outcome.Users {
-		user, action := change.Users[i], "set password"
-		if user.Delete {
+		user, action := change.Users[i], "remove credential"
+		switch {
+		case user.MustBeNew:
+			action = "create user"
+		case len(user.Set) > 0:
+			action = "set password"
+		case user.Delete:
 			action = "delete user"
-		} else if len(user.Set) == 0 {
-			action = "remove credential"
 		}
 		c.auditChange(AuditPolicy, action, cmp.Or(refusal, err), slog.String("user", user.Name))
 	}
