@@ -30,7 +30,7 @@ func TestANewerFileIsReportedAsNewerAndLeftAlone(t *testing.T) {
 		kindProducers: {snapshotSuffix, 0}, kindSynced: {boundsName, 0}, kindStart: {boundsName, 2 * sectorBytes},
 		kindEdits: {".a", 0},
 	}
-	require.Len(t, places, len(sealFormats)-len(journalKinds)-2, "no log opens a ledger or the policy at its start, so those have their own tests")
+	require.Len(t, places, len(sealFormats)-len(journalKinds)-3, "no log opens a ledger, a placement or the policy at its start, so those have their own tests")
 	for k, place := range places {
 		t.Run(string(k), func(t *testing.T) {
 			f, _ := fuzzLog(t)
