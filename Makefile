@@ -12,14 +12,14 @@ TARGET ?= 0
 SATURATE ?= 10m
 ARCHITECTURES ?= amd64 arm64
 
-MODULES := . compat bench test/observability
+MODULES := . compat bench test/observability test/console
 LINT_VERSION := v2.15.0
 LINT := $(CURDIR)/.cache/golangci-lint-$(LINT_VERSION)/golangci-lint
 APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 APIDIFF := $(CURDIR)/.cache/apidiff-$(APIDIFF_VERSION)/apidiff
 
 .DEFAULT_GOAL := build
-.PHONY: dist dist-test cross vulncheck vulncheck-test runbooks build test lint demo sim mutants mutate cluster drill netns-drill failover saturate chaos compat compat-quick kafka-clients upgrade observability overload soak scaling bench fuzz compose-check up compose-drill down stand-ins zookeeper clean help
+.PHONY: dist dist-test cross vulncheck vulncheck-test runbooks build test lint demo sim mutants mutate cluster drill netns-drill failover saturate chaos compat compat-quick kafka-clients upgrade observability console console-screenshot overload soak scaling bench fuzz compose-check up compose-drill down stand-ins zookeeper browser clean help
 
 build: ## Build bin/echolog
 	CGO_ENABLED=0 go build -trimpath -ldflags "$$(scripts/stamp.sh ldflags)" -o bin/echolog ./cmd/echolog
@@ -101,6 +101,15 @@ upgrade: zookeeper $(APIDIFF) ## Upgrade from the first release under load, and 
 observability: zookeeper ## Test metrics, alerts and the dashboard; needs prometheus and promtool
 	cd test/observability && go test -count=1 -timeout 15m ./...
 
+# -parallel 8: the tests mostly wait for the page's next refresh.
+console: zookeeper browser ## Check the console's types, and test it in Chromium; SCREENSHOTS=DIR saves each view
+	tsc -p internal/console
+	cd test/console && go test -count=1 -parallel 8 -timeout 10m . $(if $(SCREENSHOTS),-screenshots $(abspath $(SCREENSHOTS)))
+
+console-screenshot: zookeeper browser ## Make docs/console.png, while a mirror runs and a group moves over
+	cd test/console && go test -count=1 -run TestATour . -linger 20s -screenshots $(CURDIR)/.cache/screenshots
+	cp .cache/screenshots/overview.png docs/console.png
+
 overload: ## Overload a broker in every way, within a memory cap
 	go test -tags overload -count=1 -v -timeout 10m -skip TestSoak ./test/overload
 
@@ -135,6 +144,9 @@ stand-ins: ## Build stand-in images, where no image can be pulled
 
 zookeeper: ## Install ZooKeeper, unless it is there
 	@scripts/zookeeper.sh install
+
+browser: ## Install Chromium, a font for it, and the checker of JSDoc types
+	@scripts/apt-install.sh chromium fonts-inter node-typescript
 
 # Node's own packages bring an npm that conflicts with Debian's.
 kafka-clients: ## Install the clients that come from Debian, and the installers of the others

@@ -36,7 +36,8 @@ type Partition struct {
 	// Offline says why there is no leader.
 	Offline string
 	// MovingTo is set during a move, while Replicas may have both the old and the new ones.
-	MovingTo []int32
+	// Copying are the new ones that are not yet in sync.
+	MovingTo, Copying []int32
 
 	// Only DescribeTopic and DescribeTopics set the rest, which a leader alone knows. The numbers
 	// are otherwise -1. Records are readable from StartOffset up to
@@ -66,7 +67,8 @@ func newTopic(metadata *codec.TopicMetadata) Topic {
 	for index, p := range metadata.Partitions {
 		topic.Partitions = append(topic.Partitions, Partition{
 			Partition: int32(index), Leader: p.Leader, LeaderEpoch: p.LeaderEpoch,
-			Replicas: slices.Clone(p.Replicas), ISR: slices.Clone(p.ISR), Offline: p.Offline, MovingTo: slices.Clone(p.MovingTo),
+			Replicas: slices.Clone(p.Replicas), ISR: slices.Clone(p.ISR), Offline: p.Offline,
+			MovingTo: slices.Clone(p.MovingTo), Copying: slices.Clone(p.Copying),
 			StartOffset: -1, StableOffset: -1, HighWatermark: -1, EndOffset: -1, Bytes: -1,
 		})
 	}
