@@ -39,7 +39,7 @@ With --transaction, readers get every line or none. A bad line, a signal, or inp
 that outlasts --transaction-timeout aborts it. Readers of its partitions wait until
 it ends, which after a kill -9 is at that timeout.
 
-With --text, a byte order mark and the \r of each \r\n are dropped, and empty lines
+With --text, a byte order mark and the \r of each \r\n are dropped, and blank lines
 are skipped: use it for files from an editor or a spreadsheet.
 
 With --key-field, each line is a JSON object. It is stored as it is, and that field
@@ -62,7 +62,7 @@ left out. A record keeps its key, headers, timestamp and partition.`,
 	flags.Var(atLeast(0, &options.partition), "partition", "send every record to this partition (default by key, or spread)")
 	flags.Var(&options.separator, "key-separator", "what precedes the first TEXT of a line is its key; a line without it has none")
 	flags.StringVar(&options.keyField, "key-field", "", "each line is a JSON object, and the field of this `NAME` is its key")
-	flags.BoolVar(&options.asText, "text", false, "drop a byte order mark, the CR at the end of a line, and empty lines")
+	flags.BoolVar(&options.asText, "text", false, "drop a byte order mark, the CR at the end of a line, and blank lines")
 	flags.Var(&options.headers, "header", "a header for every record; may be repeated")
 	flags.BoolVar(&options.asJSON, "json", false, "read one JSON object per line")
 	flags.BoolVar(&options.repartition, "repartition", false, `with --json, ignore "partition" and place records by key`)

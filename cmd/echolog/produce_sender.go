@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -169,7 +170,7 @@ func (s *lineSender) sendLine(line []byte, at origin) error {
 	} else if s.asText {
 		line = trimTextLine(line)
 	}
-	if len(line) == 0 && (isJSON || s.asText) {
+	if (isJSON || s.asText) && len(bytes.TrimSpace(line)) == 0 {
 		return nil
 	}
 	record := &s.record

@@ -23,7 +23,7 @@ func TestAMissingSeparatorIsReported(t *testing.T) {
 func TestTextFilesLoseWhatEditorsAdd(t *testing.T) {
 	sh := newShell(t)
 	sh.ok("topic create prices")
-	const saved = "\uFEFFapple,1\r\n\r\npear, 2 \r\n"
+	const saved = "\uFEFFapple,1\r\n\r\n \r\npear, 2 \r\n"
 	sh.ok("produce prices --text --key-separator ,", sh.file("a.csv", saved), sh.file("b.csv", "\uFEFFfig,3"))
 	require.Equal(t, "[apple][1]\n[pear][ 2 ]\n[fig][3]\n", sh.ok("consume prices --format [%k][%s]"))
 
