@@ -59,6 +59,7 @@ func comparisons() []comparison {
 			{"consume from cold disk, to Kafka", "reader-behind", "cold consume", Throughput, "echolog", "kafka", 1},
 		},
 		transactionComparisons(),
+		moveComparisons(),
 		tlsComparisons(),
 		keyed("broker CPU per GB, %s, to Kafka", keyedLoads, ServerCPU, "", 0.6),
 		keyed("resident memory, %s, to Kafka", keyedLoads, PeakResident, "", 0.25),

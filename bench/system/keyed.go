@@ -27,6 +27,8 @@ type KeyedTopic struct {
 
 	server *Server
 	admin  *kadm.Client
+	// wanted has each partition's broker after the last Rotate.
+	wanted []int32
 }
 
 func (s *Server) newAdmin() (*kadm.Client, error) {

@@ -41,6 +41,7 @@ func sustainedPlan(results *report.Results) []*workload {
 		produceOverTLS(100, overTLS...),
 		consumeOverTLS(overTLS...),
 		sustainedRaw(system.EchoLog, system.CeilingDirect),
+		unpacedMove(system.Kafka3Moving, system.Kafka3MovingSync, system.EchoLog3),
 		// The largest topics come last, as a server takes long to get over one.
 		paced(1000, system.EchoLog3, system.EchoLog3InMemory),
 		keyedProduce(1000, every...),
@@ -90,6 +91,8 @@ func briefPlan(results *report.Results, extra []system.System) []*workload {
 		{name: "rebalance", shape: rebalanceShape, systems: echolog, run: rebalance},
 		{name: "commits", shape: commitsShape, systems: echolog, run: restartAfterCommits, once: true},
 
+		moveCeiling.on("move-ceiling", system.Ceiling),
+		pacedMove(system.EchoLog3),
 		{name: "checkpoint", shape: checkpointShape, systems: cluster, run: checkpointLatency},
 		{name: "zookeeper", shape: zooKeeperShape, systems: cluster, run: zooKeeperLoad},
 		{name: "failover-1", shape: failoverShape, systems: cluster, run: failover(1)},

@@ -31,9 +31,11 @@ type ledger struct {
 	begun, zombies, readByNative, readByKafka atomic.Int64
 }
 
+func (l *load) outputTopic() string { return l.Topic + "-output" }
+
 func startLedger(ctx context.Context, load *load) (*ledger, error) {
 	output, err := load.CreateTopic(ctx, client.TopicSpec{
-		Name: load.Topic + "-output", Partitions: outputPartitions, Replicas: brokers, Settings: map[string]string{"segment-bytes": "8KiB"},
+		Name: load.outputTopic(), Partitions: outputPartitions, Replicas: brokers, Settings: map[string]string{"segment-bytes": "8KiB"},
 	})
 	if err != nil {
 		return nil, err

@@ -39,8 +39,8 @@ type chaos struct {
 	cluster *harness.Cluster
 	disks   []*disk
 
-	rounds, acknowledged, rereads int
-	tallies                       map[string]*tally // by the fault's name
+	rounds, acknowledged, rereads, removals int
+	tallies                                 map[string]*tally // by the fault's name
 }
 
 func main() {
@@ -108,20 +108,23 @@ func (c *chaos) play(ctx context.Context, tour bool, duration time.Duration) err
 	}
 	if tour {
 		for some := range slices.Chunk(c.faults, faultsPerTour) {
-			if err := c.playRound(ctx, "one fault at a time", func(ctx context.Context, n *nemesis) error { return n.tour(ctx, some) }); err != nil {
+			if err := c.playRound(ctx, "one fault at a time", false, func(ctx context.Context, n *nemesis) error { return n.tour(ctx, some) }); err != nil {
 				return err
 			}
 		}
 	}
 	for end := time.Now().Add(duration); time.Now().Before(end); {
 		faultTime := min(roundTime, time.Until(end))
-		if err := c.playRound(ctx, "random faults", func(ctx context.Context, n *nemesis) error { return n.rage(ctx, faultTime) }); err != nil {
+		if err := c.playRound(ctx, "random faults", true, func(ctx context.Context, n *nemesis) error { return n.rage(ctx, faultTime) }); err != nil {
 			return err
 		}
 	}
 
-	fmt.Printf("\nChaos passed with seed %d: %v, %d rounds, %d records acknowledged, %d rereads from the start, no violation.\n",
-		c.seed, time.Since(began).Round(time.Second), c.rounds, c.acknowledged, c.rereads)
+	if tour && c.removals == 0 {
+		return errors.New("no move was seen to finish")
+	}
+	fmt.Printf("\nChaos passed with seed %d: %v, %d rounds, %d records acknowledged, %d rereads from the start, %d replicas moved away, no violation.\n",
+		c.seed, time.Since(began).Round(time.Second), c.rounds, c.acknowledged, c.rereads, c.removals)
 	fmt.Println("injected  fired  fault")
 	for _, f := range c.faults {
 		fmt.Printf("%8d %6d  %s\n", c.tallies[f.name].injected, c.tallies[f.name].fired, f.name)
@@ -130,7 +133,7 @@ func (c *chaos) play(ctx context.Context, tour bool, duration time.Duration) err
 }
 
 // playRound ends with every replica mended, so that the drill can compare their files.
-func (c *chaos) playRound(ctx context.Context, summary string, inject func(context.Context, *nemesis) error) error {
+func (c *chaos) playRound(ctx context.Context, summary string, moveCoordinators bool, inject func(context.Context, *nemesis) error) error {
 	c.rounds++
 	summary += ", from " + time.Now().Format(time.TimeOnly)
 	scenario := drill.NewScenario(fmt.Sprint("round-", c.rounds), summary, func(ctx context.Context, round *drill.Round) error {
@@ -144,7 +147,8 @@ func (c *chaos) playRound(ctx context.Context, summary string, inject func(conte
 			if err := l.awaitProgress(ctx, "before the faults"); err != nil {
 				return err
 			}
-			if err := inject(ctx, n); err != nil {
+			removals, err := n.whileMoving(ctx, moveCoordinators, func() error { return inject(ctx, n) })
+			if c.removals += removals; err != nil {
 				return err
 			}
 			return n.awaitMended(ctx)

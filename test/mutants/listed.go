@@ -2,8 +2,10 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/echolog/echolog/test/sim/runner"
@@ -149,7 +151,7 @@ var listed = []fault{
 
 func plantListed(scratch string, wanted *regexp.Regexp) error {
 	caught, missed := 0, 0
-	for _, f := range listed {
+	for _, f := range slices.Concat(listed, listedMoves) {
 		if !wanted.MatchString(f.name) {
 			continue
 		}
@@ -196,7 +198,10 @@ func (f fault) runTest(scratch string, edit runner.Edit) (string, error) {
 		return "", err
 	}
 	pkg, test, _ := strings.Cut(f.test, " ")
-	output, _ := exec.Command("go", "test", "-overlay", overlay, "-vet=off", "-failfast", "-run", test, pkg).CombinedOutput() // It is meant to fail.
+	command := exec.Command("go", "test", "-vet=off", "-failfast", "-run", test, pkg)
+	// A test that builds the binary gets the fault in that too.
+	command.Env = append(os.Environ(), "GOFLAGS="+os.Getenv("GOFLAGS")+" -overlay="+overlay)
+	output, _ := command.CombinedOutput() // It is meant to fail.
 	if !failedTest.Match(output) {
 		return "", fmt.Errorf("%s did not fail: %s", f.test, output)
 	}

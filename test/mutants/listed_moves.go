@@ -1,0 +1,40 @@
+package main
+
+var listedMoves = []fault{
+	{
+		"a move ends before its new replicas are in sync", "zkmeta/controller/move.go",
+		"ready, leaving := p.safeOnNewReplicas(), s.Removing()", "ready, leaving := s.Move.Phase != tree.Queued && len(p.stayingISR(s.Removing())) > 0, s.Removing()", "",
+	},
+	{
+		"a move leaves fewer holders than it found", "zkmeta/controller/move.go",
+		"max(int(s.Move.Holders), int(p.topic.record.Settings.MinISR))", "int(p.topic.record.Settings.MinISR)", "./zkmeta/controller TestAMoveWaitsWhileItWouldLeaveFewerHolders",
+	},
+	{
+		"a leader is moved off without a handover", "zkmeta/controller/move.go",
+		"		c.setPhase(p, tree.HandingOver)\n", "		c.revokeLeader(p, \"moving\")\n", "./zkmeta/controller TestALeaderThatIsMovedOffHandsOverFirst",
+	},
+	{
+		"nobody reads a log before its other copies go", "replica/vouch.go",
+		"case probe.Vouch == codec.VouchRead && !fresh:", "case !fresh && false:", "./test/cluster TestReplicasMove",
+	},
+	{
+		"a broker returns to a partition within a leader epoch", "zkmeta/controller/move.go",
+		" || !c.fenceFormer(p, added)", "", "./zkmeta/controller TestABrokerThatComesBackToAPartitionMeetsANewLeaderEpoch",
+	},
+	{
+		"a former replica keeps its log", "server/broker/former.go",
+		"(givenUp || moved) &&", "givenUp && moved &&", "",
+	},
+	{
+		"a rebuild ignores where a partition has moved", "zkmeta/controller/move_replicas.go",
+		"if later == nil ||", "if true || later == nil ||", "./zkmeta/controller TestAReplicaThatMissedItsRemovalDoesNotWinARebuild",
+	},
+	{
+		"a former replica forgets where its partition went", "replica/placement.go",
+		"return new(p.placement.stored)", "return nil", "./test/cluster TestARebuildFindsAPartitionThatMovedOffADeadBroker",
+	},
+	{
+		"a paced copy never gains on a busy log", "replica/rules/pace.go",
+		"float64(writtenBytes-p.writtenBytes)", "0", "./replica/rules TestACopyGainsOnTheLogAtItsRate",
+	},
+}
