@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/naming"
 )
 
 // OutOfRange says what a consumer does when a partition does not have the
@@ -50,6 +51,9 @@ type ConsumerConfig struct {
 	// aborted. Otherwise a partition is read only up to its oldest open
 	// transaction, and the records of aborted ones are left out.
 	Uncommitted bool
+	// Rack, if set, reads each partition from a replica in sync in the brokers' rack of
+	// that name, and from the leader while there is none. The records are the same.
+	Rack string
 }
 
 const (
@@ -66,7 +70,7 @@ func (c *ConsumerConfig) check() error {
 	case c.OutOfRange < OutOfRangeFail || c.OutOfRange > OutOfRangeEnd:
 		return fmt.Errorf("out-of-range policy %d is none of the OutOfRange constants", c.OutOfRange)
 	}
-	return nil
+	return naming.CheckRack(c.Rack)
 }
 
 // view returns a position as this consumer takes it.
@@ -121,7 +125,10 @@ type consumedPartition struct {
 	paused            bool
 
 	// fetch is the only request whose reply counts.
-	fetch *fetch
+	fetch  *fetch
+	source source
+	// leaderUntil follows a failure at a follower.
+	leaderUntil time.Time
 	// failing says that an error waits in the inbox.
 	failing bool
 	patience

@@ -25,7 +25,7 @@ const (
 	failureInterval = time.Second
 )
 
-// fetch is the one request in flight to a broker, for all that it leads.
+// fetch is the one request in flight to a broker, for all that is read there.
 type fetch struct {
 	address    string
 	partitions []*consumedPartition
@@ -38,6 +38,7 @@ type fetch struct {
 type wanted struct {
 	partition *consumedPartition
 	from      leader
+	source    source
 }
 
 // run keeps a fetch in flight to each leader while the inbox has room.
@@ -75,7 +76,7 @@ func (k *Consumer) run() {
 // schedule starts the fetches that are due, and returns when to look again.
 func (k *Consumer) schedule(fetching *sync.WaitGroup, now time.Time) (next time.Time) {
 	full := k.inbox.bytes >= k.config.BufferBytes
-	byAddress := map[string][]wanted{}
+	byAddress, racks := map[string][]wanted{}, k.racks()
 	for name, topic := range k.topics {
 		view := k.client.directory.view(name)
 		k.followSubscription(topic, view)
@@ -85,7 +86,8 @@ func (k *Consumer) schedule(fetching *sync.WaitGroup, now time.Time) (next time.
 				continue
 			}
 			if from, ok := k.route(p, topic, view, now); ok {
-				byAddress[from.address] = append(byAddress[from.address], wanted{p, from})
+				w := k.nearest(p, from, view, racks, now)
+				byAddress[w.from.address] = append(byAddress[w.from.address], w)
 			}
 			next = earliest(next, now.Add(maxBackoff))
 			if p.retryAt.After(now) {
@@ -182,11 +184,15 @@ func (k *Consumer) start(fetching *sync.WaitGroup, address string, all []wanted,
 	// A reply fills up partition by partition, so a fixed order would favour some.
 	rand.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
 	for _, w := range all {
-		w.partition.fetch = f
+		w.partition.fetch, w.partition.source = f, w.source
+		f.request.AnyReplica = f.request.AnyReplica || w.source != leadersRecords
 		f.partitions = append(f.partitions, w.partition)
 		f.request.Partitions = append(f.request.Partitions, codec.FetchPartition{
 			Partition: w.from.id, LeaderEpoch: w.from.epoch, Offset: w.partition.fetched.offset, MaxBytes: int32(shareBytes),
 		})
+		if w.source == leadersBounds {
+			f.request.Partitions[len(f.request.Partitions)-1].MaxBytes = 0
+		}
 		if w.partition.highWatermark == codec.NoOffset {
 			f.request.MaxWaitMillis = 0
 		}
@@ -219,6 +225,9 @@ func (k *Consumer) fetch(ctx context.Context, f *fetch) {
 		p.fetch = nil
 		switch {
 		case abandoned:
+		case p.source == followersRecords && (err != nil || results[i].Err != nil):
+			p.leaderUntil = now.Add(leaderTime) // Whatever is wrong is the leader's to say.
+			k.client.directory.suspect()
 		case err != nil:
 			k.refused(p, err, now)
 		default:
@@ -295,7 +304,9 @@ func (k *Consumer) receive(p *consumedPartition, result *fetchResult, reply *fet
 		if p.highWatermark == codec.NoOffset && len(result.batches) == 0 {
 			k.deliver(delivery{partition: p}) // A caller may be waiting to learn that it is at the end.
 		}
-		p.highWatermark = result.HighWatermark
+		if p.source != followersRecords || result.HighWatermark > p.highWatermark {
+			p.highWatermark = result.HighWatermark
+		}
 	}
 	if len(result.batches) > 0 {
 		p.fetched.offset = result.nextOffset
@@ -306,7 +317,7 @@ func (k *Consumer) receive(p *consumedPartition, result *fetchResult, reply *fet
 		k.leaveRange(p, result, now)
 	case result.Err != nil:
 		k.refused(p, fromLeader(result.Err), now)
-	case dry && p.fetched.offset < result.HighWatermark:
+	case dry && p.source != leadersBounds && p.fetched.offset < result.HighWatermark:
 		p.retryLater(errors.New("the leader has records that it does not send"), now)
 	default:
 		p.patience = patience{}

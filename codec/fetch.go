@@ -15,12 +15,20 @@ type FetchRequest struct {
 	// MaxBytes bounds the reply, except that its first batch is always whole.
 	MaxBytes   int32
 	Partitions []FetchPartition
-	// Uncommitted reads open and aborted transactions too. It travels as a last byte, which
-	// is left out if false. The first release refuses that byte, and has no transactions.
-	Uncommitted bool
+	// Uncommitted reads open and aborted transactions too. AnyReplica lets a follower answer, and
+	// makes a partition's MaxBytes of 0 ask only for its bounds. They travel as bits of a last byte,
+	// which is left out if 0. The first release refuses that byte, and has no transactions or racks.
+	Uncommitted, AnyReplica bool
+	// Rack is that of a reader who wants to be told which replica to read from. It is not sent.
+	Rack string
 	// Raw leaves markers and aborted batches in, for the reader to pass over. It is not sent.
 	Raw bool
 }
+
+const (
+	fetchUncommitted = 1 << iota
+	fetchAnyReplica
+)
 
 // FetchPartition is one partition of a FetchRequest.
 type FetchPartition struct {
@@ -38,8 +46,15 @@ func (m *FetchRequest) Append(dst []byte) []byte {
 		dst = appendInt32(appendPartitionID(dst, p.Partition), p.LeaderEpoch)
 		dst = appendInt32(appendInt64(dst, p.Offset), p.MaxBytes)
 	}
+	var flags byte
 	if m.Uncommitted {
-		dst = appendBool(dst, true)
+		flags |= fetchUncommitted
+	}
+	if m.AnyReplica {
+		flags |= fetchAnyReplica
+	}
+	if flags != 0 {
+		dst = append(dst, flags)
 	}
 	return dst
 }
@@ -56,8 +71,9 @@ func ParseFetchRequest(body []byte) (FetchRequest, error) {
 	for i := range m.Partitions {
 		m.Partitions[i] = FetchPartition{Partition: in.partitionID(), LeaderEpoch: in.Int32(), Offset: in.Int64(), MaxBytes: in.Int32()}
 	}
-	if in.Len() == 1 && body[len(body)-1] == 1 {
-		m.Uncommitted = in.Int8() == 1
+	if in.Len() == 1 && body[len(body)-1] != 0 && body[len(body)-1] <= fetchUncommitted|fetchAnyReplica {
+		flags := in.Int8()
+		m.Uncommitted, m.AnyReplica = flags&fetchUncommitted != 0, flags&fetchAnyReplica != 0
 	}
 	return m, in.finish("fetch request")
 }
@@ -73,6 +89,8 @@ type Fetched struct {
 	HighWatermark int64
 	// StableOffset is where the oldest open transaction begins, or else the high watermark. It is not sent.
 	StableOffset int64
+	// ReadFrom, unless 0, is the broker that a reader with a Rack is to ask instead. It is not sent.
+	ReadFrom int32
 	// Aborted has the aborted transactions of Batches, for a committed Raw read. It is not sent.
 	Aborted []AbortedRange
 	// Batches is whole batches, end to end, in one or more pieces that each

@@ -22,13 +22,13 @@ func wholeFetchReply(partitions []Fetched) []byte {
 func TestFetchRequestRoundTrip(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		want := rapid.Make[FetchRequest]().Draw(t, "request")
-		want.Raw = false // It is not sent.
+		want.Raw, want.Rack = false, "" // They are not sent.
 		body := want.Append(nil)
 		got, err := ParseFetchRequest(body)
 		require.NoError(t, err)
 		require.Equal(t, want, got)
 
-		want.Uncommitted = false // Its byte is optional.
+		want.Uncommitted, want.AnyReplica = false, false // Their byte is optional.
 		_, err = ParseFetchRequest(body[:rapid.IntRange(0, len(want.Append(nil))-1).Draw(t, "cut")])
 		require.ErrorIs(t, err, errcode.InvalidRequest)
 		_, err = ParseFetchRequest(append(body, 0))

@@ -52,6 +52,9 @@ type Pull struct {
 	// CopyMark is the PurgedOffset of the Restart that began this copy of the
 	// log, if that was in this leader epoch.
 	CopyMark int64
+	// HasReaders asks for an answer at each commit. It travels as a last byte, which is left out
+	// if false, and is only for PeerVersionChecked.
+	HasReaders bool
 }
 
 // Verdict is what a leader makes of a follower's log.
@@ -86,7 +89,10 @@ type Pulled struct {
 func (m *Pull) Append(dst []byte) []byte {
 	dst = appendInt32(appendMember(appendPartitionID(dst, m.Partition), m.Follower), m.LeaderEpoch)
 	dst = appendLogEnd(appendInt64(appendInt64(dst, m.Sequence), m.Round), m.From)
-	return appendInt64(appendInt64(dst, m.SyncedOffset), m.CopyMark)
+	if dst = appendInt64(appendInt64(dst, m.SyncedOffset), m.CopyMark); m.HasReaders {
+		dst = appendBool(dst, true)
+	}
+	return dst
 }
 
 // ParsePull reads a Pull's body.
@@ -96,6 +102,9 @@ func ParsePull(body []byte) (Pull, error) {
 		Partition: in.partitionID(), Follower: in.member(), LeaderEpoch: in.Int32(),
 		Sequence: in.Int64(), Round: in.Int64(), From: in.logEnd(),
 		SyncedOffset: in.Int64(), CopyMark: in.Int64(),
+	}
+	if in.Len() == 1 && body[len(body)-1] == 1 {
+		m.HasReaders = in.Bool()
 	}
 	return m, in.finish("pull")
 }

@@ -26,6 +26,8 @@ func (p *Partition) TakePull(leader int32) (codec.Pull, bool) {
 		return codec.Pull{}, false
 	}
 	pull := p.follower.Pull()
+	pull.HasReaders = p.hasReaders()
+	p.followerReads.announced = pull.HasReaders
 	if p.damaged() {
 		committedOffset := max(p.assignment.State.Elected.Offset, p.follower.Committed().Offset)
 		pull.SyncedOffset = min(pull.SyncedOffset, p.currentLog().SoundEnd(committedOffset))

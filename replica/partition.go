@@ -54,6 +54,7 @@ type Partition struct {
 	tail           tail
 	lastReadAt     time.Time
 	slowestReaders slowestReaders
+	followerReads  followerReads
 
 	// failure is why the log cannot be used. It ends if the log is opened, or reopened.
 	failure error
@@ -225,6 +226,7 @@ func (p *Partition) step(event rules.Event) {
 		p.apply(p.leader.Step(event))
 	case p.follower != nil:
 		p.apply(p.follower.Step(event))
+		p.wakeFollowerReaders()
 	}
 }
 

@@ -47,7 +47,7 @@ type span struct {
 	maxBytes    int
 }
 
-// Bounds are the offsets between which a leader serves readers.
+// Bounds are the offsets between which a replica serves readers.
 type Bounds struct {
 	StartOffset, HighWatermark int64
 	// StableOffset is where the oldest open transaction begins, within the other two.
@@ -93,8 +93,8 @@ type ReadRequest struct {
 	LeaderEpoch int32
 	Offset      int64
 	MaxBytes    int
-	// Uncommitted and Raw are as in codec.FetchRequest.
-	Uncommitted, Raw bool
+	// These are as in codec.FetchRequest.
+	Uncommitted, AnyReplica, Raw bool
 }
 
 // Read adds committed batches to into. It returns aborted ranges only for a
@@ -113,7 +113,9 @@ func (p *Partition) Read(request ReadRequest, into *Batches) (Bounds, []codec.Ab
 		judge := p.log.NewJudge()
 		err = p.readRecords(span{from: request.Offset, until: bounds.End(request.Uncommitted), maxBytes: request.MaxBytes}, into)
 		if errors.Is(err, errcode.OffsetOutOfRange) {
-			bounds, err = p.Readable(request.LeaderEpoch, request.Offset) // Retention overtook the read: give the new range.
+			p.mu.Lock()
+			bounds, err = p.readableFor(&request) // Retention overtook the read: give the new range.
+			p.mu.Unlock()
 		}
 		if err != nil {
 			return bounds, nil, err
@@ -127,7 +129,7 @@ func (p *Partition) Read(request ReadRequest, into *Batches) (Bounds, []codec.Ab
 func (p *Partition) readTail(request *ReadRequest, into *Batches) (bounds Bounds, complete bool, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	bounds, err = p.readable(request.LeaderEpoch, request.Offset)
+	bounds, err = p.readableFor(request)
 	wanted := span{from: request.Offset, until: bounds.End(request.Uncommitted), maxBytes: request.MaxBytes}
 	if err != nil || wanted.from >= wanted.until {
 		return bounds, true, err

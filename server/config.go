@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/echolog/echolog/internal/naming"
 	"github.com/echolog/echolog/server/broker"
 	"github.com/echolog/echolog/server/group"
 	"github.com/echolog/echolog/server/transaction"
@@ -61,6 +62,8 @@ type Config struct {
 	ZooKeeper string
 	// BrokerID is unique in a cluster. The default is 1.
 	BrokerID int32
+	// Rack names what may fail as one, such as a rack or a zone. Each partition's replicas are spread over racks.
+	Rack string
 	// PeerListen is for other brokers of a cluster. The default is 127.0.0.1:9093.
 	PeerListen string
 	// PeerAdvertise is what they are told to dial. The default is PeerListen.
@@ -152,6 +155,9 @@ func (c Config) withDefaults() (Config, error) {
 }
 
 func (c Config) check() error {
+	if err := naming.CheckRack(c.Rack); err != nil {
+		return fmt.Errorf("rack: %w", err)
+	}
 	switch {
 	case c.BrokerID < 0:
 		return fmt.Errorf("broker-id is %d; use a number above 0", c.BrokerID)

@@ -185,6 +185,11 @@ func FuzzNativeRequest(f *testing.F) {
 		codec.TypeTrim:            codec.TrimRequest{PartitionID: id, BeforeOffset: 1},
 		codec.TypeDescribeGroups:  codec.DescribeGroupsRequest{After: "a"},
 		codec.TypeUpgrade:         codec.UpgradeRequest{DryRun: true},
+		codec.TypeLoads:           codec.Empty{},
+		codec.TypePlan:            codec.PlanRequest{Moves: []codec.PartitionMove{{Topic: "orders", To: []int32{1}}}},
+		codec.TypeAlterMoves:      codec.AlterMovesRequest{Cancel: true},
+		codec.TypeUndrain:         codec.UndrainRequest{Broker: 1},
+		codec.TypeForget:          codec.ForgetRequest{Broker: 2},
 		codec.TypeRecover:         codec.RecoverRequest{Topic: "orders"},
 	} {
 		f.Add(uint16(kind), codec.AppendJSON(nil, request))

@@ -164,7 +164,7 @@ func (s *Server) listen() (err error) {
 func (s *Server) startBroker(ctx context.Context, dir *storage.Dir) (err error) {
 	config := broker.Config{
 		Dir:         dir,
-		Self:        zkmeta.Broker{Member: codec.Member{ID: s.config.BrokerID}, Addresses: s.addresses},
+		Self:        zkmeta.Broker{Member: codec.Member{ID: s.config.BrokerID}, Addresses: s.addresses, Rack: s.config.Rack},
 		DialPeer:    new(net.Dialer).DialContext,
 		JoinTimeout: s.config.joinTimeout(),
 		MaxLag:      s.config.ReplicaLag, Memory: s.config.brokerMemory(), Rebuild: s.config.RebuildMetadata, Logger: s.config.Logger,

@@ -17,9 +17,10 @@ import (
 const healthPollInterval = 200 * time.Millisecond
 
 func newClusterCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "cluster", Short: "Inspect and upgrade the cluster", Example: "  echolog cluster status"}
+	cmd := &cobra.Command{Use: "cluster", Short: "Inspect, rebalance and upgrade the cluster", Example: "  echolog cluster status"}
 	conn := addConnectionFlags(cmd)
-	return withSubcommands(cmd, newClusterStatusCommand(conn), newClusterUpgradeCommand(conn))
+	return withSubcommands(cmd, newClusterStatusCommand(conn), newClusterRebalanceCommand(conn), newClusterDrainCommand(conn),
+		newClusterForgetCommand(conn), newClusterMovesCommand(conn), newClusterUpgradeCommand(conn))
 }
 
 func newClusterStatusCommand(conn *connection) *cobra.Command {

@@ -20,6 +20,7 @@ type consumeOptions struct {
 	count       int64
 	follow      bool
 	uncommitted bool
+	rack        string
 	separator   separatorFlag
 	asJSON      bool
 	format      recordFormat
@@ -63,6 +64,7 @@ that echolog produce and Kafka's Java client choose at today's partition count.
 	flags.Var(atLeast(0, &options.count), "count", "stop after this many records")
 	flags.BoolVarP(&options.follow, "follow", "f", false, "wait for more records at the end")
 	flags.BoolVar(&options.uncommitted, "uncommitted", false, "also print the records of open and aborted transactions")
+	flags.StringVar(&options.rack, "rack", "", "read from replicas in the rack of this `NAME`, where there are any")
 	flags.Var(&options.separator, "key-separator", "print the key and TEXT before the value of each record that has a key")
 	flags.BoolVar(&options.asJSON, "json", false, "print one JSON object per record")
 	flags.Var(&options.format, "format", "print each record in this form, such as '%p/%o %k=%s'")

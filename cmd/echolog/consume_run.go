@@ -50,7 +50,7 @@ func newConsumption(cmd *cobra.Command, options consumeOptions, ends offsets) *c
 }
 
 func (c *consumption) config() client.ConsumerConfig {
-	return client.ConsumerConfig{OutOfRange: client.OutOfRangeNearest, OnSkip: c.reportSkip, Uncommitted: c.uncommitted}
+	return client.ConsumerConfig{OutOfRange: client.OutOfRangeNearest, OnSkip: c.reportSkip, Uncommitted: c.uncommitted, Rack: c.rack}
 }
 
 func (c *consumption) reportSkip(skip client.Skip) {

@@ -90,6 +90,7 @@ func addServeFlags(flags *pflag.FlagSet) *serveOptions {
 	flags.StringVar(&c.MetricsListen, "metrics-listen", "127.0.0.1:9404", "`HOST:PORT` of /metrics, /healthz and /readyz; empty for none")
 	flags.StringVar(&c.ZooKeeper, zooKeeperFlag, "", "`HOSTS[/PATH]` of the cluster to join (default a single broker)")
 	flags.Var(atLeast(1, &c.BrokerID), "broker-id", "this broker's id, unique in its cluster")
+	flags.StringVar(&c.Rack, "rack", "", "`NAME` of this broker's rack or zone; replicas are spread over racks, and consumers may read within theirs")
 	flags.StringVar(&c.PeerListen, "peer-listen", "127.0.0.1:9093", "`[tls://]HOST:PORT` for replication and controller traffic, in a cluster")
 	flags.StringVar(&c.PeerAdvertise, "peer-advertise", "", "`HOST:PORT` that other brokers dial (default the peer-listen address)")
 	addServeTLSFlags(flags, c)

@@ -26,7 +26,7 @@ func newTopicCommand() *cobra.Command {
 	conn := addConnectionFlags(cmd)
 	return withSubcommands(cmd,
 		newTopicCreateCommand(conn), newTopicListCommand(conn), newTopicDescribeCommand(conn), newTopicAlterCommand(conn),
-		newTopicDeleteCommand(conn), newTopicTrimCommand(conn), newTopicRecoverCommand(conn))
+		newTopicMoveCommand(conn), newTopicDeleteCommand(conn), newTopicTrimCommand(conn), newTopicRecoverCommand(conn))
 }
 
 func newTopicCreateCommand(conn *connection) *cobra.Command {
@@ -132,12 +132,16 @@ func newTopicDescribeCommand(conn *connection) *cobra.Command {
 func newTopicAlterCommand(conn *connection) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "alter NAME",
-		Short: "Add partitions to a live topic, or change its settings",
+		Short: "Add partitions to a live topic, or change its replicas or settings",
 		Long: `Add partitions to a live topic, or change its settings.
 With more partitions, a key's later records may go to another partition.
 
+--replicas copies or removes replicas in the background, for internal topics too.
+` + waitHelp + `
+
 ` + settingsHelp,
 		Example: `  echolog topic alter orders --partitions 12
+  echolog topic alter orders --replicas 3 --wait
   echolog topic alter orders --set retention-bytes=10GiB --reset retention-time`,
 		Args: exactArgs("NAME"),
 	}
@@ -149,7 +153,6 @@ With more partitions, a key's later records may go to another partition.
 	flags.Var(atLeast(1, &change.Partitions), "partitions", "new number of partitions, which cannot be lower")
 	flags.Var(&set, "set", "a setting; may be repeated")
 	flags.StringArrayVar(&change.Reset, "reset", nil, "the `KEY` of a setting to put back to its default; may be repeated")
-	cmd.MarkFlagsOneRequired("partitions", "set", "reset")
 	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
 		change.Settings, err = settingsOf(set)
 		return err
@@ -162,7 +165,7 @@ With more partitions, a key's later records may go to another partition.
 		notef(cmd, "altered topic %s", topic.Name)
 		return output.print(cmd, summarizeTopic(topic))
 	})
-	return cmd
+	return withReplicasFlag(cmd, conn, output)
 }
 
 func newTopicDeleteCommand(conn *connection) *cobra.Command {

@@ -159,8 +159,8 @@ var differences = []difference{
 	{
 		subject: "Fetching from a follower",
 		kafka:   "works from Fetch 11 on",
-		here:    "`NOT_LEADER_OR_FOLLOWER`",
-		reason:  "there are no racks, so no client is sent to one",
+		here:    "only for a consumer that states the follower's rack. Any other gets `NOT_LEADER_OR_FOLLOWER`",
+		reason:  "no other is sent to a follower, so its metadata is out of date",
 		signs: []*sign{
 			shows("Fetch", "a fetch from a follower", code, "NONE", "NOT_LEADER_FOR_PARTITION").at(11, 99).onThreeNodes(),
 			shows("Fetch", "a fetch from a follower", "Brokers/<replica 0>", absent, item).onThreeNodes(),
@@ -197,12 +197,20 @@ var differences = []difference{
 		},
 	},
 	{
-		subject: "Replicas chosen by the client",
-		kafka:   "takes them",
-		here:    "`INVALID_REPLICA_ASSIGNMENT`. An empty list counts as none",
-		reason:  "the controller places replicas",
+		subject: "A reassignment with a partition that is refused",
+		kafka:   "moves the others",
+		here:    "moves none, and gives the others `INVALID_REPLICA_ASSIGNMENT` with the reason",
+		reason:  "half of a plan can leave a cluster worse off than none",
 		signs: []*sign{
-			shows("CreateTopics | CreatePartitions", "a good assignment", code, "NONE", "INVALID_REPLICA_ASSIGNMENT"),
+			shows("AlterPartitionAssignments", "a good move beside a bad one", code, "NONE", "INVALID_REPLICA_ASSIGNMENT"),
+		},
+	},
+	{
+		subject: "An empty list of assignments in CreatePartitions",
+		kafka:   "`INVALID_REPLICA_ASSIGNMENT`",
+		here:    "counts as none",
+		reason:  "a client that sends one has chosen no replicas",
+		signs: []*sign{
 			shows("CreatePartitions", "an empty list of assignments", code, "INVALID_REPLICA_ASSIGNMENT", "NONE"),
 		},
 	},

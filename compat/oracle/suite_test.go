@@ -32,7 +32,7 @@ func TestOneNode(t *testing.T) {
 	require.NoError(t, starts.Wait())
 
 	stories := slices.Concat(
-		protocolStories(u.ours), metadataStories, clusterStories, aclStories, quotaStories, topicStories, configStories, topicConfigStories(u.kafka),
+		protocolStories(u.ours), metadataStories, clusterStories, reassignmentStories, aclStories, quotaStories, topicStories, configStories, topicConfigStories(u.kafka),
 		produceStories, badBatchStories, producerStories, fetchStories, sessionStories, offsetStories,
 		coordinatorStories, classicStories, staticStories, commitStories, consumerStories,
 		transactionStories, isolationStories, pendingStories, transactionAdminStories,

@@ -22,7 +22,7 @@ func (l *layout) spreadOverRacks() (changed bool) {
 	for _, p := range largestFirst(l.partitions) {
 		for !p.Pinned && len(p.holders) > 1 {
 			from := slices.MaxFunc(p.holders, func(a, b *broker) int {
-				return cmp.Or(p.inRack(a.rack, nil)-p.inRack(b.rack, nil), p.compareLoad(a, b))
+				return cmp.Or(p.inRack(a.rack, nil)-p.inRack(b.rack, nil), len(a.held)-len(b.held), rank(a != p.leader)-rank(b != p.leader), p.compareLoad(a, b))
 			})
 			others := p.inRack(from.rack, from)
 			if others == 0 || !slices.ContainsFunc(l.open, func(b *broker) bool { return p.inRack(b.rack, from) < others && p.mayMove(from, b) }) {

@@ -38,7 +38,7 @@ const (
 	alwaysSynced  = "Every write is synced before it is acknowledged."
 	ownIndex      = "The broker sizes its indexes by itself."
 	notTiered     = "Kafka too ignores it without remote storage."
-	notThrottled  = "Kafka too ignores it without a broker's throttle rate, which cannot be set."
+	notThrottled  = "A broker's throttle rate applies to every move, whichever replicas are listed."
 )
 
 func isTrue(value string) bool { return value == "true" }

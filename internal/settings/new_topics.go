@@ -55,6 +55,9 @@ func (d TopicDefaults) Values(replicas int32) Values {
 // Create returns request with all that it leaves open filled in.
 func (d TopicDefaults) Create(request codec.CreateTopicRequest) codec.CreateTopicRequest {
 	request.Partitions, request.Replicas = cmp.Or(request.Partitions, d.Partitions), cmp.Or(request.Replicas, d.Replicas)
+	if len(request.Assignment) > 0 {
+		request.Replicas = int32(len(request.Assignment[0]))
+	}
 	texts := d.forReplicas(request.Replicas)
 	for name := range request.Settings {
 		delete(texts, properName(name))

@@ -24,6 +24,7 @@ type follower struct {
 	answeredRound int64
 	heartbeatDue  bool
 	toldStart     int64
+	toldOffset    int64
 
 	// caughtUpAt is the last time at which the leader had no more than the
 	// follower has now. It becomes goalAt once goalOffset is synced.
@@ -167,7 +168,8 @@ func (l *Leader) maybeAnswer() Effects {
 
 func (l *Leader) due(f *follower) bool {
 	return f.pull.Round > f.answeredRound &&
-		(!f.matched || f.pull.From.Offset < l.endOffset || f.toldStart < l.committed.StartOffset || f.heartbeatDue)
+		(!f.matched || f.pull.From.Offset < l.endOffset || f.toldStart < l.committed.StartOffset || f.heartbeatDue ||
+			f.pull.HasReaders && f.toldOffset < l.committed.Offset)
 }
 
 // AnswerDue reports whether the broker's Pull is due an answer.
@@ -183,7 +185,7 @@ func (l *Leader) Answer(broker int32) (pull codec.Pull, answer codec.Pulled, due
 		return pull, answer, false
 	}
 	f := l.follower(broker)
-	f.answeredRound, f.toldStart = f.pull.Round, l.committed.StartOffset
+	f.answeredRound, f.toldStart, f.toldOffset = f.pull.Round, l.committed.StartOffset, l.committed.Offset
 	answer = codec.Pulled{Partition: l.term.Partition, LeaderEpoch: l.Epoch(), From: f.pull.From, Committed: l.committed}
 	if !f.matched {
 		answer.Verdict, answer.At = codec.Cut, l.EpochEnd(f.pull.From.Epoch)

@@ -25,7 +25,7 @@ func (b *Broker) addressOf(other zkmeta.Broker, listener int) codec.BrokerAddres
 			match, rank = i, rank-1
 		}
 	}
-	return codec.BrokerAddress{ID: other.ID, Address: other.Addresses[match]}
+	return codec.BrokerAddress{ID: other.ID, Address: other.Addresses[match], Rack: other.Rack}
 }
 
 // peerAddressOf is as peer.Transport dials it.

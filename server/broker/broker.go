@@ -94,6 +94,8 @@ type Broker struct {
 	unread   readyQueue
 	scrubber scrubber
 
+	moveMeter moveMeter
+
 	stopMaintenance context.CancelFunc
 	maintenance     sync.WaitGroup
 	// stopTicks comes last, since ticks are what frees those who wait for a hung disk.

@@ -63,6 +63,7 @@ func (b *Broker) FetchWithin(ctx context.Context, share ReplyShare, request code
 func (f *fetch) serve(ctx context.Context) (partitions []codec.Fetched, release func()) {
 	request := &f.request
 	request.MaxBytes = min(max(request.MaxBytes, 1), maxFetchBytes)
+	request.AnyReplica = request.AnyReplica || request.Rack != "" && request.Rack == f.broker.config.Self.Rack
 	request.MinBytes = min(request.MinBytes, request.MaxBytes)
 	defer func() {
 		if release == nil { // A panic is on its way to the session.
@@ -162,13 +163,26 @@ func (f *fetch) look() (hasData bool) {
 		result.Batches, result.Aborted = nil, nil
 		if p := f.sources[i]; p != nil {
 			var bounds replica.Bounds
-			bounds, result.Err = p.Readable(wanted.LeaderEpoch, wanted.Offset)
+			if f.request.AnyReplica {
+				bounds, result.Err = p.ReadableOnAny(wanted.LeaderEpoch, wanted.Offset)
+			} else {
+				bounds, result.Err = p.Readable(wanted.LeaderEpoch, wanted.Offset)
+			}
 			f.tell(result, bounds)
 		}
-		f.final = f.final || result.Err != nil
-		hasData = hasData || result.Err == nil && wanted.Offset < endOf(result, f.request.Uncommitted)
+		if f.request.Rack != "" {
+			f.redirect(&f.request.Partitions[i], result)
+		}
+		f.final = f.final || result.Err != nil || result.ReadFrom != 0
+		hasData = hasData || f.hasData(i)
 	}
 	return hasData
+}
+
+func (f *fetch) hasData(i int) bool {
+	wanted, result := &f.request.Partitions[i], &f.results[i]
+	onlyBounds := wanted.MaxBytes == 0 && f.request.AnyReplica && !f.request.Raw
+	return result.Err == nil && result.ReadFrom == 0 && !onlyBounds && wanted.Offset < endOf(result, f.request.Uncommitted)
 }
 
 // tell gives a result its bounds. A reader that knows nothing of transactions takes the stable offset for the end.
@@ -186,13 +200,13 @@ func endOf(result *codec.Fetched, uncommitted bool) int64 {
 // partitions would then likely be.
 func (f *fetch) readPartition(i, maxBytes int) (full bool) {
 	wanted, result := &f.request.Partitions[i], &f.results[i]
-	if result.Err != nil || wanted.Offset >= endOf(result, f.request.Uncommitted) {
+	if !f.hasData(i) {
 		return false
 	}
 	firstPiece, roomBytes := len(f.batches.Pieces), maxBytes-f.batches.Bytes
 	bounds, aborted, err := f.sources[i].Read(replica.ReadRequest{
 		LeaderEpoch: wanted.LeaderEpoch, Offset: wanted.Offset, MaxBytes: min(int(wanted.MaxBytes), roomBytes),
-		Uncommitted: f.request.Uncommitted, Raw: f.request.Raw,
+		Uncommitted: f.request.Uncommitted, AnyReplica: f.request.AnyReplica, Raw: f.request.Raw,
 	}, &f.batches)
 	f.tell(result, bounds)
 	result.Aborted, result.Err = aborted, err

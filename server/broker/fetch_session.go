@@ -125,13 +125,13 @@ func (s *FetchSession) finish(results []codec.Fetched, uncommitted bool) (news [
 		result := results[i]
 		c.isServed = false
 		moved := result.StartOffset != c.toldStartOffset || result.HighWatermark != c.toldHighWatermark || result.StableOffset != c.toldStableOffset
-		if result.Err != nil || len(result.Batches) > 0 || moved {
+		if result.Err != nil || len(result.Batches) > 0 || result.ReadFrom != 0 || moved {
 			news = append(news, News{Ref: c.ref, Fetched: result})
 		}
 		if c.toldStartOffset, c.toldHighWatermark, c.toldStableOffset = result.StartOffset, result.HighWatermark, result.StableOffset; result.Err != nil {
 			c.toldHighWatermark = codec.NoOffset // So that the end of the error is news.
 		}
-		if result.Err != nil || c.position.Offset < endOf(&result, uncommitted) {
+		if result.Err != nil || result.ReadFrom != 0 || c.position.Offset < endOf(&result, uncommitted) {
 			c.Changed()
 		}
 	}

@@ -21,6 +21,8 @@ func (b *Broker) startMaintenance() {
 	b.maintenance.Go(func() { b.keepPolicyCopy(ctx) })
 	b.maintenance.Go(func() { b.mend(ctx) })
 	b.maintenance.Go(func() { b.scrub(ctx) })
+	b.maintenance.Go(func() { b.rejoinIfForgotten(ctx) })
+	b.maintenance.Go(func() { every(ctx, maintenanceInterval, b.meterMoves) })
 	b.maintenance.Go(func() { b.removeDeletedTopics(ctx) })
 	b.maintenance.Go(func() { b.removeFormerLogs(ctx) })
 	b.maintenance.Go(func() { b.readWholeLogs(ctx) })

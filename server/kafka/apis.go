@@ -54,6 +54,7 @@ func init() { // The table refers to apiVersions, which reads the table.
 		{kmsg.DeleteACLs, 1, 3, answer((*call).deleteACLs)},
 		{kmsg.DescribeLogDirs, 0, 5, answer((*call).describeLogDirs)},
 		{kmsg.ElectLeaders, 0, 2, answer((*call).electLeaders)},
+		{kmsg.AlterPartitionAssignments, 0, 1, answer((*call).alterReassignments)},
 		{kmsg.ListPartitionReassignments, 0, 0, answer((*call).listReassignments)},
 		{kmsg.DescribeTopicPartitions, 0, 0, answer((*call).describeTopicPartitions)},
 	}

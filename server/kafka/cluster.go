@@ -34,7 +34,7 @@ func (c *call) describeCluster(request *kmsg.DescribeClusterRequest) *kmsg.Descr
 	response.ClusterAuthorizedOperations = c.operations(request.IncludeClusterAuthorizedOperations, session.Cluster)
 	for _, broker := range reply.Brokers {
 		host, port := splitAddress(broker.Address)
-		response.Brokers = append(response.Brokers, kmsg.DescribeClusterResponseBroker{NodeID: broker.ID, Host: host, Port: port})
+		response.Brokers = append(response.Brokers, kmsg.DescribeClusterResponseBroker{NodeID: broker.ID, Host: host, Port: port, Rack: orNull(broker.Rack)})
 	}
 	return response
 }
@@ -69,10 +69,4 @@ func (c *call) describeLogDirs(request *kmsg.DescribeLogDirsRequest) *kmsg.Descr
 		topic.Partitions = append(topic.Partitions, kmsg.DescribeLogDirsResponseDirTopicPartition{Partition: log.Partition, Size: log.Bytes})
 	}
 	return &kmsg.DescribeLogDirsResponse{Dirs: []kmsg.DescribeLogDirsResponseDir{dir}}
-}
-
-// listReassignments lists none, since replicas stay where they were placed.
-// Kafka's tools ask before they describe a topic.
-func (c *call) listReassignments(*kmsg.ListPartitionReassignmentsRequest) *kmsg.ListPartitionReassignmentsResponse {
-	return kmsg.NewPtrListPartitionReassignmentsResponse()
 }

@@ -93,7 +93,7 @@ func (c *call) alterResource(r resource, edits []configEdit, validateOnly bool) 
 	case err != nil:
 		return err
 	case r.kind != kmsg.ConfigResourceTypeTopic:
-		return c.alterFixed(r, changes)
+		return c.alterFixed(r, changes, validateOnly)
 	case r.name == "":
 		return errcode.Errorf(errcode.InvalidRequest, "there are no configs for all topics at once; name a topic")
 	}
@@ -117,15 +117,21 @@ func (c *call) alterResource(r resource, edits []configEdit, validateOnly bool) 
 	return err
 }
 
-// alterFixed takes only deletions, which change nothing. Kafka's tools send those to clear throttles.
-func (c *call) alterFixed(r resource, changes []codec.ConfigChange) error {
+// alterFixed takes a broker's throttle, and deletions, which change nothing else.
+func (c *call) alterFixed(r resource, changes []codec.ConfigChange, validateOnly bool) error {
 	if _, err := (&describer{call: c}).configsOf(r); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(changes, func(change codec.ConfigChange) bool { return change.Op != codec.ConfigDelete }) {
-		return errcode.Errorf(errcode.InvalidRequest, "only a topic's configs can be changed; the others follow from the flags of echolog serve")
+	ofBroker := r.kind == kmsg.ConfigResourceTypeBroker
+	for _, change := range changes {
+		if throttles := ofBroker && change.Op == codec.ConfigSet && slices.Contains(throttleConfigs, change.Name); change.Op != codec.ConfigDelete && !throttles {
+			return errcode.Errorf(errcode.InvalidRequest, "only a topic's configs and a broker's replication throttle can be changed; the others follow from the flags of echolog serve")
+		}
 	}
-	return nil
+	if !ofBroker {
+		return nil
+	}
+	return c.alterThrottle(changes, validateOnly)
 }
 
 func checkEdits(edits []configEdit) ([]codec.ConfigChange, error) {

@@ -79,6 +79,7 @@ func (d *describer) brokerConfigs(name string) ([]config, error) {
 			configs = append(configs, d.readOnly(fixed, described.BrokerName, described.Type(), described.Value, "The default of a topic's "+described.Name+"."))
 		}
 	}
+	configs = append(configs, d.placementConfigs(self.Rack)...)
 	slices.SortFunc(configs, func(a, b config) int { return strings.Compare(a.Name, b.Name) })
 	return configs, nil
 }

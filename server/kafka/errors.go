@@ -6,7 +6,6 @@ import (
 
 // Kafka's codes that the native protocol does not use.
 const (
-	errInvalidReplicaAssignment errcode.Code = 39
 	// errTransactionsDenied is one of the two codes at which librdkafka stops asking.
 	errTransactionsDenied errcode.Code = 53
 )

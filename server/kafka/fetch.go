@@ -15,7 +15,7 @@ const fetchByIDVersion = 13
 // fetch sends the log as it is. Kafka's clients pass over markers and aborted batches by themselves.
 func (c *call) fetch(request *kmsg.FetchRequest) {
 	c.request.DropFrame()
-	query := codec.FetchRequest{MaxWaitMillis: request.MaxWaitMillis, MinBytes: request.MinBytes, MaxBytes: request.MaxBytes}
+	query := codec.FetchRequest{MaxWaitMillis: request.MaxWaitMillis, MinBytes: request.MinBytes, MaxBytes: request.MaxBytes, Rack: request.Rack}
 	query.Raw, query.Uncommitted = true, request.IsolationLevel != readCommitted
 	reply := fetchReply{call: c, request: request}
 	if request.SessionEpoch != openingEpoch && request.SessionEpoch != sessionlessEpoch {

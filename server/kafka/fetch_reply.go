@@ -1,6 +1,8 @@
 package kafka
 
 import (
+	"cmp"
+
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/echolog/echolog/codec"
@@ -104,7 +106,7 @@ func (f *fetchReply) appendPartition(result *session.News) (cut int) {
 		out.length(-1)
 	}
 	if version >= 11 {
-		out.int32(codec.NoBroker) // Preferred replica.
+		out.int32(cmp.Or(result.ReadFrom, codec.NoBroker))
 	}
 	out.length(result.BatchBytes())
 	cut = len(out.bytes)

@@ -352,6 +352,17 @@ var layouts = map[kmsg.Key]layout{
 		),
 		i8, // ValidateOnly
 	),
+	kmsg.AlterPartitionAssignments: fields(
+		i32,          // TimeoutMillis
+		since(1, i8), // AllowReplicationFactorChange
+		rows( // Topics
+			text, // Topic
+			rows( // Partitions
+				i32,       // Partition
+				list(i32), // Replicas
+			),
+		),
+	),
 	kmsg.ListPartitionReassignments: fields(
 		i32, // TimeoutMillis
 		rows( // Topics

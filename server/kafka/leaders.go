@@ -49,7 +49,7 @@ func (l *leaders) appendEndpoints(out *writer) {
 		field.int32(leader.ID)
 		field.string([]byte(host))
 		field.int32(port)
-		field.nullableString(nil) // Rack.
+		field.nullableString(orNull(leader.Rack))
 		field.noTags()
 	}
 	out.onlyTag(endpointsTag, field.bytes)

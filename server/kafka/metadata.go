@@ -51,7 +51,7 @@ func (c *call) metadata(request *kmsg.MetadataRequest) *kmsg.MetadataResponse {
 	response.AuthorizedOperations = c.operations(request.IncludeClusterAuthorizedOperations, session.Cluster)
 	for _, broker := range reply.Brokers {
 		host, port := splitAddress(broker.Address)
-		response.Brokers = append(response.Brokers, kmsg.MetadataResponseBroker{NodeID: broker.ID, Host: host, Port: port})
+		response.Brokers = append(response.Brokers, kmsg.MetadataResponseBroker{NodeID: broker.ID, Host: host, Port: port, Rack: orNull(broker.Rack)})
 	}
 	withIDs := c.offersTopicIDs() || slices.ContainsFunc(request.Topics, byID)
 	for _, topic := range reply.Topics {

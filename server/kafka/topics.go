@@ -28,10 +28,7 @@ const (
 	metadataTopic = "__cluster_metadata"
 )
 
-var (
-	errAssignment    = errcode.Errorf(errInvalidReplicaAssignment, "the controller places replicas; give counts and no assignment")
-	errRepeatedTopic = errcode.Errorf(errcode.InvalidRequest, "the request names this topic more than once; name it once")
-)
+var errRepeatedTopic = errcode.Errorf(errcode.InvalidRequest, "the request names this topic more than once; name it once")
 
 // limitTime applies an admin request's timeout. Kafka takes 0 to mean "begin,
 // and do not wait"; here it leaves only the broker's own bound.
@@ -99,9 +96,13 @@ func (cr *creator) create(topic *kmsg.CreateTopicsRequestTopic, result *kmsg.Cre
 	if topic.ReplicationFactor > 0 {
 		replicas = int32(topic.ReplicationFactor)
 	}
+	assignment, assignmentErr := assignmentOf(topic.ReplicaAssignment)
+	if assignment != nil && len(assignment[0]) > 0 {
+		replicas = int32(len(assignment[0]))
+	}
 	defaults := cr.TopicDefaults().Values(replicas)
 	values, err := settings.ApplyConfigs(defaults, replicas, changes)
-	if err := cmp.Or(err, checkCounts(topic)); err != nil {
+	if err := cmp.Or(err, checkCounts(topic), assignmentErr); err != nil {
 		return err
 	}
 	configured, err := cr.ConfigRequest(topic.Topic, session.TopicSettings{Values: defaults, Replicas: replicas}, changes)
@@ -114,7 +115,7 @@ func (cr *creator) create(topic *kmsg.CreateTopicsRequestTopic, result *kmsg.Cre
 	}
 	created, err := cr.CreateTopic(codec.CreateTopicRequest{
 		Name: topic.Topic, Partitions: orDefault(topic.NumPartitions), Replicas: orDefault(int32(topic.ReplicationFactor)),
-		Settings: configured.Settings, Configs: configured.Configs, ValidateOnly: cr.validateOnly,
+		Assignment: assignment, Settings: configured.Settings, Configs: configured.Configs, ValidateOnly: cr.validateOnly,
 	})
 	if err != nil {
 		return err
@@ -163,9 +164,7 @@ func initialConfigs(configs []kmsg.CreateTopicsRequestTopicConfig) ([]codec.Conf
 func checkCounts(topic *kmsg.CreateTopicsRequestTopic) error {
 	switch assigned := len(topic.ReplicaAssignment) > 0; {
 	case assigned && (topic.NumPartitions != kafkaDefault || topic.ReplicationFactor != kafkaDefault):
-		return errcode.Errorf(errcode.InvalidRequest, "the request has both counts and an assignment; give only the counts")
-	case assigned:
-		return errAssignment
+		return errcode.Errorf(errcode.InvalidRequest, "the request has both counts and an assignment; give one or the other")
 	case topic.ReplicationFactor == 0:
 		return errcode.Errorf(errcode.InvalidReplicas, "0 replicas: give at least 1, or -1 for the default")
 	case topic.ReplicationFactor < kafkaDefault && topic.NumPartitions < 1:
@@ -193,7 +192,7 @@ func (c *call) createPartitions(request *kmsg.CreatePartitionsRequest) *kmsg.Cre
 		if !twice[topic.Topic] {
 			err = c.growTopic(topic, request.ValidateOnly)
 		}
-		response.Topics = append(response.Topics, kmsg.CreatePartitionsResponseTopic{Topic: topic.Topic, ErrorCode: c.code(forAdmin, err), ErrorMessage: message(err)})
+		response.Topics = append(response.Topics, kmsg.CreatePartitionsResponseTopic{Topic: topic.Topic, ErrorCode: c.code(forReassignment, err), ErrorMessage: message(err)})
 	}
 	return response
 }
@@ -208,10 +207,12 @@ func (c *call) growTopic(topic kmsg.CreatePartitionsRequestTopic, validateOnly b
 		return err
 	case int(topic.Count) <= len(current.Partitions):
 		return errcode.Errorf(errcode.InvalidPartitions, "topic %q already has %d partitions; give a higher count", topic.Topic, len(current.Partitions))
-	case len(topic.Assignment) > 0:
-		return errAssignment
 	}
-	_, err = c.AlterTopic(codec.AlterTopicRequest{Name: topic.Topic, Partitions: topic.Count, ValidateOnly: validateOnly})
+	request := codec.AlterTopicRequest{Name: topic.Topic, Partitions: topic.Count, ValidateOnly: validateOnly}
+	for _, partition := range topic.Assignment {
+		request.Assignment = append(request.Assignment, partition.Replicas)
+	}
+	_, err = c.AlterTopic(request)
 	return err
 }
 

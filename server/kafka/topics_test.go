@@ -40,7 +40,7 @@ func TestCreateTopicsFindsFaultsInKafkasOrder(t *testing.T) {
 	s.createTopic("a.b", 1)
 	type topic = kmsg.CreateTopicsRequestTopic
 	unknown, null := []kmsg.CreateTopicsRequestTopicConfig{{Name: "min-isr", Value: new("1")}}, []kmsg.CreateTopicsRequestTopicConfig{{Name: "flush.ms"}}
-	assignment := []kmsg.CreateTopicsRequestTopicReplicaAssignment{{Replicas: []int32{1}}}
+	assignment := []kmsg.CreateTopicsRequestTopicReplicaAssignment{{Partition: 1, Replicas: []int32{1}}}
 	for _, c := range []struct {
 		want   errcode.Code
 		topics []topic
@@ -110,7 +110,8 @@ func topicGrowthScenario(s *session, version int16, name string) {
 	}
 	toThree := growth{Topic: s.createTopic(name, 1), Count: 3}
 	s.expectCode(errcode.InvalidRequest, grow(toThree, toThree))
-	s.expectCode(39, grow(growth{Topic: name, Count: 2, Assignment: []kmsg.CreatePartitionsRequestTopicAssignment{{Replicas: []int32{1}}}}))
+	s.expectCode(39, grow(growth{Topic: name, Count: 2, Assignment: []kmsg.CreatePartitionsRequestTopicAssignment{{Replicas: []int32{9}}}}))
+	s.expectCode(errcode.OK, grow(growth{Topic: name, Count: 2, Assignment: []kmsg.CreatePartitionsRequestTopicAssignment{{Replicas: []int32{1}}}}))
 	s.expectCode(errcode.OK, grow(toThree))
 	s.expectCode(errcode.InvalidPartitions, grow(toThree))
 	s.expectCode(errcode.UnknownTopic, grow(growth{Topic: "a b", Count: 2}))

@@ -22,6 +22,7 @@ var logScenarios = map[kmsg.Key]scenario{
 	kmsg.ListOffsets: listOffsetsScenario, kmsg.OffsetForLeaderEpoch: epochScenario, kmsg.DeleteRecords: deleteRecordsScenario,
 	kmsg.DescribeACLs: describeACLsScenario, kmsg.CreateACLs: createACLsScenario, kmsg.DeleteACLs: deleteACLsScenario,
 	kmsg.DescribeLogDirs: logDirsScenario, kmsg.ElectLeaders: electScenario,
+	kmsg.AlterPartitionAssignments:  alterReassignmentsScenario,
 	kmsg.ListPartitionReassignments: reassignmentsScenario, kmsg.DescribeTopicPartitions: topicPartitionsScenario,
 	kmsg.ApiVersions: apiVersionsScenario, kmsg.Metadata: metadataScenario, kmsg.DescribeCluster: describeClusterScenario,
 }

@@ -49,6 +49,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	s.quotas()
 	s.access()
 	s.disk()
+	s.moves()
 	s.tls()
 }
 
@@ -141,7 +142,7 @@ func (s scrape) cluster() {
 	var short, stalled, leaderless int64
 	for _, topic := range view.Topics {
 		for _, state := range topic.Partitions {
-			short += count(len(state.ISR) < len(state.Replicas))
+			short += count(state.UnderReplicated())
 			stalled += count(len(state.ISR) < int(topic.Settings.MinISR))
 			leaderless += count(state.Leader.ID == codec.NoBroker)
 		}

@@ -40,6 +40,12 @@ var routes = map[codec.Type]route{
 	codec.TypeListQuotas:  overJSON("list_quotas", (*session.Call).ListQuotas),
 	codec.TypeChangeQuota: overJSON("change_quota", (*session.Call).ChangeQuota),
 
+	codec.TypeLoads:      overJSON("loads", (*session.Call).Loads),
+	codec.TypePlan:       overJSON("plan", (*session.Call).Plan),
+	codec.TypeAlterMoves: overJSON("alter_moves", (*session.Call).AlterMoves),
+	codec.TypeUndrain:    overJSON("undrain", (*session.Call).Undrain),
+	codec.TypeForget:     overJSON("forget", (*session.Call).Forget),
+
 	codec.TypeFindCoordinator: overJSON("find_coordinator", (*session.Call).FindCoordinator),
 	codec.TypeJoinGroup:       overJSON("join_group", (*session.Call).JoinGroup),
 	codec.TypeSyncGroup:       overJSON("sync_group", (*session.Call).SyncGroup),

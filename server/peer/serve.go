@@ -26,6 +26,7 @@ type Handler interface {
 	Probe(ctx context.Context, probes []codec.Probe) ([]codec.ProbeResult, error)
 	Control(ctx context.Context, request codec.ControlRequest) (codec.ControlReply, error)
 	CopyRange(ctx context.Context, query codec.RangeQuery) (codec.RangeCopy, error)
+	Usage(ctx context.Context, request codec.UsageRequest) (codec.Usage, error)
 	// Call is a CallHandler.
 	Call(ctx context.Context, kind codec.Type, request []byte) ([]byte, error)
 }
@@ -118,6 +119,8 @@ func serveRequest(c *Conn, handler Handler) error {
 			}
 			return handler.Control(ctx, request)
 		})
+	case codec.TypeUsage:
+		return serveJSON(c, kind, body, handler.Usage)
 	case codec.TypeRange:
 		return serveRange(c, body, handler.CopyRange)
 	case codec.TypeEnlist, codec.TypeMark, codec.TypeClaim:

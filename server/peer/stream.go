@@ -22,7 +22,10 @@ func (c *Conn) pullType() codec.Type {
 }
 
 // QueuePull adds a Pull to the next Flush.
-func (c *Conn) QueuePull(pull *codec.Pull) { c.queue(pull.Append(c.begin(c.pullType())), nil) }
+func (c *Conn) QueuePull(pull *codec.Pull) {
+	pull.HasReaders = pull.HasReaders && c.Version() >= codec.PeerVersionChecked
+	c.queue(pull.Append(c.begin(c.pullType())), nil)
+}
 
 // ReceivePull waits for the follower's next Pull.
 func (c *Conn) ReceivePull() (codec.Pull, error) {

@@ -48,7 +48,7 @@ type findings struct {
 }
 
 func (f *findings) add(partition *codec.Fetched) {
-	f.news, f.sizeBytes = f.news || partition.Err != nil || len(partition.Batches) > 0, f.sizeBytes+partition.BatchBytes()
+	f.news, f.sizeBytes = f.news || partition.Err != nil || len(partition.Batches) > 0 || partition.ReadFrom != 0, f.sizeBytes+partition.BatchBytes()
 }
 
 // fetch lowers how long request may wait and how much it may take, and then calls serve.

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"errors"
 	"log/slog"
 
@@ -57,7 +58,7 @@ func (c *Call) describeTopic(name string) (codec.TopicMetadata, error) {
 
 // CreateTopic creates a topic. The controller checks its name, counts and settings.
 func (c *Call) CreateTopic(request codec.CreateTopicRequest) (codec.TopicMetadata, error) {
-	if err := c.mayCreate(request.Name); err != nil {
+	if err := cmp.Or(c.mayCreate(request.Name), c.checkAssignment(request.Assignment)); err != nil {
 		return codec.TopicMetadata{}, err
 	}
 	topic, err := c.core.config.Broker.CreateTopic(c.ctx, c.TopicDefaults().Create(request))
@@ -69,7 +70,7 @@ func (c *Call) CreateTopic(request codec.CreateTopicRequest) (codec.TopicMetadat
 
 // AlterTopic adds partitions and changes settings.
 func (c *Call) AlterTopic(request codec.AlterTopicRequest) (codec.TopicMetadata, error) {
-	if err := c.mayAlter(&request); err != nil {
+	if err := cmp.Or(c.mayAlter(&request), c.checkAssignment(request.Assignment)); err != nil {
 		return codec.TopicMetadata{}, err
 	}
 	topic, err := c.core.config.Broker.AlterTopic(c.ctx, c.resetToDefaults(request))

@@ -93,6 +93,11 @@ var kafkaRows = []row{
 		return &kmsg.ElectLeadersRequest{Topics: []kmsg.ElectLeadersRequestTopic{{Topic: s.topic, Partitions: []int32{0}}}}
 	}, alterCluster).answers(84),
 	kafka(plain(kmsg.ListPartitionReassignments), describeCluster),
+	kafka(func(s *scene) kmsg.Request {
+		return &kmsg.AlterPartitionAssignmentsRequest{Topics: []kmsg.AlterPartitionAssignmentsRequestTopic{{
+			Topic: s.topic, Partitions: []kmsg.AlterPartitionAssignmentsRequestTopicPartition{{Replicas: []int32{1}}},
+		}}}
+	}, alterCluster).audits("move replicas"),
 
 	kafka(func(s *scene) kmsg.Request {
 		return &kmsg.CreateTopicsRequest{Topics: []kmsg.CreateTopicsRequestTopic{{Topic: s.topic, NumPartitions: 1, ReplicationFactor: 1}}}

@@ -67,6 +67,12 @@ var nativeRows = []row{
 	native(codec.TypeTrim, func(s *scene) any { return codec.TrimRequest{PartitionID: s.partition} }, onTopic(codec.OpDelete)).audits("trim"),
 	native(codec.TypeRecover, func(s *scene) any { return codec.RecoverRequest{Topic: s.topic, Partition: 9} }, alterCluster).answers(errcode.UnknownPartition),
 	native(codec.TypeUpgrade, empty, alterCluster),
+	native(codec.TypeLoads, empty, describeCluster),
+	native(codec.TypePlan, func(*scene) any { return codec.PlanRequest{Rebalance: true, DryRun: true} }, describeCluster),
+	native(codec.TypePlan, func(*scene) any { return codec.PlanRequest{Rebalance: true} }, alterCluster).audits("rebalance"),
+	native(codec.TypeAlterMoves, func(*scene) any { return codec.AlterMovesRequest{Cancel: true} }, alterCluster).audits("alter moves"),
+	native(codec.TypeUndrain, func(*scene) any { return codec.UndrainRequest{Broker: 1} }, alterCluster).audits("undrain broker"),
+	native(codec.TypeForget, func(*scene) any { return codec.ForgetRequest{Broker: 9} }, alterCluster).answers(errcode.InvalidAssignment),
 
 	native(codec.TypeFindCoordinator, theGroup, describeGroup),
 	native(codec.TypeJoinGroup, func(s *scene) any { return codec.JoinGroupRequest{GroupMember: s.outsider()} }, readGroup).answers(errcode.InvalidSessionTimeout),

@@ -86,7 +86,7 @@ func TestDashboardFitsGrafanasTypes(t *testing.T) {
 			rows = append(rows, *item.RowPanel.Title)
 		}
 	}
-	require.Equal(t, []string{"Throughput", "Latency", "Replication health", "Consumer lag", "Resources", "Transactions"}, rows)
+	require.Equal(t, []string{"Throughput", "Latency", "Replication health", "Consumer lag", "Resources", "Transactions", "Moves"}, rows)
 
 	knownUnits := []string{
 		units.Short, units.PercentUnit, units.BytesIEC, units.BytesPerSecondIEC, units.Seconds, units.CountsPerSecond, units.RequestsPerSecond,
