@@ -191,6 +191,9 @@ func FuzzNativeRequest(f *testing.F) {
 		codec.TypeUndrain:         codec.UndrainRequest{Broker: 1},
 		codec.TypeForget:          codec.ForgetRequest{Broker: 2},
 		codec.TypeRecover:         codec.RecoverRequest{Topic: "orders"},
+		codec.TypeListACLs:        codec.ACLFilter{Pattern: codec.PatternMatch},
+		codec.TypeAddACLs:         codec.ACLs{ACLs: []codec.ACL{{Permission: codec.Allow}}},
+		codec.TypeRemoveACLs:      codec.RemoveACLsRequest{Filters: []codec.ACLFilter{{Host: "*"}}},
 	} {
 		f.Add(uint16(kind), codec.AppendJSON(nil, request))
 	}

@@ -209,4 +209,10 @@ var kafkaRows = []row{
 	kafka(func(*scene) kmsg.Request {
 		return &kmsg.AlterUserSCRAMCredentialsRequest{Deletions: []kmsg.AlterUserSCRAMCredentialsRequestDeletion{{Name: "bob", Mechanism: 1}}}
 	}, alterCluster).after(withBob).audits("remove credential"),
+	kafka(plain(kmsg.DescribeClientQuotas), onCluster(codec.OpDescribeConfigs)),
+	kafka(func(s *scene) kmsg.Request {
+		return &kmsg.AlterClientQuotasRequest{Entries: []kmsg.AlterClientQuotasRequestEntry{{
+			Entity: []kmsg.AlterClientQuotasRequestEntryEntity{{Type: "user", Name: &s.unique}}, Ops: []kmsg.AlterClientQuotasRequestEntryOp{{Key: "producer_byte_rate", Value: 1000}},
+		}}}
+	}, onCluster(codec.OpAlterConfigs)).audits("change quota"),
 }

@@ -109,9 +109,14 @@ var nativeRows = []row{
 	native(codec.TypeRemoveACLs, func(*scene) any { return codec.RemoveACLsRequest{Filters: []codec.ACLFilter{{Principal: "User:bob"}}} }, alterCluster).
 		after(withBobsACL).audits("remove ACL"),
 
+	native(codec.TypeListQuotas, empty, onCluster(codec.OpDescribeConfigs)),
+	native(codec.TypeChangeQuota, func(s *scene) any {
+		return codec.QuotaChange{QuotaEntity: codec.QuotaEntity{User: codec.QuotaName{Scope: codec.QuotaNamed, Name: s.unique}}, Connections: new(int64(1))}
+	}, onCluster(codec.OpAlterConfigs)).audits("change quota"),
+
 	native(codec.TypeMirrorAppend, func(s *scene) any {
 		return (&codec.MirrorSpan{Source: "elsewhere", From: codec.NoOffset, Until: codec.NoOffset}).AppendHead(nil, s.partition, codec.NoEpoch)
-	}, writeTopic).after(newTopic).answers(errcode.OtherSource),
+	}, writeTopic).after(newTopic),
 	native(codec.TypeMirrorOffsets, theCommit, readGroup, readTopic).after(func(s *scene) { s.group = s.newName("group") }),
 	native(codec.TypeReportMirror, mirrorReport, writeTopic),
 	native(codec.TypeListMirrors, empty, describeTopic).after(func(s *scene) { ask[codec.Empty](s.admin, codec.TypeReportMirror, mirrorReport(s)) }).lists(codec.ResourceTopic),

@@ -2,6 +2,7 @@ package access
 
 import (
 	"math"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -26,6 +27,7 @@ func TestStories(t *testing.T) {
 		"a fetch session follows the ACLs":                  fetchSession,
 		"a regular expression matches what the member sees": regularExpression,
 		"a batch cannot join another's transaction":         foreignTransaction,
+		"a denial and a failed login leave a line":          auditLines,
 		"nobody writes to an internal topic":                internalTopics,
 		"metadata tells only what the caller may know":      metadataInPart,
 		"a host and an empty filter mean what they say":     hostsAndFilters,
@@ -198,6 +200,25 @@ func transactionInPart(t *testing.T, c *caller) {
 		require.Len(t, described.Partitions, want)
 		require.Len(t, described.Groups, want)
 	}
+}
+
+func auditLines(t *testing.T, c *caller) {
+	c.setACLs()
+	before, request := c.denials(), c.kafkaProduce(nil, batch("a"))
+	request.Version = 13
+	askKafka[kmsg.Response](c.kafka("alice"), request)
+	_, err := c.native("alice").call(codec.TypeDeleteGroup, theGroup(c.scene))
+	require.ErrorIs(t, err, errcode.GroupDenied)
+	require.Error(t, c.native("").logInNatively("mallory", "a guess"))
+	require.Equal(t, before+2, c.denials())
+	for _, line := range []string{
+		`audit=denial principal=User:alice client=127.0.0.1:\d+ client_id="" protocol=kafka operation=write resource_type=topic name=` + c.topic,
+		`audit=denial principal=User:alice .* protocol=native operation=delete resource_type=group name=` + c.group,
+		`"audit: login failed" .* mechanism=SCRAM-SHA-256 user=mallory`,
+	} {
+		eventually(t, func() bool { return regexp.MustCompile(line).MatchString(c.log()) }, line)
+	}
+	require.NotContains(t, c.log(), "a guess")
 }
 
 func goClient(t *testing.T, c *caller) {

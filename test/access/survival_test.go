@@ -90,3 +90,15 @@ func TestAStaleDiskThatBeginsARebuildBringsNothingBack(t *testing.T) {
 	require.Equal(t, errcode.OK, stale.logIn("admin", "the later one"))
 	require.Equal(t, 1, stale.metric(`echolog_policy_entries{kind="acl"}`))
 }
+
+func TestTheStoredSampleOfACopyOpens(t *testing.T) {
+	config := securedConfig(t)
+	sample, err := os.ReadFile("testdata/policy-v1")
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(filepath.Join(config.DataDir, "policy"), sample, 0o600))
+	admin := start(t, config).native("admin")
+	require.Equal(t, "ord", ask[codec.ACLs](admin, codec.TypeListACLs, codec.ACLFilter{}).ACLs[0].Name)
+	require.EqualValues(t, 3, ask[codec.Quotas](admin, codec.TypeListQuotas, codec.Empty{}).Quotas[0].Connections)
+	require.Contains(t, ask[codec.ListUsersReply](admin, codec.TypeListUsers, codec.Empty{}).Users,
+		codec.UserListing{Name: "shop", Credentials: []codec.CredentialListing{{Mechanism: codec.ScramSHA256, Iterations: 4096}}})
+}

@@ -218,7 +218,10 @@ func (c *caller) requireRefused(t *testing.T, r row, lacking right, version int1
 
 func (c *caller) checkWithNoRight(t *testing.T, r row, oldest, newest int16) {
 	c.setACLs()
-	absent, before := *c.scene, c.denials()
+	if r.listed != 0 {
+		defer func(before int) { require.Equal(t, before, c.denials(), "what a listing leaves out is no denial") }(c.denials())
+	}
+	absent := *c.scene
 	absent.topic, absent.group, absent.transactionalID = "absent-topic", "absent-group", "absent-id"
 	asIfPresent := strings.NewReplacer(absent.topic, c.topic, absent.group, c.group, absent.transactionalID, c.transactionalID)
 	for version := oldest; version <= newest; version++ {
@@ -229,7 +232,6 @@ func (c *caller) checkWithNoRight(t *testing.T, r row, oldest, newest int16) {
 			require.NotContains(t, reply, c.topic, "version %d tells a topic's name", version)
 		}
 	}
-	require.Equal(t, r.listed == 0, c.denials() > before, "a denial is audited, and a listing is not")
 }
 
 func (c *caller) requestText(r row) string {

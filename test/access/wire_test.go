@@ -81,7 +81,7 @@ func (b *broker) log() string {
 }
 
 func (b *broker) metric(series string) int {
-	response, err := http.Get("http://" + b.MetricsAddr() + "/metrics")
+	response, err := (&http.Client{Transport: &http.Transport{DisableCompression: true, DisableKeepAlives: true}}).Get("http://" + b.MetricsAddr() + "/metrics")
 	require.NoError(b.t, err)
 	defer response.Body.Close()
 	page, err := io.ReadAll(response.Body)
