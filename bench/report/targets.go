@@ -32,7 +32,7 @@ func atMost(name string, figure, bound float64) Target  { return Target{name, fi
 // Targets computes every target from the medians. A run that lacks some trials
 // gives only the targets that it measured.
 func (r *Results) Targets() []Target {
-	targets := slices.Concat(r.kafkaTargets(), r.plainTargets(), r.syncTargets(), r.ceilingTargets(), r.peerTargets(), r.scaleTargets(), r.memoryTargets(), r.clusterTargets(), r.moveTargets())
+	targets := slices.Concat(r.kafkaTargets(), r.plainTargets(), r.syncTargets(), r.ceilingTargets(), r.peerTargets(), r.scaleTargets(), r.memoryTargets(), r.clusterTargets(), r.mirrorTargets(), r.moveTargets())
 	if len(r.Missing) > 0 {
 		targets = slices.DeleteFunc(targets, func(t Target) bool { return !t.Measured() })
 	}

@@ -10,13 +10,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// compilerThreads returns the threads in which Kafka's JVMs compile.
+// compilerThreads returns the threads in which Kafka's JVMs compile, and MirrorMaker's.
 func (s *Server) compilerThreads() ([]procfs.ProcStat, error) {
 	if s.kafka == nil {
 		return nil, nil
 	}
 	var compilers []procfs.ProcStat
-	for _, node := range s.kafka.Nodes {
+	for _, node := range s.programs {
 		threads, err := procfs.AllThreads(node.PID())
 		if err != nil {
 			return nil, err

@@ -34,7 +34,7 @@ func (h *host) ready(ctx context.Context, r *Runner, selected selection) error {
 		return err
 	}
 	h.server, err = on.Start(ctx, system.Options{BinDir: r.BinDir, Dir: h.dir, Partitions: selected.workload.partitions, Quick: settings.Quick})
-	if err != nil || !on.NeedsWarmup || settings.Quick {
+	if err != nil || !on.NeedsWarmup || settings.Quick || selected.workload.warmsItself {
 		return err
 	}
 	if err := (&trial{server: h.server, settings: settings}).warmServer(ctx); err != nil {

@@ -40,6 +40,7 @@ func sustainedPlan(results *report.Results) []*workload {
 		produceOverTLS(1, overTLS...),
 		produceOverTLS(100, overTLS...),
 		consumeOverTLS(overTLS...),
+		mirroring(results),
 		sustainedRaw(system.EchoLog, system.CeilingDirect),
 		unpacedMove(system.Kafka3Moving, system.Kafka3MovingSync, system.EchoLog3),
 		// The largest topics come last, as a server takes long to get over one.

@@ -44,6 +44,8 @@ type workload struct {
 	short bool
 	// once is for a workload that is too slow to repeat.
 	once bool
+	// warmsItself is for a workload whose own passes warm a new server.
+	warmsItself bool
 	// needs selects the trials whose figures this one reads.
 	needs func(workload string, on system.System) bool
 	// admits, if set, picks among the systems once those figures are there.

@@ -94,7 +94,10 @@ func (t *trial) prepare(phase string) error {
 func (t *trial) measure(ctx context.Context, phase string, work func(*perf.Meter) error) (perf.Result, error) {
 	if t.sustained {
 		t.syncs = t.server.CountSyncs()
-		defer t.syncs.Close()
+		defer func() {
+			t.syncs.Close()
+			t.syncs = nil // A warm-up may follow.
+		}()
 	}
 	var before, after usage
 	var result perf.Result

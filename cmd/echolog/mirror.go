@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -18,7 +19,7 @@ import (
 	"github.com/echolog/echolog/internal/mirror"
 )
 
-const defaultMirrorMemory = 64 << 20
+const defaultMirrorMemory = 32 << 20
 
 // mirrorFlags are those that need a second step to become a mirror.Config.
 type mirrorFlags struct {
@@ -98,6 +99,9 @@ func (f *mirrorFlags) fill(cmd *cobra.Command, config *mirror.Config) (err error
 func runMirror(cmd *cobra.Command, brokers *client.Client, config mirror.Config, metricsListen string, output *listing) error {
 	progress := &mirrorProgress{cmd: cmd, onTerminal: isTerminal(os.Stderr)}
 	config.Note = progress.note
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(runtimeMemoryLimit(2 * config.MemoryBytes)) // A reply from each source broker comes on top.
+	}
 	began := time.Now()
 	m, err := mirror.New(cmd.Context(), brokers, config)
 	if err != nil {

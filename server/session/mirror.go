@@ -2,6 +2,7 @@ package session
 
 import (
 	"cmp"
+	"log/slog"
 	"slices"
 	"sync"
 	"time"
@@ -12,15 +13,15 @@ import (
 
 // MirrorOffsets gives a group the offsets that it has on a mirror's source. It takes the rights of a commit.
 func (c *Call) MirrorOffsets(request codec.MirrorOffsetsRequest) (codec.Empty, error) {
-	if err := c.Authorize(codec.OpRead, Group(request.Group)); err != nil {
+	if err := c.mayCommit(&codec.CommitOffsetsRequest{GroupMember: codec.GroupMember{Group: request.Group}, Offsets: request.Offsets}); err != nil {
 		return codec.Empty{}, err
 	}
-	for _, offset := range request.Offsets {
-		if err := c.Authorize(codec.OpRead, Topic(offset.Topic)); err != nil {
-			return codec.Empty{}, err
-		}
+	_, err := c.core.config.Groups.CommitMirrored(c.ctx, request)
+	// A mirror sends many groups' offsets several times a second, so a line stands for all of its connection's.
+	if err == nil && c.startsResetting("") {
+		c.Audit("mirror offsets", nil, slog.String("first_group", request.Group))
 	}
-	return c.core.config.Groups.CommitMirrored(c.ctx, request)
+	return codec.Empty{}, err
 }
 
 const (
