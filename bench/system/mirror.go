@@ -18,12 +18,12 @@ import (
 // Both copy from one node of Apache Kafka, whose addresses the server has, into one EchoLog broker.
 var (
 	// MirrorMaker is MirrorMaker 2.
-	MirrorMaker = System{Name: "mirrormaker", Durability: "synced, at least once, at new offsets", Peer: true, NeedsWarmup: true, Replicas: 1, start: startPair}
+	MirrorMaker = System{Name: "mirrormaker", Durability: "synced, at least once, at new offsets", Peer: true, NeedsWarmup: true, Replicas: 1, start: startSourceAndTarget}
 	// EchoLogMirror is echolog mirror at its default settings.
-	EchoLogMirror = System{Name: "echolog-mirror", Durability: "synced, exactly once, at the same offsets", NeedsWarmup: true, Replicas: 1, start: startPair, variantOf: MirrorMaker.Name}
+	EchoLogMirror = System{Name: "echolog-mirror", Durability: "synced, exactly once, at the same offsets", NeedsWarmup: true, Replicas: 1, start: startSourceAndTarget, variantOf: MirrorMaker.Name}
 )
 
-func startPair(ctx context.Context, server *Server, options Options) error {
+func startSourceAndTarget(ctx context.Context, server *Server, options Options) error {
 	if err := startBroker(ctx, server, options); err != nil {
 		return err
 	}
