@@ -47,7 +47,7 @@ func judgeGroup(reports []client.Mirror, name string, waited time.Duration, firs
 	hindrance = "no mirror runs with --follow; start one, or run one without that flag now"
 	for _, report := range reports {
 		at := slices.IndexFunc(report.Groups, func(g client.MirrorGroup) bool { return g.Name == name })
-		if !report.Follow || report.Finished || at < 0 && !IsRunning(report) {
+		if !report.Follow || report.Finished || !IsRunning(report) && (at < 0 || isReplaced(report, reports)) {
 			continue
 		}
 		first, seen := firstRounds[report.Run]
@@ -73,4 +73,15 @@ func judgeGroup(reports []client.Mirror, name string, waited time.Duration, firs
 		}
 	}
 	return outcome, hindrance
+}
+
+// isReplaced reports whether running mirrors copy all that a silent one did, as after a restart with other flags.
+func isReplaced(silent client.Mirror, reports []client.Mirror) bool {
+	copied := map[string]bool{}
+	for _, report := range reports {
+		for _, topic := range report.Topics {
+			copied[topic.Name] = copied[topic.Name] || report.Follow && IsRunning(report)
+		}
+	}
+	return !slices.ContainsFunc(silent.Topics, func(topic client.MirrorTopic) bool { return !copied[topic.Name] })
 }

@@ -76,7 +76,7 @@ func (f *fetcher) plan() (*kmsg.FetchRequest, map[fetchKey]*asked) {
 		case t.refusal != nil || !m.config.Follow && p.resumed && p.sentAll():
 			continue
 		case !p.resumed || p.inFlightBytes >= windowBytes:
-			if p.retry.lasting(quietTrouble) == nil {
+			if p.retry.lasting(quietTrouble) == nil && t.retry.lasting(quietTrouble) == nil {
 				wait = briefWait
 			}
 			continue

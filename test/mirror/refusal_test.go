@@ -34,11 +34,12 @@ func TestATargetThatOthersWroteToIsRefused(t *testing.T) {
 	target.Trim("emptied", 0, 1)
 
 	// The other topics are copied all the same.
-	require.Equal(t, 1, target.Try("mirror --from "+source.Brokers()).ExitCode)
+	require.Equal(t, 1, target.Try("mirror --set retention-time=1h --from "+source.Brokers()).ExitCode)
+	require.Equal(t, "3600000", target.Config("prepared", "retention.ms"))
 	target.requireCopy(source, "prepared", "racing")
 	target.requireRefused(source, "taken", "someone else has written")
 	target.requireRefused(source, "emptied", "someone else has written")
-	require.NotEqual(t, "99999999", target.Config("taken", "retention.ms"))
+	require.Equal(t, "604800000", target.Config("taken", "retention.ms"))
 
 	// This mirror has made all its checks, and both logs are as long as each other.
 	mirror := target.Follow(source, "--topic", "racing")
