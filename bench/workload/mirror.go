@@ -86,7 +86,11 @@ func (b *backlog) measure(ctx context.Context, t *trial, phase string) error {
 		if added, err = b.fill(ctx); err != nil {
 			return err
 		}
-		_, err = t.timed(ctx, phase, func(meter *perf.Meter) error {
+		// A pass is as short as a brief phase, and gets its memory ready as that does.
+		if err := errors.Join(t.prepare(phase), system.TouchMemory(t.settings.MaxBytes)); err != nil {
+			return err
+		}
+		_, err = t.measure(ctx, phase, func(meter *perf.Meter) error {
 			defer meter.Count(added)
 			return errors.Join(b.copier.Resume(), b.awaitCopied(ctx))
 		})
