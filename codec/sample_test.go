@@ -65,7 +65,7 @@ func TestStoredFramesOfVersion1AreStillRead(t *testing.T) {
 		stored[name], err = hex.DecodeString(digits)
 		require.NoError(t, err)
 	}
-	for _, s := range slices.Concat(dataSamples(), aclSamples(), groupSamples(), transactionSamples(), balanceSamples(), peerSamples()) {
+	for _, s := range slices.Concat(dataSamples(), aclSamples(), groupSamples(), transactionSamples(), mirrorSamples(), balanceSamples(), peerSamples()) {
 		t.Run(s.name, func(t *testing.T) {
 			written := append(codec.BeginFrame(nil, s.kind, sampleCorrelationID), s.written...)
 			codec.EndFrame(written, 0)

@@ -173,6 +173,7 @@ func FuzzNativeRequest(f *testing.F) {
 	fetch := fetchOf(0, 1<<10, id)
 	f.Add(uint16(codec.TypeProduce), produceBody(goodProduce(id, "a", "b")))
 	f.Add(uint16(codec.TypeFetch), fetch.Append(nil))
+	f.Add(uint16(codec.TypeMirrorAppend), (&codec.MirrorSpan{Source: "elsewhere", From: 1, Until: 9}).AppendHead(nil, id, codec.NoEpoch))
 	for kind, request := range map[codec.Type]any{
 		codec.TypeHello:           codec.HelloRequest{MinVersion: 1, MaxVersion: 1},
 		codec.TypeMetadata:        codec.MetadataRequest{Topics: []string{"orders"}},
@@ -190,6 +191,9 @@ func FuzzNativeRequest(f *testing.F) {
 		codec.TypeAlterMoves:      codec.AlterMovesRequest{Cancel: true},
 		codec.TypeUndrain:         codec.UndrainRequest{Broker: 1},
 		codec.TypeForget:          codec.ForgetRequest{Broker: 2},
+		codec.TypeMirrorOffsets:   codec.MirrorOffsetsRequest{Group: "copied", Offsets: []codec.GroupOffset{{Topic: "orders", Offset: 1}}},
+		codec.TypeReportMirror:    codec.MirrorReport{Topics: []codec.MirrorTopic{{Name: "orders"}}},
+		codec.TypeListMirrors:     codec.Empty{},
 		codec.TypeRecover:         codec.RecoverRequest{Topic: "orders"},
 		codec.TypeListACLs:        codec.ACLFilter{Pattern: codec.PatternMatch},
 		codec.TypeAddACLs:         codec.ACLs{ACLs: []codec.ACL{{Permission: codec.Allow}}},

@@ -117,7 +117,7 @@ var nativeRows = []row{
 	native(codec.TypeMirrorAppend, func(s *scene) any {
 		return (&codec.MirrorSpan{Source: "elsewhere", From: codec.NoOffset, Until: codec.NoOffset}).AppendHead(nil, s.partition, codec.NoEpoch)
 	}, writeTopic).after(newTopic),
-	native(codec.TypeMirrorOffsets, theCommit, readGroup, readTopic).after(func(s *scene) { s.group = s.newName("group") }),
+	native(codec.TypeMirrorOffsets, theCommit, readGroup, readTopic).after(func(s *scene) { s.group = s.newName("group") }).audits("mirror offsets"),
 	native(codec.TypeReportMirror, mirrorReport, writeTopic),
 	native(codec.TypeListMirrors, empty, describeTopic).after(func(s *scene) { ask[codec.Empty](s.admin, codec.TypeReportMirror, mirrorReport(s)) }).lists(codec.ResourceTopic),
 }
