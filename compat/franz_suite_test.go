@@ -29,7 +29,7 @@ type excuse struct{ reason, sign string }
 
 var (
 	noShareGroups = excuse{"share groups are not built", "does not support share groups"}
-	noSASL        = excuse{"SASL is not built, so there is no listener to give it", "not set, skipping"}
+	noSASL        = excuse{"it needs listeners of its own; login_test.go has franz-go log in", "not set, skipping"}
 )
 
 var franzFailures = map[string]excuse{

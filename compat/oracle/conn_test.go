@@ -1,6 +1,7 @@
 package oracle
 
 import (
+	"crypto/tls"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -26,8 +27,13 @@ var errClosed = errors.New("closed")
 // conn is a connection with no client behind it: nothing is negotiated, routed or retried.
 type conn struct{ net.Conn }
 
-func dial(addr string) (conn, error) {
-	socket, err := net.DialTimeout("tcp", addr, patience)
+func (d *side) dial(node int32) (conn, error) {
+	dialer := &net.Dialer{Timeout: patience}
+	if d.site != nil {
+		socket, err := tls.DialWithDialer(dialer, "tcp", d.addrs[node-1], d.site.TLS("", ""))
+		return conn{socket}, err
+	}
+	socket, err := dialer.Dial("tcp", d.addrs[node-1])
 	return conn{socket}, err
 }
 
@@ -52,8 +58,7 @@ func (c conn) send(frame []byte) error {
 	return err
 }
 
-// receive reads the next reply into response, and returns its body.
-func (c conn) receive(response kmsg.Response, wantID int32) (body []byte, err error) {
+func (c conn) receiveFrame() ([]byte, error) {
 	if err := c.SetDeadline(time.Now().Add(patience)); err != nil {
 		return nil, err
 	}
@@ -61,12 +66,22 @@ func (c conn) receive(response kmsg.Response, wantID int32) (body []byte, err er
 	if err := binary.Read(c, binary.BigEndian, &size); err != nil {
 		return nil, closure(err)
 	}
-	if size < 4 || size > 64<<20 {
+	if size > 64<<20 {
 		return nil, fmt.Errorf("a reply of %d bytes", size)
 	}
 	frame := make([]byte, size)
-	if _, err := io.ReadFull(c, frame); err != nil {
+	_, err := io.ReadFull(c, frame)
+	return frame, err
+}
+
+// receive reads the next reply into response, and returns its body.
+func (c conn) receive(response kmsg.Response, wantID int32) (body []byte, err error) {
+	frame, err := c.receiveFrame()
+	if err != nil {
 		return nil, err
+	}
+	if len(frame) < 4 {
+		return nil, fmt.Errorf("a reply of %d bytes", len(frame))
 	}
 	if id := int32(binary.BigEndian.Uint32(frame)); id != wantID {
 		return nil, fmt.Errorf("a reply has correlation id %d, not %d", id, wantID)
@@ -89,8 +104,8 @@ func closure(err error) error {
 }
 
 // exchange makes one request on a connection of its own.
-func exchange(addr string, request kmsg.Request) (kmsg.Response, error) {
-	c, err := dial(addr)
+func (d *side) exchange(request kmsg.Request) (kmsg.Response, error) {
+	c, err := d.dial(1)
 	if err != nil {
 		return nil, err
 	}

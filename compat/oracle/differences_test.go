@@ -480,12 +480,23 @@ var differences = []difference{
 	{
 		subject: "SASL",
 		kafka:   "`ILLEGAL_SASL_STATE` on a listener without it",
-		here:    "`UNSUPPORTED_SASL_MECHANISM`, and the connection closes",
-		reason:  "no listener has it, and this error says so",
-		signs: []*sign{
-			shows("SASLHandshake", "a SASL handshake", code, "ILLEGAL_SASL_STATE", "UNSUPPORTED_SASL_MECHANISM"),
-			shows("SASLAuthenticate", "SASL credentials", whole, `\{ErrorCode:ILLEGAL_SASL_STATE.*`, "closed"),
-		},
+		here:    "every listener has it. Without TLS, `PLAIN` and `OAUTHBEARER` get `UNSUPPORTED_SASL_MECHANISM`",
+		reason:  "clients can begin to log in before they must, and no secret is asked for in plain text",
+		signs:   []*sign{shows("SASLHandshake", "a SASL handshake", code, "ILLEGAL_SASL_STATE", "UNSUPPORTED_SASL_MECHANISM")},
+	},
+	{
+		subject: "SCRAM for an unknown user",
+		kafka:   "`SASL_AUTHENTICATION_FAILED` at the first message",
+		here:    "at the second, as for a wrong password",
+		reason:  "a stranger must not learn who exists",
+		signs:   []*sign{shows("SASLAuthenticate", "SCRAM for an unknown user", whole, "SASL_AUTHENTICATION_FAILED", "NONE").whenSecured()},
+	},
+	{
+		subject: "Both SCRAM mechanisms of a user in one request",
+		kafka:   "`DUPLICATE_RESOURCE`",
+		here:    "both are changed, in one step",
+		reason:  "no mechanism is left with the old password",
+		signs:   []*sign{shows("AlterUserSCRAMCredentials", "both mechanisms at once", code, "DUPLICATE_RESOURCE", "NONE").whenSecured()},
 	},
 	{
 		subject: "The client's software name and version",

@@ -7,6 +7,7 @@
 // the story. Any other difference fails the test, unless differences_test.go lists it.
 //
 //	go test -v ./oracle                          # one node each
+//	go test -v ./oracle -run TestSecured         # with TLS, logins and ACLs
 //	go test -tags long -v ./oracle               # and three nodes each
 //	go test ./oracle -run TestOneNode/Fetch      # one API's stories
 //	go test ./oracle -run TestDocs -update       # rewrite the tables of docs/kafka.md

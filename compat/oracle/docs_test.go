@@ -45,7 +45,7 @@ func apiTable(versions map[kmsg.Key]versionRange) string {
 		if versions[api].max > versions[api].min {
 			served += fmt.Sprint("-", versions[api].max)
 		}
-		cells = append(cells, strings.NewReplacer("ID", "Id", "ACL", "Acl").Replace(api.Name())+" | "+served)
+		cells = append(cells, strings.NewReplacer("ID", "Id", "ACL", "Acl", "SASL", "Sasl", "SCRAM", "Scram").Replace(api.Name())+" | "+served)
 	}
 	if len(cells)%2 == 1 {
 		cells = append(cells, "|")

@@ -45,6 +45,8 @@ type sign struct {
 	versions versionRange
 	// threeNodes is set if only the stories on three nodes have it.
 	threeNodes bool
+	// secured is set if only the stories of TestSecured have it.
+	secured bool
 }
 
 // shows takes the API's name, the story's step, the field's path, Kafka's value and ours.
@@ -63,6 +65,11 @@ func (s *sign) at(first, last int16) *sign {
 
 func (s *sign) onThreeNodes() *sign {
 	s.threeNodes = true
+	return s
+}
+
+func (s *sign) whenSecured() *sign {
+	s.secured = true
 	return s
 }
 

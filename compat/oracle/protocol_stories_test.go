@@ -91,7 +91,7 @@ func protocolStories(ours *side) []story {
 	}
 	return append(stories, story{"APIs that we lack", on(kmsg.ApiVersions).newest(), func(s *scene) {
 		for api := range kmsg.Key(kmsg.MaxKey + 1) {
-			if _, served := ours.versions[api]; served || api == kmsg.SASLHandshake || api == kmsg.SASLAuthenticate || api.Request() == nil {
+			if _, served := ours.versions[api]; served || api.Request() == nil {
 				continue
 			}
 			request := api.Request()

@@ -23,6 +23,8 @@ type scene struct {
 	api     kmsg.Key
 	replies []reply
 
+	// user is whom connections to a secured side log in as. It is empty for admin.
+	user string
 	// node is the one that requests go to.
 	node    int32
 	conns   map[int32]conn
@@ -175,7 +177,15 @@ func (s *scene) frame(request kmsg.Request) []byte {
 }
 
 func (s *scene) dial() conn {
-	c, err := dial(s.side.addrs[s.node-1])
+	c := s.dialStranger()
+	if s.side.site != nil {
+		s.logIn(c)
+	}
+	return c
+}
+
+func (s *scene) dialStranger() conn {
+	c, err := s.side.dial(s.node)
 	s.check(err)
 	s.opened = append(s.opened, c)
 	return c

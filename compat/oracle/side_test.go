@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/echolog/echolog/test/harness"
+	"github.com/echolog/echolog/test/secured"
 )
 
 // kafkaProperties leave Kafka's topic defaults alone, so that those are compared too.
@@ -47,6 +48,8 @@ type side struct {
 	addrs     []string
 	clusterID string
 	versions  map[kmsg.Key]versionRange
+	// site is set on a secured side, which has TLS, logins and ACLs.
+	site *secured.Site
 	// stop ends a node in good order, and start brings it back. A single node has neither.
 	stop, start func(node int32) error
 }
@@ -78,7 +81,7 @@ func startKafka(t *testing.T, release, variable string) (*side, error) {
 // meet learns what the side is, and waits until its nodes and coordinators serve.
 func (d *side) meet() error {
 	var err error
-	if d.versions, err = advertised(d.addrs[0]); err != nil {
+	if d.versions, err = d.advertised(); err != nil {
 		return err
 	}
 	return newScene(d, "", d.versions).play(func(s *scene) {
@@ -94,10 +97,10 @@ func (d *side) meet() error {
 	})
 }
 
-func advertised(addr string) (map[kmsg.Key]versionRange, error) {
-	response, err := exchange(addr, kmsg.NewPtrApiVersionsRequest())
+func (d *side) advertised() (map[kmsg.Key]versionRange, error) {
+	response, err := d.exchange(kmsg.NewPtrApiVersionsRequest())
 	if err != nil {
-		return nil, fmt.Errorf("ask %s for its versions: %w", addr, err)
+		return nil, fmt.Errorf("ask %s for its versions: %w", d.name, err)
 	}
 	versions := make(map[kmsg.Key]versionRange)
 	for _, api := range response.(*kmsg.ApiVersionsResponse).ApiKeys {
@@ -145,6 +148,10 @@ func (d *side) tidy() error {
 // It changes a quota that nobody uses and waits to see that, twice: a node shows an update
 // before it has finished acting on it, but finishes before it shows the next.
 func (s *scene) settle() {
+	if s.user != "" {
+		s.as("", s.settle)
+		return
+	}
 	s.unsettled = false
 	entity := s.name("marker")
 	for range 2 {
@@ -167,7 +174,8 @@ func (s *scene) settle() {
 // changesMetadata says whether Kafka's controller serves an API, ahead of what its brokers know.
 func changesMetadata(api kmsg.Key) bool {
 	switch api {
-	case kmsg.CreateTopics, kmsg.DeleteTopics, kmsg.CreatePartitions, kmsg.AlterConfigs, kmsg.IncrementalAlterConfigs, kmsg.ElectLeaders:
+	case kmsg.CreateTopics, kmsg.DeleteTopics, kmsg.CreatePartitions, kmsg.AlterConfigs, kmsg.IncrementalAlterConfigs, kmsg.ElectLeaders,
+		kmsg.AlterUserSCRAMCredentials, kmsg.CreateACLs, kmsg.DeleteACLs:
 		return true
 	default:
 		return false

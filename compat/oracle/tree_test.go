@@ -28,7 +28,7 @@ const (
 var (
 	// identities are the fields that tell the items of a list apart, best first. Kafka lists
 	// most things in the order of a hash table, so items are matched by these and not by place.
-	identities = []string{"Topic", "TopicID", "Partition", "Group", "Key", "Name", "ResourceName", "ApiKey", "NodeID", "MemberID", "InstanceID", "TransactionalID"}
+	identities = []string{"Topic", "TopicID", "Partition", "Group", "Key", "Name", "ResourceName", "ApiKey", "NodeID", "MemberID", "InstanceID", "TransactionalID", "User", "Mechanism"}
 	// sequences are the lists whose order has a meaning.
 	sequences = []string{"Replicas", "ConfigSynonyms", "ErrorRecords", "RecordBatches", "Records", "Headers"}
 )
@@ -112,7 +112,7 @@ func (r renderer) renderList(list *tree, v reflect.Value) {
 }
 
 func (r renderer) foreign(element reflect.Value) bool {
-	for _, field := range []string{"Topic", "Group", "Name", "TransactionalID"} {
+	for _, field := range []string{"Topic", "Group", "Name", "TransactionalID", "User"} {
 		if name := reflect.Indirect(element.FieldByName(field)); name.Kind() == reflect.String {
 			return !strings.HasPrefix(name.String(), r.prefix)
 		}
