@@ -8,7 +8,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"syscall"
 	"time"
 
 	"github.com/echolog/echolog/codec"
@@ -35,9 +34,6 @@ var (
 func (k *conn) greet(socket net.Conn) error {
 	request := codec.HelloRequest{MinVersion: codec.Version, MaxVersion: codec.Version, ClientID: k.client.config.ClientID, ProducerErrors: true, ThrottleTimes: true}
 	hello, err := ask[codec.HelloReply](socket, codec.TypeHello, request, dialTimeout)
-	if k.client.config.TLS == nil && (errors.Is(err, errHungUp) || errors.Is(err, errNotNative) || errors.Is(err, syscall.ECONNRESET)) {
-		return fmt.Errorf("%v (a tls:// listener needs TLS)", withoutAddress(err))
-	}
 	if err != nil {
 		return explainAlert(err)
 	}

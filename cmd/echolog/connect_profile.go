@@ -3,12 +3,13 @@ package main
 import (
 	"cmp"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"os"
 	"strings"
 
 	"github.com/spf13/pflag"
+
+	"github.com/echolog/echolog/internal/certs"
 )
 
 // tlsScheme before a broker's address turns TLS on, as it does for a listener.
@@ -106,28 +107,20 @@ func (p profile) tlsConfig(names flagNames) (*tls.Config, error) {
 	if !p.usesTLS() {
 		return nil, nil
 	}
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if p.CA != "" {
-		content, err := readConfig(p.CA)
-		if err != nil {
-			return nil, usageErrorf("--%s: %w", names.flag("tls-ca"), err)
-		}
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM([]byte(strings.TrimPrefix(string(content), "\uFEFF"))) {
-			return nil, usageErrorf("--%s: %s has no certificate in PEM form; give the CA's, such as ca.pem", names.flag("tls-ca"), p.CA)
-		}
+	files := certs.Files{Cert: p.Cert, Key: p.Key, CA: p.CA}
+	loaded, err := certs.Read(files)
+	if err != nil {
+		return nil, usageErrorf("--%s, --%s or --%s: %w", names.flag("tls-ca"), names.flag("tls-cert"), names.flag("tls-key"), err)
 	}
-	if (p.Cert == "") != (p.Key == "") {
-		return nil, usageErrorf("--%s and --%s go together; give both", names.flag("tls-cert"), names.flag("tls-key"))
-	}
+	config := loaded.ClientConfig()
 	if p.Cert != "" {
-		if _, err := tls.LoadX509KeyPair(p.Cert, p.Key); err != nil {
-			return nil, usageErrorf("--%s and --%s: %w", names.flag("tls-cert"), names.flag("tls-key"), err)
-		}
 		// Each connection reads the files, so that a command which runs for long gets a renewed certificate.
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-			pair, err := tls.LoadX509KeyPair(p.Cert, p.Key)
-			return &pair, err
+			renewed, err := certs.Read(files)
+			if err != nil {
+				return nil, err
+			}
+			return renewed.Certificate, nil
 		}
 	}
 	return config, nil

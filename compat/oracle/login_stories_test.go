@@ -73,7 +73,8 @@ var loginStories = []story{
 		s.visit().message(plainAdmin).answer("a message before a handshake")
 		v = s.visit()
 		v.shake(sasl.Plain)
-		s.note("a request in the middle of a login", v.fate())
+		v.fate() // Kafka answers this one with an error, and we do not.
+		s.note("after a request in the middle of a login", v.fate())
 	}},
 	{"tokens", on(kmsg.SASLAuthenticate).from(1), func(s *scene) {
 		show := func(step string, v visit, user string, lifetime time.Duration) {

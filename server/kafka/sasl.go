@@ -48,7 +48,7 @@ func (c *call) saslAuthenticate(request *kmsg.SASLAuthenticateRequest) {
 		return
 	}
 	c.reply(&kmsg.SASLAuthenticateResponse{
-		ErrorCode: code, ErrorMessage: message(err), SASLAuthBytes: []byte(reply.Message), SessionLifetimeMillis: reply.LifetimeMillis,
+		ErrorCode: code, ErrorMessage: messageOrEmpty(err), SASLAuthBytes: []byte(reply.Message), SessionLifetimeMillis: reply.LifetimeMillis,
 	})
 }
 
@@ -65,3 +65,6 @@ func (c *call) serveBare() {
 	c.bare.Store(!reply.Done)
 	c.request.Reply = append(binary.BigEndian.AppendUint32(c.request.Reply, uint32(len(reply.Message))), reply.Message...)
 }
+
+// messageOrEmpty is for the replies in which Kafka's message of success is not null.
+func messageOrEmpty(err error) *string { return new(orEmpty(message(err))) }

@@ -12,7 +12,7 @@ import (
 
 func (c *call) describeUsers(request *kmsg.DescribeUserSCRAMCredentialsRequest) *kmsg.DescribeUserSCRAMCredentialsResponse {
 	all, err := c.ListUsers(codec.Empty{})
-	response := &kmsg.DescribeUserSCRAMCredentialsResponse{ErrorCode: c.code(forAdmin, err), ErrorMessage: message(err)}
+	response := &kmsg.DescribeUserSCRAMCredentialsResponse{ErrorCode: c.code(forAdmin, err), ErrorMessage: messageOrEmpty(err)}
 	if err != nil {
 		for range request.Users {
 			response.Results = append(response.Results, kmsg.DescribeUserSCRAMCredentialsResponseResult{ErrorCode: response.ErrorCode, ErrorMessage: response.ErrorMessage})
@@ -45,7 +45,7 @@ func (c *call) describeUsers(request *kmsg.DescribeUserSCRAMCredentialsRequest) 
 					kmsg.DescribeUserSCRAMCredentialsResponseResultCredentialInfo{Mechanism: int8(credential.Mechanism), Iterations: credential.Iterations})
 			}
 		}
-		result.ErrorCode, result.ErrorMessage = c.code(forAdmin, err), message(err)
+		result.ErrorCode, result.ErrorMessage = c.code(forAdmin, err), messageOrEmpty(err)
 		response.Results = append(response.Results, result)
 	}
 	return response

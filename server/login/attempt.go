@@ -64,8 +64,9 @@ type Attempt struct {
 	// checked is when the latest check began.
 	checked time.Time
 	scram   *scramExchange
-	// refusal is final. OAUTHBEARER tells it a message late.
-	refusal *Refusal
+	// refusal is final. If tokenShown, it is told a message late.
+	refusal    *Refusal
+	tokenShown bool
 }
 
 // Begin takes one of Mechanisms. refused hears of a refusal at once, even if the caller does not wait for it.
@@ -93,7 +94,7 @@ func (a *Attempt) Step(ctx context.Context, message string) (reply string, ident
 			return "", nil, err
 		}
 	}
-	if a.refusal != nil && a.Mechanism == sasl.OAuthBearer {
+	if a.refusal != nil && a.tokenShown {
 		return `{"status":"invalid_token"}`, nil, nil // RFC 7628 has the client acknowledge this first.
 	}
 	return reply, identity, err
@@ -170,6 +171,7 @@ func (a *Attempt) checkBearer(ctx context.Context, message string) (*Identity, e
 	if !ok {
 		return nil, a.refuseMalformed()
 	}
+	a.tokenShown = true
 	identity, err := a.verifier.checkToken(ctx, a, token)
 	if err != nil {
 		return nil, err

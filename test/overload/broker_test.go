@@ -41,6 +41,7 @@ type broker struct {
 	address, metricsAddr string
 	// patience is how long the bystander waits for a round trip.
 	patience time.Duration
+	config   client.Config
 	client   *client.Client
 	producer *client.Producer
 	consumer *client.Consumer
@@ -48,6 +49,11 @@ type broker struct {
 
 // startBroker starts a broker that may open descriptorLimit files.
 func startBroker(t *testing.T, descriptorLimit int, flags ...string) *broker {
+	return startBrokerFor(t, client.Config{}, descriptorLimit, flags...)
+}
+
+// startBrokerFor has the well-behaved clients log in with credentials.
+func startBrokerFor(t *testing.T, credentials client.Config, descriptorLimit int, flags ...string) *broker {
 	binary, err := harness.Binary()
 	require.NoError(t, err)
 	b, dir := &broker{t: t, patience: patience, address: harness.NewAddr(t), metricsAddr: harness.NewAddr(t)}, t.TempDir()
@@ -67,7 +73,9 @@ func startBroker(t *testing.T, descriptorLimit int, flags ...string) *broker {
 		}
 	})
 
-	b.client, err = client.Dial(t.Context(), client.Config{Brokers: []string{b.address}, Timeout: 5 * patience})
+	b.config = credentials
+	b.config.Brokers, b.config.Timeout = []string{b.address}, 5*patience
+	b.client, err = client.Dial(t.Context(), b.config)
 	require.NoError(t, err)
 	t.Cleanup(b.client.Close)
 	// Each of the bystander's records opens a new segment.
@@ -153,7 +161,7 @@ func (b *broker) awaitRecovery(before metrics) {
 		require.True(b.t, time.Now().Before(deadline), "left over: %d connections, %d goroutines, %d bytes", connections, routines, heldBytes)
 	}
 	b.roundTrip(1)
-	newcomer, err := client.Dial(b.t.Context(), client.Config{Brokers: []string{b.address}})
+	newcomer, err := client.Dial(b.t.Context(), b.config)
 	require.NoError(b.t, err)
 	newcomer.Close()
 	require.LessOrEqual(b.t, b.peakBytes(), capBytes, "the broker went past its memory cap")
