@@ -84,7 +84,9 @@ func (g guarded) franz() {
 		g.t.Cleanup(franz.Close)
 		return franz
 	}
-	produce := func(franz *kgo.Client) { require.NoError(g.t, franz.ProduceSync(g.ctx, kgo.StringRecord("value")).FirstErr()) }
+	produce := func(franz *kgo.Client) {
+		require.NoError(g.t, franz.ProduceSync(g.ctx, kgo.StringRecord("value")).FirstErr())
+	}
 	roundTrip := func(login kgo.Opt) {
 		franz := dial(login, kgo.ConsumeTopics("orders"))
 		produce(franz)

@@ -94,7 +94,9 @@ func openTab(t *testing.T, url, route string) *tab {
 	ctx, cancel := context.WithCancel(context.Background())
 	var listening sync.WaitGroup
 	listening.Go(b.page.Context(ctx).EachEvent(
-		func(e *proto.RuntimeExceptionThrown) { faults = append(faults, e.ExceptionDetails.Exception.Description) },
+		func(e *proto.RuntimeExceptionThrown) {
+			faults = append(faults, e.ExceptionDetails.Exception.Description)
+		},
 		func(e *proto.LogEntryAdded) {
 			if e.Entry.Source != proto.LogLogEntrySourceNetwork && e.Entry.Level == proto.LogLogEntryLevelError {
 				faults = append(faults, e.Entry.Text)

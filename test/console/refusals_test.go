@@ -19,7 +19,9 @@ func TestAnotherSiteCanNeitherReadNorDriveNorFrameIt(t *testing.T) {
 	t.Parallel()
 	broker := harness.NewBroker(t, harness.BrokerOptions{})
 	address, _ := startConsole(t, broker.Addr())
-	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<!doctype html><h1>Other</h1>") }))
+	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, "<!doctype html><h1>Other</h1>")
+	}))
 	defer other.Close()
 	b := newWindow(t, other.URL)
 	require.NoError(t, b.page.Navigate(other.URL))

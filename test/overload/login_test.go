@@ -83,7 +83,9 @@ func TestWrongPasswords(t *testing.T) {
 	trust := site.TLS("", "")
 	trust.ServerName, trust.CurvePreferences = "localhost", []tls.CurveID{tls.X25519}
 	handshake := func(mechanism string) []byte { return kafkaFrame(&kmsg.SASLHandshakeRequest{Mechanism: mechanism}, 1) }
-	say := func(text string) []byte { return kafkaFrame(&kmsg.SASLAuthenticateRequest{SASLAuthBytes: []byte(text)}, 1) }
+	say := func(text string) []byte {
+		return kafkaFrame(&kmsg.SASLAuthenticateRequest{SASLAuthBytes: []byte(text)}, 1)
+	}
 	b.beside(site, address, func() {
 		b.endure(`echolog_logins_total\{mechanism="PLAIN",result="failure"\}`, 100,
 			stranger("127.0.0.1", address, trust, handshake("PLAIN"), say("\x00admin\x00wrong")),
