@@ -54,6 +54,7 @@ func TestTheJavaClientLogsIn(t *testing.T) {
 	withToken := func(secret string, more ...string) []string {
 		return append(more, "sasl.mechanism=OAUTHBEARER", "sasl.oauthbearer.token.endpoint.url="+b.Issuer.URL+"/token",
 			"sasl.login.callback.handler.class="+securityModules+"oauthbearer.OAuthBearerLoginCallbackHandler",
+			"sasl.oauthbearer.jwt.validator.class="+securityModules+"oauthbearer.ClientJwtValidator", // The default needs a further library.
 			fmt.Sprintf(`sasl.jaas.config=%soauthbearer.OAuthBearerLoginModule required clientId="alice" clientSecret=%q;`, securityModules, secret))
 	}
 	try("ok", withToken("1h")...)
