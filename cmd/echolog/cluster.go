@@ -69,7 +69,7 @@ func awaitHealthy(cmd *cobra.Command, conn *connection, output *listing) error {
 		cluster, err := askCluster(cmd, conn)
 		unwell := len(cluster.Offline) + len(cluster.UnderReplicated) + len(cluster.Damaged) + len(cluster.Sick)
 		switch {
-		case errors.As(err, new(usageError)):
+		case errors.As(err, new(usageError)), errors.Is(err, client.ErrAuthentication), errors.Is(err, client.ErrTLS):
 			return err
 		case err == nil && cluster.Healthy():
 			return output.print(cmd, describeCluster(cluster))

@@ -54,6 +54,9 @@ func newContextSetCommand() *cobra.Command {
 			return "", usageErrorf("%q cannot name a context; use visible characters", name)
 		}
 		saved := given.over(all.Profiles[name])
+		if cmd.Flags().Changed("user") && given.User == "" {
+			saved.User, saved.PasswordFile, saved.Mechanism = "", "", given.Mechanism
+		}
 		for flag, path := range map[string]*string{
 			"tls-ca": &saved.CA, "tls-cert": &saved.Cert, "tls-key": &saved.Key, "password-file": &saved.PasswordFile, "token-file": &saved.TokenFile,
 		} {

@@ -569,6 +569,7 @@ var differences = []difference{
 			shows(anything, anything, message, words, words),
 			shows("Produce | DeleteGroups | FindCoordinator | CreatePartitions | DescribeConfigs | DescribeProducers", anything, message, `null|""`, words),
 			shows("ConsumerGroupHeartbeat", "at a node that is not the coordinator", message, "null", words).onThreeNodes(),
+			shows("DescribeUserSCRAMCredentials", "without the right", message, "null", words).whenSecured(),
 			shows("FindCoordinator", anything, message, `"NONE"|""`, "null"),
 			shows("DescribeConfigs", "documentation", inConfig+"[^/]+/Documentation", words, words),
 		},

@@ -32,7 +32,7 @@ func TestOneNode(t *testing.T) {
 	require.NoError(t, starts.Wait())
 
 	stories := slices.Concat(
-		protocolStories(u.ours), metadataStories, clusterStories, reassignmentStories, aclStories, quotaStories, topicStories, configStories, topicConfigStories(u.kafka),
+		slices.DeleteFunc(protocolStories(u.ours), aboutLogins), metadataStories, clusterStories, reassignmentStories, aclStories, quotaStories, topicStories, configStories, topicConfigStories(u.kafka),
 		produceStories, badBatchStories, producerStories, fetchStories, sessionStories, offsetStories,
 		coordinatorStories, classicStories, staticStories, commitStories, consumerStories,
 		transactionStories, isolationStories, pendingStories, transactionAdminStories,
@@ -222,6 +222,9 @@ func (u *suite) score(subject apiVersion, step string, generic bool, mismatches 
 
 func (u *suite) checkCoverage(t *testing.T) {
 	for api, served := range u.ours.versions {
+		if slices.Contains(loginAPIs, api) != (u.ours.site != nil) {
+			continue // The other test covers it.
+		}
 		for version := served.min; version <= served.max; version++ {
 			assert.True(t, u.covered[apiVersion{api, version}], "%s %d is advertised, and no story is about it", api.Name(), version)
 		}
@@ -231,7 +234,7 @@ func (u *suite) checkCoverage(t *testing.T) {
 func (u *suite) checkListed(t *testing.T, threeNodes bool) {
 	for _, d := range differences {
 		for _, listed := range d.signs {
-			if listed.threeNodes == threeNodes {
+			if listed.threeNodes == threeNodes && listed.secured == (u.ours.site != nil) {
 				assert.Empty(t, listed.unseen(u.seen[listed]), "%q no longer shows so; take that off the list", d.subject)
 			}
 		}
