@@ -1,8 +1,10 @@
 package server_test
 
 import (
+	"archive/zip"
 	"context"
 	"log/slog"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -148,6 +150,22 @@ func TestTheFileGivesAdminOnlyItsFirstPassword(t *testing.T) {
 	g.config.AdminPasswordFile, g.config.ResetAdminPassword = "", false
 	g.restart()
 	require.Equal(t, []bool{false, true}, []bool{passes(secured.AdminPassword), passes("second")})
+}
+
+func TestAdminLogsInAtLevel1AndIsStoredOnceTheLevelIsRaised(t *testing.T) {
+	t.Parallel()
+	g := startGuarded(t, func(c *server.Config) {
+		archive, err := zip.OpenReader("testdata/version1-data.zip")
+		require.NoError(t, err)
+		defer archive.Close()
+		require.NoError(t, os.CopyFS(c.DataDir, archive))
+	})
+	require.ErrorContains(t, g.admin().CreateUser(t.Context(), "alice", "x"), "cluster upgrade")
+	w := g.greetOverTLS()
+	ask[codec.LoginReply](w, codec.TypeLogin, codec.LoginRequest{Mechanism: "PLAIN", Message: "\x00admin\x00" + secured.AdminPassword})
+	ask[codec.UpgradeReply](w, codec.TypeUpgrade, codec.UpgradeRequest{})
+	require.Eventually(t, func() bool { return strings.Contains(g.log(), "from=admin-password-file") }, patience, 5*time.Millisecond)
+	require.NoError(t, g.admin().CreateUser(t.Context(), "alice", "x"))
 }
 
 func TestClientsLogInBeforeItIsRequiredAndOnlyAdminMakesUsers(t *testing.T) {
