@@ -20,7 +20,8 @@ classpath() {
   if [[ -n ${ZOOKEEPER_CLASSPATH:-} ]]; then
     echo "$ZOOKEEPER_CLASSPATH"
   elif [[ -f /usr/share/java/zookeeper.jar ]]; then
-    echo /usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar
+    # Debian's jar does not name the codec, which TLS needs.
+    echo /usr/share/java/{zookeeper,slf4j-simple,netty-codec}.jar | tr ' ' :
   elif [[ -d $unpacked ]]; then
     echo "$unpacked/lib/*:$unpacked/conf"
   else

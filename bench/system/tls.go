@@ -15,6 +15,9 @@ var (
 	KafkaTLS   = System{Name: "kafka-tls", Durability: Kafka.Durability, Peer: true, NeedsWarmup: true, Replicas: 1, start: startKafkaWithTLS, driver: franz{}}
 )
 
+// Encrypts reports whether clients reach the server over TLS.
+func (s *Server) Encrypts() bool { return s.tls != nil }
+
 // issueCertificate has the server's clients use TLS from now on.
 func (s *Server) issueCertificate() (certs.Files, error) {
 	dir := filepath.Join(s.Dir, "tls")

@@ -69,6 +69,14 @@ func keyedLoad(duration time.Duration) perf.Load {
 	return perf.Load{Pool: perf.RandomPool(kibibyte), BatchBytes: keyedSendBytes, InFlightBytes: keyedInFlightBytes, Duration: duration}
 }
 
+func (t *trial) keyedLoad(duration time.Duration) perf.Load {
+	load := keyedLoad(duration)
+	if t.settings.Quick && t.server.Encrypts() {
+		load.MaxBytes = quickTLSBytes
+	}
+	return load
+}
+
 // produce takes a meter that has counted nothing yet.
 func (l *keyedLog) produce(ctx context.Context, load perf.Load, meter *perf.Meter) error {
 	err := perf.Produce(ctx, []perf.Sender{l.sender}, load, meter)
@@ -91,10 +99,10 @@ func keyedProduce(partitions int, systems ...system.System) *workload {
 		if err != nil {
 			return err
 		}
-		if err := t.warm(ctx, func(duration time.Duration) error { return log.produce(ctx, keyedLoad(duration), perf.NewMeter()) }); err != nil {
+		if err := t.warm(ctx, func(duration time.Duration) error { return log.produce(ctx, t.keyedLoad(duration), perf.NewMeter()) }); err != nil {
 			return err
 		}
-		load := keyedLoad(t.duration)
+		load := t.keyedLoad(t.duration)
 		if _, err := t.timed(ctx, "produce", func(meter *perf.Meter) error { return log.produce(ctx, load, meter) }); err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -9,12 +10,16 @@ import (
 	"github.com/echolog/echolog/internal/perf"
 )
 
-// rereadBytes stay in the page cache of either system.
-const rereadBytes = 1 << 30
+const (
+	// rereadBytes stay in the page cache of either system.
+	rereadBytes = 1 << 30
+	// quickTLSBytes bounds a phase of a quick run, whose JVMs are cold and encrypt a few MB a second.
+	quickTLSBytes = 512 * kibibyte
+)
 
 func produceOverTLS(partitions int, systems ...system.System) *workload {
 	w := keyedProduce(partitions, systems...)
-	w.name, w.shape, w.short = fmt.Sprintf("tls-keyed-%d", partitions), w.shape+". Over TLS", true
+	w.name, w.shape = fmt.Sprintf("tls-keyed-%d", partitions), w.shape+". Over TLS"
 	return w
 }
 
@@ -24,8 +29,8 @@ func consumeOverTLS(systems ...system.System) *workload {
 		if err != nil {
 			return err
 		}
-		fill := keyedLoad(time.Minute)
-		fill.MaxBytes = min(rereadBytes, t.settings.MaxBytes)
+		fill := t.keyedLoad(time.Minute)
+		fill.MaxBytes = cmp.Or(fill.MaxBytes, rereadBytes)
 		if err := log.produce(ctx, fill, perf.NewMeter()); err != nil {
 			return err
 		}
