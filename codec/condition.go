@@ -28,6 +28,11 @@ type BrokerCondition struct {
 	Connections        int64 `json:"connections"`
 	MaxConnections     int64 `json:"max_connections"`
 
+	// CertificateLeftSeconds is until the first of its certificates and CAs expires, and nil if it has none.
+	CertificateLeftSeconds *int64 `json:"certificate_left_s,omitempty"`
+	// CertificateRefused says that TLS files have changed, and cannot be loaded.
+	CertificateRefused bool `json:"certificate_refused,omitempty"`
+
 	// OldestTransactionMillis is the age of the oldest that it coordinates, or that is open in a partition which it leads.
 	OldestTransactionMillis int64 `json:"oldest_transaction_ms,omitempty"`
 	MaxTransactionMillis    int64 `json:"max_transaction_ms"`

@@ -32,7 +32,19 @@ func (e *examiner) condition(ctx context.Context) *codec.BrokerCondition {
 	e.examineDisk(ctx, c)
 	e.examineReplicas(c)
 	e.examineCoordinators(c)
+	e.examineCertificates(c)
 	return c
+}
+
+func (e *examiner) examineCertificates(c *codec.BrokerCondition) {
+	for _, state := range e.keyring.states() {
+		c.CertificateRefused = c.CertificateRefused || state.Refused
+		for _, expiry := range []time.Time{state.CertExpiry, state.CAExpiry} {
+			if left := int64(time.Until(expiry).Seconds()); !expiry.IsZero() && (c.CertificateLeftSeconds == nil || left < *c.CertificateLeftSeconds) {
+				c.CertificateLeftSeconds = &left
+			}
+		}
+	}
 }
 
 func (e *examiner) examineDisk(ctx context.Context, c *codec.BrokerCondition) {

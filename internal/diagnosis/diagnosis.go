@@ -68,6 +68,7 @@ var checks = []func(*examination){
 	(*examination).checkMoves,
 	(*examination).checkCoordinators,
 	(*examination).checkConnections,
+	(*examination).checkCertificates,
 	(*examination).checkVersions,
 	(*examination).checkUnexamined,
 }

@@ -32,7 +32,11 @@ func TestEachTroubleIsFoundWithItsRunbook(t *testing.T) {
 			e.Conditions[1].Faulty = []codec.PartitionID{{Topic: codec.TopicID{9}}}
 			delete(e.Conditions, 2)
 		},
-		"":                       func(*Evidence) {},
+		"": func(*Evidence) {},
+		"critical certificate-expiring, warning certificate-not-loaded": func(e *Evidence) {
+			e.Conditions[1].CertificateLeftSeconds, e.Conditions[1].CertificateRefused = new(int64(-1)), true
+			e.Conditions[2].CertificateLeftSeconds = new(int64(14 * 86400))
+		},
 		"critical no-controller": func(e *Evidence) { e.Metadata.Controller = codec.NoBroker },
 		"critical zookeeper-unreachable": func(e *Evidence) {
 			for _, c := range e.Conditions {
