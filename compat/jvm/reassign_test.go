@@ -18,14 +18,16 @@ import (
 
 const reassignTool = "reassign.ReassignPartitionsCommand"
 
-func TestToolForReassignments(t *testing.T) {
+func TestToolForReassignmentsAndAConsumerInARack(t *testing.T) {
 	c := startCluster(t)
 	file := func(text string) string {
 		path := filepath.Join(t.TempDir(), "plan.json")
 		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 		return path
 	}
-	reassign := func(args string, more ...string) string { return strings.Join(c.tool(reassignTool, args, more...), "\n") }
+	reassign := func(args string, more ...string) string {
+		return strings.Join(c.tool(reassignTool, args, more...), "\n")
+	}
 	echolog := func(stdin, args string) string {
 		result, err := harness.Run(t.Context(), stdin, append(strings.Fields(args), "--brokers", c.BrokerList())...)
 		require.NoError(t, err)
@@ -50,6 +52,21 @@ func TestToolForReassignments(t *testing.T) {
 	require.Contains(t, verified, "Reassignment of partition orders-0 is completed")
 	require.Contains(t, verified, "Clearing broker-level throttles")
 	require.Equal(t, written, echolog("", "consume orders"))
+
+	// Java's consumer reads from the follower in its rack.
+	for _, broker := range c.Brokers {
+		require.NoError(t, broker.Terminate(t.Context()))
+		broker.Flags = append(broker.Flags, "--rack", fmt.Sprint("rack", broker.ID()))
+		require.NoError(t, broker.Start(t.Context()))
+		echolog("", "cluster status --wait-healthy")
+	}
+	follower := c.awaitPartition("orders", 0, "led by its preferred replica", func(p client.Partition) bool { return p.Leader == p.Replicas[0] }).Replicas[1]
+	consumer := c.startTool(consoleConsumerTool, fmt.Sprint("--topic orders --partition 0 --offset 3990 --max-messages 10 --isolation-level read_committed --command-property client.rack=rack", follower))
+	consumer.finish()
+	require.Len(t, consumer.lines("xxx"), 10)
+	metrics, err := c.Broker(follower).Metrics(t.Context())
+	require.NoError(t, err)
+	require.Regexp(t, `echolog_records_out_total{topic="orders"} [1-9]`, metrics)
 
 	// The tool finds unknown and repeated brokers by itself, but not this.
 	echolog("", "cluster drain 1")

@@ -56,7 +56,7 @@ type planner struct {
 	moves  map[int][]int32
 	// joined are the moves under way that serve the same goal.
 	joined, cancelled map[int]bool
-	notes  []string
+	notes             []string
 }
 
 // newPlanner takes a broker that does not answer for one that is down.

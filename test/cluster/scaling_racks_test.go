@@ -123,6 +123,19 @@ func readWithinRacks(f *fleet) {
 	produce("e")
 	r.expect("e")
 	require.Positive(t, f.metric(1, servedRecords))
+
+	// It comes back and is read again, until its broker dies.
+	require.Zero(t, reassign([]int32{1, 2, 3}))
+	f.run("cluster moves --wait")
+	f.await("both read from the follower", func() bool {
+		served := f.metric(1, servedRecords)
+		produce("f")
+		r.expect("f")
+		return f.metric(1, servedRecords) == served
+	})
+	f.brokers[2].Kill()
+	produce("g")
+	r.expect("g")
 }
 
 // fetchAt asks one broker for committed records, and follows no redirection.

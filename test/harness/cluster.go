@@ -31,6 +31,8 @@ type ClusterOptions struct {
 	Ensemble *Ensemble
 	// Ports and MetricsPorts fix those of the first brokers.
 	Ports, MetricsPorts []int
+	// Racks are those of the first brokers.
+	Racks []string
 	// The rest apply to each broker, as in BrokerOptions.
 	Flags, Environment []string
 	Binary             string
@@ -84,6 +86,9 @@ func (c *Cluster) populate(ctx context.Context) (err error) {
 		}
 		if i < len(c.options.MetricsPorts) {
 			options.MetricsPort = c.options.MetricsPorts[i]
+		}
+		if i < len(c.options.Racks) {
+			options.Flags = append(options.Flags, "--rack", c.options.Racks[i])
 		}
 		broker, err := PrepareBroker(options)
 		if err != nil {
