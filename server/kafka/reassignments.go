@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"errors"
 	"slices"
 	"strconv"
 
@@ -37,7 +38,9 @@ func (c *call) alterReassignments(request *kmsg.AlterPartitionAssignmentsRequest
 		response.ErrorCode, response.ErrorMessage = c.code(forAdmin, err), message(err)
 		return response
 	}
-	response.AllowReplicationFactorChange = !keepCounts
+	if response.AllowReplicationFactorChange = !keepCounts; len(request.Topics) == 0 {
+		response.ErrorMessage = new("") // As Kafka's.
+	}
 
 	plan, faults := codec.PlanRequest{RateBytes: c.ThrottleBytes()}, map[partitionName]error{}
 	var planErr error
@@ -65,8 +68,11 @@ func (c *call) alterReassignments(request *kmsg.AlterPartitionAssignmentsRequest
 			if err == nil {
 				err = planErr
 			}
-			results.Partitions = append(results.Partitions,
-				kmsg.AlterPartitionAssignmentsResponseTopicPartition{Partition: p.Partition, ErrorCode: c.code(forReassignment, err), ErrorMessage: message(err)})
+			result := kmsg.AlterPartitionAssignmentsResponseTopicPartition{Partition: p.Partition, ErrorCode: c.code(forReassignment, err)}
+			if !errors.Is(err, errNoReassignment) {
+				result.ErrorMessage = message(err)
+			}
+			results.Partitions = append(results.Partitions, result)
 		}
 		response.Topics = append(response.Topics, results)
 	}
@@ -85,7 +91,7 @@ func checkReassignment(topic *codec.TopicMetadata, wanted *kmsg.AlterPartitionAs
 	}
 	switch {
 	case wanted.Replicas == nil && p.MovingTo == nil:
-		return errcode.Errorf(errNoReassignment, "the partition is not moving")
+		return errNoReassignment
 	case wanted.Replicas != nil && keepCount && len(wanted.Replicas) != count:
 		return errcode.Errorf(errcode.InvalidReplicas, "the partition has %d replicas and is given %d, which the request does not allow", count, len(wanted.Replicas))
 	}

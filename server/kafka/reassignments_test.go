@@ -25,7 +25,7 @@ func (s *session) reassign(request *kmsg.AlterPartitionAssignmentsRequest) (code
 	response := ask[*kmsg.AlterPartitionAssignmentsResponse](s, request)
 	s.expectCode(errcode.OK, response.ErrorCode)
 	for _, p := range response.Topics[0].Partitions {
-		require.Equal(s.t, p.ErrorCode != 0, p.ErrorMessage != nil)
+		require.Equal(s.t, p.ErrorCode != 0 && p.ErrorCode != int16(errNoReassignment), p.ErrorMessage != nil)
 		codes = append(codes, errcode.Code(p.ErrorCode))
 	}
 	return codes

@@ -68,7 +68,7 @@ func followRecipes(f *fleet) {
 
 	f.follow("Retiring a broker")
 	f.requireEven(1, 3, 5)
-	require.ElementsMatch(t, strings.Split(written, "\n"), strings.Split(f.try("", "consume orders").Stdout, "\n"))
+	require.ElementsMatch(t, strings.Split(written, "\n"), strings.Split(f.try("", "consume orders --key-separator :").Stdout, "\n"))
 
 	// A forgotten broker comes back as a new one.
 	require.NotEmpty(t, f.logsOn(2))
@@ -124,7 +124,7 @@ func steerMoves(f *fleet) {
 	f.run("cluster rebalance --wait")
 	require.NotContains(t, f.run("cluster status"), "loss of rack")
 	f.run("topic move orders --partition 0 --to 3 --wait")
-	require.Equal(t, written, f.try("", "consume orders").Stdout)
+	require.Equal(t, written, f.try("", "consume orders --key-separator :").Stdout)
 
 	f.brokers[3].Kill()
 	f.refused("cluster drain 3", "the last copy of partition 0")

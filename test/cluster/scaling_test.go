@@ -84,13 +84,13 @@ func (f *fleet) refused(command, reason string) {
 	require.Contains(f.t, result.Stderr, reason, command)
 }
 
-// fill writes about so many KiB to a topic.
+// fill writes about so many KiB to a topic, in keyed records, and returns them as lines.
 func (f *fleet) fill(topic string, kib int) string {
 	var written strings.Builder
 	for i := range kib {
-		fmt.Fprintf(&written, "%s %1010d\n", topic, i)
+		fmt.Fprintf(&written, "%d:%1010d\n", i, i)
 	}
-	require.Zero(f.t, f.try(written.String(), "produce "+topic).ExitCode)
+	require.Zero(f.t, f.try(written.String(), "produce --key-separator : "+topic).ExitCode)
 	return written.String()
 }
 
