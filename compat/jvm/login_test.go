@@ -14,6 +14,9 @@ import (
 
 const securityModules = "org.apache.kafka.common.security."
 
+// loginProgram has the broker's jars, since the client needs some of those to read tokens.
+var loginProgram = newClassPath("kafka", "login")
+
 // startGuarded starts one broker that requires a login. Of the cluster, only the means to run programs work.
 func startGuarded(t *testing.T) (*cluster, *secured.Broker) {
 	t.Parallel()
@@ -41,7 +44,7 @@ func TestTheJavaClientLogsIn(t *testing.T) {
 	require.NoError(t, b.Admin.CreateUser(t.Context(), "alice", password))
 	require.NoError(t, b.Admin.AddACLs(t.Context(), client.ACL{User: "alice", Permission: client.Allow, Operation: client.OpAll, Resource: client.ResourceTopic, Name: "orders"}))
 
-	program := c.java(clients4, "LogIn", "orders", b.Issuer.URL+"/token")
+	program := c.java(loginProgram, "LogIn", "orders", b.Issuer.URL+"/token")
 	var want []string
 	try := func(outcome string, settings ...string) {
 		program.say(strings.Join(append(append(trusting(b), "fetch.max.wait.ms=10"), settings...), "\t"))
@@ -54,7 +57,7 @@ func TestTheJavaClientLogsIn(t *testing.T) {
 	withToken := func(secret string, more ...string) []string {
 		return append(more, "sasl.mechanism=OAUTHBEARER", "sasl.oauthbearer.token.endpoint.url="+b.Issuer.URL+"/token",
 			"sasl.login.callback.handler.class="+securityModules+"oauthbearer.OAuthBearerLoginCallbackHandler",
-			"sasl.oauthbearer.jwt.validator.class="+securityModules+"oauthbearer.ClientJwtValidator", // The default needs a further library.
+			"sasl.oauthbearer.jwt.validator.class="+securityModules+"oauthbearer.ClientJwtValidator",
 			fmt.Sprintf(`sasl.jaas.config=%soauthbearer.OAuthBearerLoginModule required clientId="alice" clientSecret=%q;`, securityModules, secret))
 	}
 	try("ok", withToken("1h")...)

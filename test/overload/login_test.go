@@ -5,6 +5,7 @@ package overload
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"io"
 	"net"
 	"slices"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/echolog/echolog/client"
 	"github.com/echolog/echolog/codec"
@@ -46,30 +48,34 @@ func stranger(from, to string, config *tls.Config, frames ...[]byte) load {
 // beside runs a load, and has new clients log in by each mechanism for as long as that lasts.
 func (b *broker) beside(site *secured.Site, address string, flood func()) {
 	ctx, cancel := context.WithCancel(b.t.Context())
+	var newcomers errgroup.Group
+	defer newcomers.Wait() //nolint:errcheck // for when the flood fails the test; the error is checked below
 	defer cancel()
-	var logins int
-	var slowest time.Duration
-	failure := make(chan error, 1)
-	go func() {
-		mechanisms, trust := []client.Mechanism{client.Plain, client.SCRAMSHA256, client.SCRAMSHA512}, site.TLS("", "")
-		for ; pause(ctx, 100*time.Millisecond); logins++ {
-			config, began := b.config, time.Now()
-			config.Brokers, config.TLS, config.Mechanism = []string{address}, trust, mechanisms[logins%len(mechanisms)]
-			newcomer, err := client.Dial(b.t.Context(), config)
-			if err != nil {
-				failure <- err
-				return
+	trust := site.TLS("", "")
+	for _, mechanism := range []client.Mechanism{client.Plain, client.SCRAMSHA256, client.SCRAMSHA512} {
+		newcomers.Go(func() error {
+			config := b.config
+			config.Brokers, config.TLS, config.Mechanism = []string{address}, trust, mechanism
+			logins, slowest := 0, time.Duration(0)
+			for ; pause(ctx, 200*time.Millisecond); logins++ {
+				began := time.Now()
+				newcomer, err := client.Dial(b.t.Context(), config)
+				if err != nil {
+					return err
+				}
+				newcomer.Close()
+				slowest = max(slowest, time.Since(began))
 			}
-			newcomer.Close()
-			slowest = max(slowest, time.Since(began))
-		}
-		failure <- nil
-	}()
+			b.t.Logf("%d newcomers logged in by %s, the slowest in %v", logins, mechanism, slowest.Round(time.Millisecond))
+			if logins == 0 {
+				return errors.New("none tried")
+			}
+			return nil
+		})
+	}
 	flood()
 	cancel()
-	require.NoError(b.t, <-failure, "a newcomer cannot log in")
-	require.Greater(b.t, logins, 3)
-	b.t.Logf("%d newcomers logged in, the slowest in %v", logins, slowest.Round(time.Millisecond))
+	require.NoError(b.t, newcomers.Wait(), "a newcomer cannot log in")
 }
 
 func startGuardedBroker(t *testing.T, descriptorLimit int) (b *broker, site *secured.Site, tlsAddress string) {

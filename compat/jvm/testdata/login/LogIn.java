@@ -1,5 +1,6 @@
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
+import java.io.StringReader;
 import java.nio.charset.StandardCharsets;
 import java.time.Duration;
 import java.util.List;
@@ -23,7 +24,8 @@ public final class LogIn {
     System.setProperty("org.apache.kafka.sasl.oauthbearer.allowed.urls", args[1]);
     BufferedReader lines = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
     for (String line = lines.readLine(); line != null; line = lines.readLine()) {
-      Properties settings = Settings.parse(line.split("\t"), 0);
+      Properties settings = new Properties();
+      settings.load(new StringReader(line.replace('\t', '\n')));
       try {
         read(settings, produce(settings, args[0], settings.remove("renew") != null));
         System.out.println("outcome ok");
