@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strconv"
 	"strings"
 
@@ -18,8 +17,6 @@ import (
 const (
 	configFlag    = "config"
 	zooKeeperFlag = "zookeeper"
-
-	maxConfigBytes = 1 << 20
 )
 
 // completeFlags sets each flag that was not given from its variable, or else
@@ -75,19 +72,6 @@ func setFlag(flag *pflag.Flag, value string) error {
 	}
 	flag.Changed = true
 	return nil
-}
-
-func readConfig(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, maxConfigBytes+1))
-	if len(content) > maxConfigBytes {
-		return nil, fmt.Errorf("it is larger than the limit of %s", formatBytes(maxConfigBytes))
-	}
-	return content, err
 }
 
 func applyConfig(flags *pflag.FlagSet, content []byte) error {
