@@ -105,6 +105,9 @@ func (s *FetchSession) Forget(ref PartitionRef) {
 	}
 }
 
+// LookAgain makes all partitions due, also those that the last fetch had found before the view changed.
+func (s *FetchSession) LookAgain() { s.cluster = nil }
+
 // Close forgets all partitions.
 func (s *FetchSession) Close() {
 	for ref := range s.cursors {

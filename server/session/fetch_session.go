@@ -119,6 +119,7 @@ func (c *Call) FetchNews(f *FetchSession, request codec.FetchRequest) (news []Ne
 		}
 	})
 	if c.Policy() != decidedBy {
+		f.cursors.LookAgain()
 		for i := range news {
 			c.withhold(news[i].Ref, &news[i].Fetched)
 		}

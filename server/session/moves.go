@@ -66,7 +66,7 @@ func (c *Call) Plan(request codec.PlanRequest) (codec.PlanReply, error) {
 	case request.Replicas != nil:
 		c.Audit("set replicas", err, append(details, slog.String("topic", clip(request.Replicas.Topic)), slog.Int("replicas", int(request.Replicas.Count)))...)
 	default:
-		c.Audit("move replicas", err, details...)
+		c.Audit("move replicas", err, append(details, asJSON("partitions", request.Moves))...)
 	}
 	return reply, err
 }

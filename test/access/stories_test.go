@@ -87,6 +87,16 @@ func fetchSession(t *testing.T, c *caller) {
 	require.Empty(t, next()[0].Partitions[0].RecordBatches)
 	c.setACLs(c.allowing(readTopic)...)
 	require.Contains(t, string(next()[0].Partitions[0].RecordBatches), "later")
+
+	// The reader moves, so this fetch looks at the partition before the revocation, and has no news of it.
+	request.Topics, request.MaxWaitMillis = c.kafkaFetch(0).Topics, 500
+	request.Topics[0].Partitions[0].FetchOffset = 1
+	request.SessionEpoch++
+	c.overKafka.sendKafka(request)
+	c.setACLs()
+	receiveKafka[*kmsg.FetchResponse](c.overKafka, request)
+	request.Topics = nil
+	require.EqualValues(t, errcode.TopicDenied, next()[0].Partitions[0].ErrorCode)
 }
 
 func regularExpression(t *testing.T, c *caller) {
