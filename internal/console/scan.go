@@ -81,6 +81,12 @@ func (s *scan) page(ctx context.Context, limit time.Duration) error {
 			last.End = "time"
 		}
 	}
+	// A partition that has gone offline since the page before keeps its place for when it is back.
+	for _, index := range s.offline {
+		if at, more := s.query.Cursor[index]; more {
+			last.Next[index] = at
+		}
+	}
 	return s.emit(last)
 }
 

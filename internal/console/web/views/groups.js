@@ -74,9 +74,9 @@ const memberColumns = [
  * @param {string} name
  */
 export function groupView({about, signal}, name, tab = 'offsets') {
-  let topics = /** @type {string[]} */ ([]);
+  let latest = {topics: /** @type {string[]} */ ([]), members: 0};
   const summary = live(signal, 'group', () => ({group: name}), (/** @type {import('../types.js').Group} */ g) => {
-    topics = g.topics;
+    latest = g;
     return stats(['State', groupState(g)], ['Members', count(g.members)], ['Lag', lag(g)],
       ['Protocol', [g.protocol, g.assignor && muted(` · ${g.assignor}`)]], ['Generation', g.generation]);
   });
@@ -88,7 +88,7 @@ export function groupView({about, signal}, name, tab = 'offsets') {
     live(signal, 'offsets', ask, (/** @type {import('../types.js').Listing<Offset>} */ offsets) =>
       pagedTable(offsetColumns, offsets, empty('No offsets', 'The group has committed nothing yet.')), {quiet: true});
   return [
-    heading(name, {under: ['Groups', 'groups']}, changeButton(about, 'Reset offsets', () => openReset(name, topics))),
+    heading(name, {under: ['Groups', 'groups']}, changeButton(about, 'Reset offsets', () => openReset(name, latest))),
     summary, lagCard(signal, name), tabs(['groups', name], ['offsets', 'members'], tab),
     card('', '', filterBar(tab === 'members' ? 'Filter members' : 'Filter partitions'), listing),
   ];

@@ -39,9 +39,9 @@ function previewOf(resets) {
 /**
  * The first submit shows a preview, and the second applies exactly its offsets.
  * @param {string} group
- * @param {string[]} topics those to suggest
+ * @param {{topics: string[], members: number}} standing
  */
-export function openReset(group, topics) {
+export function openReset(group, {topics, members}) {
   const topic = input('topic', {required: true, list: 'topics', value: topics.length === 1 && topics[0]});
   const partition = partitionInput('All');
   const to = positionPicker('To', {start: 'The start', end: 'The end'}, 'start');
@@ -58,6 +58,7 @@ export function openReset(group, topics) {
   }
 
   const {form, button} = openForm(`Reset ${group}`, 'Preview', [
+    members > 0 && notice('warn', 'warn', `The group has ${counted(members, 'member')}`, h('p', {}, 'A reset is refused until it has none.')),
     row(field('Topic', topic), field('Partition', partition)), h('datalist', {id: 'topics'}, topics.map(value => h('option', {value}))), to.element, preview,
   ], async () => {
     if (!previewed) {
