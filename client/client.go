@@ -21,6 +21,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/xdg-go/scram"
@@ -64,6 +65,8 @@ type Client struct {
 	tasks  sync.WaitGroup
 
 	directory directory
+	// coordinatorsHidden keeps a client that lists often from filling the brokers' audit with one denial.
+	coordinatorsHidden atomic.Bool
 	// throttles has the latest of each lane.
 	throttles [lanes]throttle
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/echolog/echolog/codec"
@@ -79,10 +80,18 @@ func (c *Client) Groups(ctx context.Context) ([]Group, error) {
 	return slices.CompactFunc(groups, func(a, b Group) bool { return a.Name == b.Name }), nil
 }
 
-// coordinators returns the addresses of an internal topic's leaders.
+// coordinators returns the addresses of an internal topic's leaders. A user who may not
+// describe that topic gets those of all live brokers, and so cannot tell that one is missing.
 func (c *Client) coordinators(ctx context.Context, topic string) ([]string, error) {
+	if c.coordinatorsHidden.Load() {
+		reply, err := c.askMetadata(ctx, codec.MetadataRequest{})
+		return slices.Sorted(maps.Values(addressesOf(reply.Brokers))), err
+	}
 	views, err := c.askViews(ctx, []string{topic})
-	if errors.Is(err, errcode.UnknownTopic) {
+	if errors.Is(err, errcode.TopicDenied) {
+		c.coordinatorsHidden.Store(true)
+		return c.coordinators(ctx, topic)
+	} else if errors.Is(err, errcode.UnknownTopic) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

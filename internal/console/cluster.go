@@ -23,9 +23,9 @@ type findingView struct {
 	Problem  string             `json:"problem"`
 	Remedy   string             `json:"remedy"`
 	Runbook  string             `json:"runbook"`
-	// Partitions are the first of PartitionCount.
-	Partitions     []string `json:"partitions"`
-	PartitionCount int      `json:"partitionCount"`
+	// Topics are the first of TopicCount, which it concerns.
+	Topics     []string `json:"topics"`
+	TopicCount int      `json:"topicCount"`
 }
 
 // brokerRow has -1 for a number that nobody told.
@@ -72,11 +72,12 @@ func (c *console) showHealth(r *http.Request) (health, error) {
 		}
 	}
 	for _, f := range cluster.Findings[:min(len(cluster.Findings), maxRows)] {
-		names := []string{}
-		for _, p := range f.Partitions[:min(len(f.Partitions), maxNamesInRow)] {
-			names = append(names, partitionName(client.TopicPartition{Topic: p.Topic, Partition: p.Partition}))
+		names := make([]string, len(f.Partitions))
+		for i, p := range f.Partitions {
+			names[i] = p.Topic
 		}
-		view.Findings = append(view.Findings, findingView{f.Severity, f.Problem, f.Remedy, f.Runbook, names, len(f.Partitions)})
+		names = slices.Compact(names)
+		view.Findings = append(view.Findings, findingView{f.Severity, f.Problem, f.Remedy, f.Runbook, names[:min(len(names), maxNamesInRow)], len(names)})
 	}
 	return view, nil
 }

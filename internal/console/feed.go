@@ -2,8 +2,11 @@ package console
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
+
+	"github.com/echolog/echolog/client"
 )
 
 const (
@@ -73,7 +76,7 @@ func (f *feed[Value]) readOnce(ctx context.Context) <-chan time.Time {
 	case time.Since(f.lookedAt) > feedIdleTime:
 		f.era++
 		return nil
-	case denied(err):
+	case errors.Is(err, client.ErrDenied):
 		return time.After(deniedInterval)
 	}
 	return time.After(feedInterval)

@@ -9,7 +9,6 @@ import (
 	"io"
 	"math"
 	"net/http"
-	"slices"
 	"strconv"
 
 	"github.com/echolog/echolog/client"
@@ -55,7 +54,7 @@ func problemOf(err error) *problem {
 	}
 	code, refused := errors.AsType[errcode.Code](err)
 	switch {
-	case denied(err):
+	case errors.Is(err, client.ErrDenied):
 		return &problem{http.StatusForbidden, err.Error()}
 	case errors.Is(err, client.ErrUnknownTopic), errors.Is(err, client.ErrUnknownGroup):
 		return &problem{http.StatusNotFound, err.Error()}
@@ -65,10 +64,6 @@ func problemOf(err error) *problem {
 		return &problem{http.StatusGatewayTimeout, "the brokers did not answer in time; check that they run, with: echolog cluster status"}
 	}
 	return &problem{http.StatusBadGateway, err.Error()}
-}
-
-func denied(err error) bool {
-	return slices.Contains([]errcode.Code{errcode.TopicDenied, errcode.GroupDenied, errcode.ClusterDenied, errcode.TransactionalIDDenied}, errcode.Of(err))
 }
 
 func messageOf(err error) string {

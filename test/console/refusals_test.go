@@ -56,6 +56,10 @@ func TestWhatIsDeniedMissingOrOutOfReachSaysSo(t *testing.T) {
 	asAdmin("--user", "topic", "create", "secret")
 	asAdmin("--user", "user", "create", "alice", "--password-stdin")
 	asAdmin("--as", "acl", "allow", "--user", "alice", "--topic", "public", "--operation", "read")
+	asAdmin("--as", "acl", "allow", "--user", "alice", "--group", "readers", "--operation", "read")
+	for _, group := range []string{"readers", "payroll"} {
+		asAdmin("--user", "group", "reset", group, "--topic", "public", "--to", "start")
+	}
 	flags := []string{"--user", "alice", "--password-file", password, "--timeout", "2s"}
 	address, program := startConsole(t, broker.Addr(), flags...)
 
@@ -69,11 +73,18 @@ func TestWhatIsDeniedMissingOrOutOfReachSaysSo(t *testing.T) {
 	b.click("Send")
 	b.see("dialog .notice", "Not allowed")
 	b.closeDialog()
-	for _, route := range []string{"/topics/secret", "/moves", "/groups/payroll"} {
+	for route, lacking := range map[string]string{"/topics/secret": `topic "secret"`, "/moves": "cluster", "/groups/payroll": `group "payroll"`} {
 		b.visit(route)
-		b.see(".notice", "Not allowed")
+		b.see(".notice.warn", lacking)
 	}
 	b.screenshot("denied")
+	b.visit("/topics/public/settings")
+	b.see(".notice.warn", "may not see the settings")
+	b.visit("/transactions")
+	b.see(".empty", "No transaction is open")
+	b.visit("/groups")
+	b.see("td", "readers")
+	require.NotContains(t, b.eval(`document.body.innerText`), "payroll")
 	b.visit("/nowhere")
 	b.see(".empty", "no such page")
 

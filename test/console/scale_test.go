@@ -62,7 +62,7 @@ func TestTenThousandPartitionsTakeFewRequestsAndFewNodes(t *testing.T) {
 		mostNodes, mostBytes = max(mostNodes, nodes), max(mostBytes, bytes)
 	}
 	b.screenshot("wide")
-	t.Log(b.eval(`fetch("api/health", {headers: {"Echolog-Console": 1}}).then(r => r.text())`)) //TEMP
+	t.Log("health:", b.eval(`document.querySelector('#side .badge')?.textContent`)) //TEMP
 	b.press('/', '9', '8', '9', '9')
 	b.await(`document.querySelectorAll('tbody tr').length === 1 && document.activeElement.value === '9899'`)
 

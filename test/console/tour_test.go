@@ -104,18 +104,20 @@ func TestATourOfAClusterWhileAGroupMovesIn(t *testing.T) {
 	b.await(`document.querySelectorAll('.chart .line').length === 2 && /^[1-9]/.test(document.querySelector('.card .aside b').textContent)`)
 	b.see(".card", "Mirror of")
 	b.see("tr", "billingstable")
+	b.resize(1280, 728)
 	b.screenshot("overview")
+	b.resize(1280, 860)
 	require.NoError(t, b.page.Mouse.MoveTo(proto.Point{X: 600, Y: 260}))
 	b.see(".readout", "/s")
 
-	producer, err := target.NewTransactionalProducer(t.Context(), client.TransactionConfig{TransactionalID: "invoicer-1"})
+	producer, err := target.NewTransactionalProducer(t.Context(), client.TransactionConfig{TransactionalID: "invoicer-1", Timeout: 10 * time.Minute})
 	require.NoError(t, err)
 	transaction, err := producer.Begin(t.Context())
 	require.NoError(t, err)
 	require.NoError(t, transaction.Send(t.Context(), "archive", &client.Record{Value: []byte("open")}, nil))
 	archive, err := target.Topic(t.Context(), "archive")
 	require.NoError(t, err)
-	_, err = target.MovePartition(t.Context(), client.TopicPartition{Topic: "archive"}, []int32{archive.Partitions[0].Leader%3 + 1}, client.MoveOptions{Rate: 32 << 10})
+	_, err = target.MovePartition(t.Context(), client.TopicPartition{Topic: "archive"}, []int32{archive.Partitions[0].Leader%3 + 1}, client.MoveOptions{Rate: 16 << 10})
 	require.NoError(t, err)
 	for _, view := range [][4]string{
 		{"topics", "/topics", "tr", "ordersmirroredin sync"},

@@ -16,7 +16,7 @@ const leastSpanMillis = 10_000;
 function ceiling(values) {
   const highest = Math.max(2, ...values);
   const power = 10 ** Math.floor(Math.log10(highest));
-  return power * ([1, 2, 3, 4, 6, 8].find(step => step * power >= highest) ?? 10);
+  return power * ([1, 1.2, 1.6, 2, 3, 4, 5, 6, 8].find(step => step * power >= highest) ?? 10);
 }
 
 /** @param {number[][]} points x and y, from 0 to 100 */

@@ -7,7 +7,7 @@
  * @typedef {{records: number, bytes: number}} Flow
  * @typedef {{lag: number, records: number}} Backlog
  *
- * @typedef {{severity: string, problem: string, remedy: string, runbook: string, partitions: string[], partitionCount: number}} Finding
+ * @typedef {{severity: string, problem: string, remedy: string, runbook: string, topics: string[], topicCount: number}} Finding
  * @typedef {{id: number, address: string, rack: string, state: string, controller: boolean, version: string, leaders: number,
  *   replicas: number, bytes: number, freeBytes: number, totalBytes: number, connections: number}} Broker
  * @typedef {{id: string, featureLevel: number, topics: number, partitions: number, findings: Finding[], brokers: Broker[]}} Health

@@ -86,6 +86,12 @@ export const empty = (title, advice, command) =>
 export const notice = (tone, symbol, title, ...body) =>
   h('div', {class: `notice ${tone}`, role: tone === 'bad' ? 'alert' : 'note'}, icon(symbol), h('div', {}, h('strong', {}, title), ...body));
 
+/**
+ * Shows a broker's message, with the commands that it quotes as code.
+ * @param {string} text
+ */
+export const prose = text => text.split(/"(echolog [^"]+)"/).map((part, i) => (i % 2 ? h('code', {}, part) : part));
+
 /** @type {Record<number, string>} */
 const titles = {0: 'The console is out of reach', 403: 'Not allowed', 404: 'Not found', 429: 'The console is busy', 502: 'The cluster did not answer', 504: 'The cluster did not answer'};
 
@@ -93,7 +99,7 @@ const titles = {0: 'The console is out of reach', 403: 'Not allowed', 404: 'Not 
 export function problem(error) {
   if (!(error instanceof Problem)) reportError(error);
   const {status, message} = error instanceof Problem ? error : {status: 500, message: String(error)};
-  return notice(status === 403 ? 'warn' : 'bad', status === 403 ? 'lock' : 'bad', titles[status] ?? 'That did not work', h('p', {}, message));
+  return notice(status === 403 ? 'warn' : 'bad', status === 403 ? 'lock' : 'bad', titles[status] ?? 'That did not work', h('p', {}, prose(message)));
 }
 
 /**

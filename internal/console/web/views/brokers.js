@@ -3,7 +3,7 @@ import {absent, bytes, count, counted} from '../format.js';
 import {live} from '../live.js';
 import {link} from '../route.js';
 import {table} from '../table.js';
-import {badge, bar, card, heading, muted, notice, some, stats} from '../widgets.js';
+import {badge, bar, card, heading, muted, notice, prose, some, stats} from '../widgets.js';
 
 /** @typedef {import('../types.js').Health} Health */
 /** @typedef {import('../types.js').Broker} Broker */
@@ -25,10 +25,12 @@ export function healthOf({findings}) {
 }
 
 /** @param {import('../types.js').Finding} finding */
-export function findingNotice({severity, problem, remedy, runbook, partitions, partitionCount}) {
+export function findingNotice({severity, problem, remedy, runbook, topics, topicCount}) {
   const tone = severities[severity] ?? 'info';
-  const links = partitions.map(name => h('a', {href: link(['topics', name.split('/')[0], 'partitions'], {sort: '-state'})}, name));
-  return notice(tone, tone, problem, h('p', {}, remedy, runbook && muted(` (${runbook})`)), links.length > 0 && some(links, partitionCount));
+  const [headline, ...details] = problem.split('. ');
+  const links = topics.map(name => h('a', {href: link(['topics', name, 'partitions'], {sort: '-state'})}, name));
+  return notice(tone, tone, prose(headline), details.length > 0 && h('p', {class: 'muted'}, prose(details.join('. '))),
+    h('p', {}, prose(remedy), runbook && muted(` See ${runbook}`)), links.length > 0 && some(links, topicCount));
 }
 
 /** @param {Broker} broker */

@@ -1,6 +1,6 @@
 import {backlogCard} from '../chart.js';
 import {h} from '../dom.js';
-import {bytes, count, duration, offset, rate} from '../format.js';
+import {bytes, count, duration, rate} from '../format.js';
 import {live} from '../live.js';
 import {link, query} from '../route.js';
 import {filterBar, pagedTable} from '../table.js';
@@ -38,8 +38,8 @@ const columns = [
   {title: 'Topic', sort: 'name', cell: t => topicLink(t.name), class: 'name'},
   {title: 'Progress', cell: progress, class: 'wrap'},
   {title: 'Partitions', cell: t => count(t.partitions), class: 'number'},
-  {title: 'Ends on the source', cell: t => offset(t.sourceEnd), class: 'number'},
-  {title: 'Copied up to', cell: t => offset(t.copied), class: 'number'},
+  {title: 'Offsets on the source', cell: t => count(t.sourceEnd), class: 'number'},
+  {title: 'Copied', cell: t => count(t.copied), class: 'number'},
   {title: 'Lag', sort: '-lag', cell: t => count(t.lag), class: 'number'},
 ];
 

@@ -64,6 +64,10 @@ export function settingsTab({about, signal}, name) {
 
   /** @param {import('../types.js').Topic} topic */
   function show(topic) {
+    if (!topic.settings?.['min-isr']) {
+      patch(holder, notice('warn', 'lock', 'This user may not see the settings', h('p', {}, 'That needs the right to describe the configs of the topic.')));
+      return;
+    }
     const values = new Map(Object.entries({partitions: String(topic.partitions), ...topic.settings}));
     const fixed = about.readOnly || topic.internal;
     const settings = [...new Set([...meanings.keys(), ...values.keys()])].map(key => {
