@@ -62,7 +62,6 @@ func TestTenThousandPartitionsTakeFewRequestsAndFewNodes(t *testing.T) {
 		mostNodes, mostBytes = max(mostNodes, nodes), max(mostBytes, bytes)
 	}
 	b.screenshot("wide")
-	t.Log("health:", b.eval(`document.querySelector('#side .badge')?.textContent`)) //TEMP
 	b.press('/', '9', '8', '9', '9')
 	b.await(`document.querySelectorAll('tbody tr').length === 1 && document.activeElement.value === '9899'`)
 

@@ -110,7 +110,7 @@ func TestATourOfAClusterWhileAGroupMovesIn(t *testing.T) {
 	require.NoError(t, b.page.Mouse.MoveTo(proto.Point{X: 600, Y: 260}))
 	b.see(".readout", "/s")
 
-	producer, err := target.NewTransactionalProducer(t.Context(), client.TransactionConfig{TransactionalID: "invoicer-1", Timeout: 10 * time.Minute})
+	producer, err := target.NewTransactionalProducer(t.Context(), client.TransactionConfig{TransactionalID: "invoicer-1", TransactionTimeout: 10 * time.Minute})
 	require.NoError(t, err)
 	transaction, err := producer.Begin(t.Context())
 	require.NoError(t, err)
