@@ -55,6 +55,7 @@ func TestClusters(t *testing.T) {
 		r.brokers[3].Kill()
 		require.Eventually(t, func() bool { return strings.Contains(r.brokers[1].Log()+r.brokers[2].Log(), "evicted a broker") }, patience, 20*time.Millisecond)
 	})
+	t.Run("ZooKeeper with the wrong TLS", func(t *testing.T) { checkZooKeeperRefusals(t, filepath.Join(dir, "tls"), secure) })
 	t.Run("a running one", func(t *testing.T) {
 		r := readerAt(t, "/running")
 		r.changeOver()
