@@ -18,13 +18,14 @@ import (
 // Two trials of one build differ by more than 3%, as the machine's speed drifts. So two brokers
 // run at once and take short turns, and the figure is the median of the ratios of adjacent turns.
 const (
-	pairs, quickPairs = 60, 2
-	turnsPerPhase     = 20
+	// Each set has new topics, so that neither broker keeps the luckier pages.
+	pairedSets, pairsPerSet = 6, 20
+	turnsPerPhase           = 20
 	// pairedBytes is what a turn of consuming reads.
 	pairedBytes = 128 * mebibyte
 )
 
-var pairedShape = fmt.Sprintf("Raw frames on plain listeners, in %d pairs of turns with a broker of commit %.7s", pairs, system.BeforeSecurity)
+var pairedShape = fmt.Sprintf("Raw frames on plain listeners, in %d pairs of turns with a broker of commit %.7s", pairedSets*pairsPerSet, system.BeforeSecurity)
 
 // pairedPhases are named as in report.PairedPhases.
 var pairedPhases = func() []pairedPhase {
@@ -41,42 +42,46 @@ type pairedPhase struct {
 }
 
 func besideBaseline(ctx context.Context, t *trial) error {
+	sets, pairs := pairedSets, pairsPerSet
+	if t.settings.Quick {
+		sets, pairs = 1, 2
+	}
 	for i, phase := range pairedPhases {
-		if err := phase.run(ctx, t, report.PairedPhases[i]); err != nil {
-			return fmt.Errorf("%s: %w", report.PairedPhases[i], err)
+		var ours, ratios []float64
+		for set := range sets {
+			turns, err := phase.runSet(ctx, t, set%2, pairs)
+			if err := errors.Join(err, t.server.Clear(ctx), t.server.Baseline.Clear(ctx)); err != nil {
+				return fmt.Errorf("%s: %w", report.PairedPhases[i], err)
+			}
+			for _, rates := range turns {
+				ours, ratios = append(ours, rates[0]), append(ratios, rates[0]/rates[1])
+			}
 		}
-		if err := errors.Join(t.server.Clear(ctx), t.server.Baseline.Clear(ctx)); err != nil {
-			return err
-		}
+		t.record(report.PairedPhases[i], report.ToBaseline, report.Median(ratios))
+		t.record(report.PairedPhases[i], report.Throughput, report.Median(ours))
 	}
 	return nil
 }
 
-func (p pairedPhase) run(ctx context.Context, t *trial, name string) (err error) {
+// runSet returns the rates of each pair of turns on new topics, ours and then the baseline's. first is the side that begins.
+func (p pairedPhase) runSet(ctx context.Context, t *trial, first, pairs int) (turns [][2]float64, err error) {
+	servers := [2]*system.Server{t.server, t.server.Baseline}
 	var logs [2]*rawLog
-	for side, server := range []*system.Server{t.server, t.server.Baseline} {
-		defer server.Lend(server.System)()
-		if logs[side], err = p.open(ctx, &trial{server: server, settings: t.settings}); err != nil {
-			return err
+	for _, side := range []int{first, 1 - first} {
+		defer servers[side].Lend(servers[side].System)()
+		if logs[side], err = p.open(ctx, &trial{server: servers[side], settings: t.settings}); err != nil {
+			return nil, err
 		}
 	}
-	count := pairs
-	if t.settings.Quick {
-		count = quickPairs
-	}
-	var ours, ratios []float64
-	for pair := range count {
-		var rates [2]float64
-		for _, side := range []int{pair % 2, 1 - pair%2} {
-			if rates[side], err = p.turn(ctx, logs[side], max(t.duration/turnsPerPhase, 20*time.Millisecond)); err != nil {
-				return err
+	turns = make([][2]float64, pairs)
+	for pair := range turns {
+		for _, side := range []int{(first + pair) % 2, (first + pair + 1) % 2} {
+			if turns[pair][side], err = p.turn(ctx, logs[side], max(t.duration/turnsPerPhase, 20*time.Millisecond)); err != nil {
+				return nil, err
 			}
 		}
-		ours, ratios = append(ours, rates[0]), append(ratios, rates[0]/rates[1])
 	}
-	t.record(name, report.ToBaseline, report.Median(ratios))
-	t.record(name, report.Throughput, report.Median(ours))
-	return nil
+	return turns, nil
 }
 
 func (p pairedPhase) open(ctx context.Context, t *trial) (log *rawLog, err error) {

@@ -79,7 +79,7 @@ func briefPlan(results *report.Results, extra []system.System) []*workload {
 		batched(kibibyte).on("client-replicated", system.EchoLog3, system.JetStream3, system.JetStream3Fast, system.JetStream3SyncAtomic),
 		clientLoad{recordBytes: kibibyte, batchBytes: kibibyte, clients: 64, inFlightBytes: 64 * kibibyte}.
 			on("client-unbatched", system.EchoLog, system.JetStreamSync, system.Redis),
-		{name: "plain", shape: pairedShape, systems: []system.System{system.EchoLogPaired}, run: besideBaseline},
+		{name: "plain", shape: pairedShape, systems: []system.System{system.EchoLogPaired}, run: besideBaseline, once: true},
 		{name: "tail", shape: tailShape, systems: echolog, run: consumeAtTail},
 		{name: "latency", shape: latencyShape, systems: slices.Concat(echolog, syncingPeers), run: latency.alone, needs: latency.needs, admits: latency.admits},
 		{name: "latency-cold-reader", shape: coldReaderShape, systems: echolog, run: latency.besideColdReader, needs: latency.needs},
