@@ -539,6 +539,13 @@ var differences = []difference{
 		},
 	},
 	{
+		subject: "An ACL whose principal is no user, or whose host is a name",
+		kafka:   "is stored, and never matches",
+		here:    "`INVALID_REQUEST`",
+		reason:  "such a deny would only seem to protect",
+		signs:   []*sign{shows("CreateACLs", "a principal that is no user | a host's name", code, "NONE", "INVALID_REQUEST").whenSecured()},
+	},
+	{
 		subject: "Too many partitions",
 		kafka:   "`POLICY_VIOLATION`",
 		here:    "`INVALID_PARTITIONS`",

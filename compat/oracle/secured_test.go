@@ -37,7 +37,7 @@ func TestSecured(t *testing.T) {
 	require.NoError(t, errors.Join(u.ours.meet(), u.kafka.meet()))
 
 	generic := slices.DeleteFunc(protocolStories(u.ours), func(st story) bool { return !aboutLogins(st) })
-	if u.run(t, slices.Concat(generic, loginStories, userStories), 6) && !*mirror {
+	if u.run(t, slices.Concat(generic, loginStories, userStories, accessStories), 6) && !*mirror {
 		u.checkCoverage(t)
 		u.checkListed(t, false)
 	}

@@ -95,7 +95,7 @@ func (f *fetchReply) appendPartition(result *session.News) (cut int) {
 	if version >= 5 {
 		out.int64(start)
 	}
-	if f.request.IsolationLevel == readCommitted && result.Err == nil || code == errcode.UnknownTopic || code == errUnknownTopicID {
+	if f.request.IsolationLevel == readCommitted && result.Err == nil || code == errcode.UnknownTopic || code == errUnknownTopicID || code == errcode.TopicDenied {
 		out.length(len(result.Aborted))
 		for _, aborted := range result.Aborted {
 			out.int64(aborted.ProducerID)

@@ -3,6 +3,7 @@ package kafka
 import (
 	"bytes"
 	"cmp"
+	"errors"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -74,6 +75,9 @@ func (c *call) joinGroup(request *kmsg.JoinGroupRequest) *kmsg.JoinGroupResponse
 
 	response := kmsg.NewPtrJoinGroupResponse()
 	switch {
+	case errors.Is(err, errcode.GroupDenied):
+		response.ErrorCode = c.code(forGroup, err)
+		return response
 	case err != nil:
 		response.MemberID, response.ErrorCode = cmp.Or(request.MemberID, reply.MemberID), c.code(forGroup, err)
 		return response

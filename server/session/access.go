@@ -32,7 +32,7 @@ func (s *Session) isInternal(topic string) bool {
 // AuthorizeByID is Authorize for a caller that may not know the topic's name, and so is not told it.
 // An unknown id is refused here, or the topic could appear between the decision and its use.
 func (s *Session) AuthorizeByID(operation codec.Operation, id codec.TopicID) error {
-	if !s.judged() {
+	if !s.judged() || s.grantedByID(operation, id) {
 		return nil
 	}
 	topic := s.core.config.Broker.Cluster().Topic(id)

@@ -129,10 +129,14 @@ func (c *Call) FetchNews(f *FetchSession, request codec.FetchRequest) (news []Ne
 
 // ResolveRef is ResolveFor for a topic that may be named by its id.
 func (s *Session) ResolveRef(operation codec.Operation, ref PartitionRef) (codec.PartitionID, error) {
-	if err := s.authorizeRef(operation, ref); err != nil {
-		return ref.PartitionID, err
+	id, err := s.core.config.Broker.ResolveRef(ref)
+	if !s.judged() || err == nil && s.grantedByID(operation, id.Topic) {
+		return id, err
 	}
-	return s.core.config.Broker.ResolveRef(ref)
+	if denial := s.authorizeRef(operation, ref); denial != nil {
+		return ref.PartitionID, denial
+	}
+	return id, err
 }
 
 func (s *Session) authorizeRef(operation codec.Operation, ref PartitionRef) error {

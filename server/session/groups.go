@@ -112,7 +112,9 @@ func (c *Call) DeleteOffsets(request codec.DeleteOffsetsRequest) (codec.DeleteOf
 		return codec.DeleteOffsetsReply{}, err
 	}
 	reply, err := c.core.config.Groups.DeleteOffsets(c.ctx, request)
-	c.Audit("delete offsets", err, slog.String("group", request.Group), asJSON("partitions", request.Partitions), asJSON("kept", reply.Subscribed))
+	if len(request.Partitions) > 0 {
+		c.Audit("delete offsets", err, slog.String("group", request.Group), asJSON("partitions", request.Partitions), asJSON("kept", reply.Subscribed))
+	}
 	return reply, err
 }
 

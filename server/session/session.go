@@ -65,6 +65,7 @@ type Session struct {
 	host      netip.Addr
 	denials   lineLimiter
 	producers knownProducers
+	grants    recentGrants
 	// lastReset is the latest commit from outside a group.
 	lastReset atomic.Pointer[reset]
 
