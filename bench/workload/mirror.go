@@ -87,7 +87,7 @@ func (b *backlog) measure(ctx context.Context, t *trial, phase string) error {
 			return err
 		}
 		// A pass is as short as a brief phase, and gets its memory ready as that does.
-		if err := errors.Join(t.prepare(phase), system.TouchMemory(t.settings.MaxBytes)); err != nil {
+		if err := errors.Join(t.prepare(phase), t.server.Settle(ctx), system.TouchMemory(t.settings.MaxBytes)); err != nil {
 			return err
 		}
 		_, err = t.measure(ctx, phase, func(meter *perf.Meter) error {

@@ -12,9 +12,15 @@ import (
 	"github.com/echolog/echolog/test/harness"
 )
 
-// This follows docs/backup.md.
-func TestALiveBackupIsRestoredIntoACluster(t *testing.T) {
+func TestIntoACluster(t *testing.T) {
 	t.Parallel()
+	options := harness.ClusterOptions{ZooKeeper: harness.NewZooKeeper(t, harness.ZooKeeperOptions{})}
+	t.Run("a live backup is restored", func(t *testing.T) { restoreLiveBackup(t, options) })
+	t.Run("gaps outlast failover, damage and a new disk", func(t *testing.T) { mirrorThroughFaults(t, options) })
+}
+
+// restoreLiveBackup follows docs/backup.md.
+func restoreLiveBackup(t *testing.T, options harness.ClusterOptions) {
 	productionBroker, production := startSingle(t)
 	_, backup := startSingle(t)
 	mirror := backup.Follow(production, "--keep-removed")
@@ -39,7 +45,7 @@ func TestALiveBackupIsRestoredIntoACluster(t *testing.T) {
 	require.Equal(t, wantOffsets, production.Committed("billing"))
 
 	require.NoError(t, productionBroker.Wipe())
-	cluster := harness.NewCluster(t, harness.ClusterOptions{})
+	cluster := harness.NewCluster(t, options)
 	restored := NewSide(t, cluster.Addrs())
 	restored.Run("cluster status --wait-healthy")
 	restored.copyFrom(backup)
@@ -54,10 +60,9 @@ func TestALiveBackupIsRestoredIntoACluster(t *testing.T) {
 	backup.requireCopy(restored, "orders")
 }
 
-func TestGapsOutlastFailoverDamageAndANewDisk(t *testing.T) {
-	t.Parallel()
+func mirrorThroughFaults(t *testing.T, options harness.ClusterOptions) {
 	_, source := startSingle(t)
-	cluster := harness.NewCluster(t, harness.ClusterOptions{})
+	cluster := harness.NewCluster(t, options)
 	target := NewSide(t, cluster.Addrs())
 	target.Run("cluster status --wait-healthy")
 	source.Create("orders", 1, "segment.bytes=2048")
