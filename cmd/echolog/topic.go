@@ -39,14 +39,14 @@ func newTopicCreateCommand(conn *connection) *cobra.Command {
 		Args: exactArgs("NAME"),
 	}
 	var (
-		spec        = client.TopicSpec{Partitions: 1}
+		spec        client.TopicSpec
 		minISR      int32
 		set         pairsFlag
 		ifNotExists bool
 	)
 	flags, output := cmd.Flags(), addJSONFlag(cmd)
-	flags.Var(atLeast(1, &spec.Partitions), "partitions", "number of partitions")
-	flags.Var(atLeast(1, &spec.Replicas), "replicas", "copies of each partition (default 1 on a single broker, 3 in a cluster)")
+	flags.Var(atLeast(1, &spec.Partitions), "partitions", "number of partitions (default the broker's default-partitions, or 1)")
+	flags.Var(atLeast(1, &spec.Replicas), "replicas", "copies of each partition (default the broker's default-replicas, or 3 in a cluster)")
 	flags.Var(atLeast(1, &minISR), "min-isr", "replicas that must be in sync to write (default the lesser of 2 and the replicas)")
 	flags.Var(&set, "set", "a setting; may be repeated")
 	flags.BoolVar(&ifNotExists, "if-not-exists", false, "succeed if the topic exists, and leave it as it is")

@@ -110,3 +110,9 @@ func TestCheckFindsMistakesBesideARunningBroker(t *testing.T) {
 		sh.refused(2, cause, "", "serve --check --data-dir", unused, "--config", sh.file("broker.yaml", config))
 	}
 }
+
+func TestTopicCreateLeavesTheCountToTheBroker(t *testing.T) {
+	t.Parallel()
+	sh := shell{t: t, broker: harness.NewBroker(t, harness.BrokerOptions{Flags: []string{"--default-partitions", "3", "--topic-defaults", "retention-time=30d"}})}
+	require.Regexp(t, `(?s)partitions +3\n.*retention-time +30d\n`, sh.ok("topic create orders"))
+}
