@@ -12,6 +12,7 @@ import {problem} from './widgets.js';
  * @returns {HTMLDialogElement}
  */
 export function openDialog(title, kind, ...body) {
+  /** @type {HTMLDialogElement} */
   const dialog = h('dialog', {class: kind, 'aria-label': title}, h('h2', {}, title), ...body,
     h('button', {class: 'close', type: 'button', 'aria-label': 'Close', onclick: () => dialog.close()}, '×'));
   dialog.addEventListener('close', () => dialog.remove());
