@@ -33,7 +33,7 @@ func TestToolsForACLs(t *testing.T) {
 
 	shop := properties("shop", "its own")
 	require.Contains(t, strings.Join(c.tool(producerPerfTestTool, "--topic orders --num-records 2 --record-size 3 --throughput -1 --command-config", shop), "\n"), "2 records sent")
-	require.Contains(t, c.tool(consoleConsumerTool, "--include .* --group billing --from-beginning --max-messages 2 --command-config", shop), "Processed a total of 2 messages")
+	require.Len(t, c.tool(consoleConsumerTool, "--include .* --group billing --from-beginning --max-messages 2 --command-config", shop), 2)
 
 	acls("--remove --force --topic ord --resource-pattern-type prefixed")
 	left, err := b.Admin.ACLs(t.Context(), client.ACL{User: "shop"})

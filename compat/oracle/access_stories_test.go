@@ -121,6 +121,7 @@ var accessStories = []story{
 		}, "topic ~... write")
 	}},
 	{"rights to records", on(kmsg.Fetch, kmsg.Produce).from(12).upTo(13), func(s *scene) {
+		s.producerID() // Kafka's first comes only after a retry.
 		t, none := s.topic("t", 1), s.name("none")
 		s.asRightsGrow(func(step string) {
 			for _, topic := range []string{t, none} {
