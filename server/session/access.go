@@ -74,7 +74,11 @@ func (s *Session) mayBeIdempotent() error {
 	if s.judged() && s.Caller().Principal != Anonymous && s.Policy().AllowsOnSome(s.identity(), codec.OpWrite, codec.ResourceTopic) {
 		return nil
 	}
-	return s.Authorize(codec.OpIdempotentWrite, Cluster)
+	err := s.Authorize(codec.OpIdempotentWrite, Cluster)
+	if errcode.Of(err) == errcode.ClusterDenied { // The right that it names is not the one to give.
+		return errcode.Errorf(errcode.ClusterDenied, `%q may write to no topic; an administrator can allow it with "echolog acl allow --producer"`, s.Caller().Principal)
+	}
+	return err
 }
 
 // mayWrite is for adding records to a topic.

@@ -29,11 +29,11 @@ func TestTheRolesOfACLAreJustWhatProduceAndConsumeNeed(t *testing.T) {
 	require.NotContains(t, s.ok("topic list --user billing", secret...), "salaries")
 	s.refused(1, `lacks the operation read on topic "orders"`, "", "consume orders --user shop", secret...)
 	s.refused(1, `group "other"`, "", "consume orders --group other --user billing", secret...)
-	s.refused(1, `lacks the operation write on topic "orders"`, "c\n", "produce orders --user billing", secret...)
+	s.refused(1, "may write to no topic", "c\n", "produce orders --user billing", secret...)
 	s.refused(1, "lacks the operation alter on the cluster", "", "acl allow --as shop --user shop --operation all --cluster", secret...)
 
 	s.ok("acl deny --user * --operation write --topic * --host 127.0.0.0/8", secret...)
-	s.refused(1, "lacks the operation write", "c\n", "produce orders --user shop", secret...)
+	s.refused(1, "not authorized", "c\n", "produce orders --user shop", secret...)
 	require.Equal(t, `USER     PERMISSION  OPERATION  RESOURCE  NAME  PATTERN   HOST
 billing  allow       read       topic     ord   prefixed  *
 *        deny        write      topic     *     literal   127.0.0.0/8
