@@ -9,6 +9,7 @@ import (
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/naming"
 )
 
 // Placement is what each broker holds, and what is moving.
@@ -169,9 +170,17 @@ func (c *Client) checkArrived(ctx context.Context, moves []Move) error {
 		partitions[topic.Name] = topic.Partitions
 	}
 	for _, move := range moves {
-		if all := partitions[move.Topic]; move.Partition >= 0 && int(move.Partition) < len(all) && !slices.Equal(all[move.Partition].Replicas, move.To) {
+		if all := partitions[move.Topic]; move.Partition >= 0 && int(move.Partition) < len(all) && !move.arrivedAt(all[move.Partition].Replicas) {
 			return fmt.Errorf("%w: %s/%d is on brokers %v, and not on %v", ErrMoveCancelled, move.Topic, move.Partition, all[move.Partition].Replicas, move.To)
 		}
 	}
 	return err
+}
+
+// arrivedAt allows for the replicas that an internal topic gains by itself, as soon as its move ends.
+func (m *Move) arrivedAt(replicas []int32) bool {
+	if naming.IsInternal(m.Topic) && len(replicas) > len(m.To) && !slices.Equal(replicas, m.From) {
+		replicas = replicas[:len(m.To)]
+	}
+	return slices.Equal(replicas, m.To)
 }

@@ -65,6 +65,9 @@ func newTopicCreateCommand(conn *connection) *cobra.Command {
 			topic, err = brokers.Topic(cmd.Context(), spec.Name)
 			summary = "topic %s already exists, and is unchanged"
 		}
+		if spec.Replicas == 0 && errors.Is(err, client.ErrInvalidReplicas) {
+			notef(cmd, "no --replicas was given, so the brokers' --default-replicas counts")
+		}
 		if err != nil {
 			return err
 		}

@@ -80,6 +80,11 @@ func (s *survey) stateOfMove(p surveyed) string {
 	case slices.ContainsFunc(p.state.Move.To, p.state.Copying):
 		return codec.MoveCopying
 	}
+	for _, id := range p.state.Move.To {
+		if !p.state.InSync(id) && !p.state.SafeOnNewReplicas(s.Topics[p.topic].Settings.MinISR) {
+			return fmt.Sprintf("waiting for broker %d", id)
+		}
+	}
 	return codec.MoveFinishing
 }
 

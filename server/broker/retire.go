@@ -34,11 +34,17 @@ func (b *Broker) Undrain(ctx context.Context, id int32) error {
 		return nil
 	}
 	// The bar goes last, so that a second try still finds something to undo.
-	err := b.alterMoves(ctx, codec.AlterMovesRequest{Cancel: true}, func(state *tree.PartitionState) bool { return slices.Contains(state.Removing(), id) })
+	err := b.alterMoves(ctx, codec.AlterMovesRequest{Cancel: true}, func(state *tree.PartitionState) bool { return drainsOnly(id, view.Directives, state) })
 	if err == nil {
 		_, err = b.changeDirectives(ctx, codec.DirectiveChange{Undrain: id})
 	}
 	return err
+}
+
+// drainsOnly reports whether a move takes a replica off one broker, and off no other that is drained.
+func drainsOnly(id int32, directives tree.Directives, state *tree.PartitionState) bool {
+	removing := state.Removing()
+	return slices.Contains(removing, id) && !slices.ContainsFunc(removing, directives.Without(id).Bars)
 }
 
 // AlterMoves cancels or re-paces all moves, and returns how they stood.

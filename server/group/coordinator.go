@@ -28,7 +28,7 @@ const (
 // Broker is what a Coordinator needs of its broker, and the seam for faults.
 type Broker = shard.Broker
 
-// offsetsTopic has the cluster's default replica count. Its segments are small
+// offsetsTopic leaves its replica count to the controller. Its segments are small
 // because the newest is never compacted, and a coordinator reads all of it.
 var offsetsTopic = codec.CreateTopicRequest{
 	Name:       naming.OffsetsTopic,

@@ -61,7 +61,7 @@ type Config struct {
 	Logger         *slog.Logger
 }
 
-// transactionsTopic has the cluster's default replica count. Its segments are small
+// transactionsTopic leaves its replica count to the controller. Its segments are small
 // because the newest is never compacted, and a coordinator reads all of it.
 var transactionsTopic = codec.CreateTopicRequest{
 	Name:       naming.TransactionsTopic,

@@ -3,11 +3,11 @@ package main
 var listedMoves = []fault{
 	{
 		"a move ends before its new replicas are in sync", "zkmeta/controller/move.go",
-		"ready, leaving := p.safeOnNewReplicas(), s.Removing()", "ready, leaving := s.Move.Phase != tree.Queued && len(p.stayingISR(s.Removing())) > 0, s.Removing()", "",
+		"ready, leaving := s.SafeOnNewReplicas(p.topic.record.Settings.MinISR), s.Removing()", "ready, leaving := s.Move.Phase != tree.Queued && len(p.stayingISR(s.Removing())) > 0, s.Removing()", "",
 	},
 	{
-		"a move leaves fewer holders than it found", "zkmeta/controller/move.go",
-		"max(int(s.Move.Holders), int(p.topic.record.Settings.MinISR))", "int(p.topic.record.Settings.MinISR)", "./zkmeta/controller TestAMoveWaitsWhileItWouldLeaveFewerHolders",
+		"a move leaves fewer holders than it found", "zkmeta/tree/move.go",
+		"max(s.Move.Holders, minISR)", "minISR", "./zkmeta/controller TestAMoveWaitsWhileItWouldLeaveFewerHolders",
 	},
 	{
 		"a leader is moved off without a handover", "zkmeta/controller/move.go",

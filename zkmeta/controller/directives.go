@@ -133,7 +133,9 @@ func (c *Controller) finishForgetting() {
 
 // checkForget gives up a replica only if a leader is known to have all that it may have.
 func (c *Controller) checkForget(r codec.ForgetRequest, live bool, held []*partition) error {
-	refuse := func(format string, args ...any) error { return errcode.Errorf(errcode.InvalidAssignment, format, args...) }
+	refuse := func(format string, args ...any) error {
+		return errcode.Errorf(errcode.InvalidAssignment, format, args...)
+	}
 	if live && len(held) > 0 {
 		return refuse(`broker %d runs and holds %d replicas: first move them with "echolog cluster drain %d --wait"`, r.Broker, len(held), r.Broker)
 	}
@@ -141,6 +143,8 @@ func (c *Controller) checkForget(r codec.ForgetRequest, live bool, held []*parti
 		switch left, minISR := len(tree.Without(p.state.Replicas, []int32{r.Broker})), int(p.topic.record.Settings.MinISR); {
 		case !c.isLive(p.state.Leader):
 			return refuse(`%v is offline, so broker %d may have its last copy: start that broker, give the partition up with "echolog topic recover", or delete the topic`, p, r.Broker)
+		case p.state.Move != nil && slices.Contains(p.state.Move.From, r.Broker) && slices.Contains(p.state.Move.To, r.Broker):
+			return refuse(`%v is moving and keeps its replica on broker %d, so both the move and a cancel may wait for that: first run "echolog cluster drain %d --wait"`, p, r.Broker, r.Broker)
 		case p.state.Move != nil:
 			return refuse(`%v is moving, and broker %d has a part in that: wait for the move, or end it with "echolog cluster moves --cancel"`, p, r.Broker)
 		case r.DropReplicas && left < minISR:

@@ -110,7 +110,7 @@ func (c *Controller) advanceMove(p *partition, copies copyCounts, filling map[in
 	if s.Move.Phase == tree.Queued {
 		c.beginCopying(p, copies)
 	}
-	ready, leaving := p.safeOnNewReplicas(), s.Removing()
+	ready, leaving := s.SafeOnNewReplicas(p.topic.record.Settings.MinISR), s.Removing()
 	if !ready {
 		// Only what an earlier move left half copied can go. Even that may have
 		// been in sync, and have counted towards the last commit.
@@ -151,24 +151,6 @@ func (c *Controller) beginCopying(p *partition, copies copyCounts) {
 		c.setReplicas(p, slices.Concat(s.Replicas, added))
 	}
 	c.setPhase(p, tree.Copying)
-}
-
-// safeOnNewReplicas reports whether the partition would have, on its new replicas alone,
-// as many holders of the checkpoint as it had before the move. Each member of the ISR is one.
-func (p *partition) safeOnNewReplicas() bool {
-	s := &p.state
-	if s.Move.Phase == tree.Queued || slices.ContainsFunc(s.Adding(), func(id int32) bool { return !s.InSync(id) }) {
-		return false
-	}
-	if len(s.Removing()) == 0 {
-		return true
-	}
-	needed := max(int(s.Move.Holders), int(p.topic.record.Settings.MinISR))
-	if len(s.Move.To) < len(s.Move.From) {
-		// One that goes may hold the checkpoint outside the ISR, and no new one takes its place.
-		needed = len(s.Move.To)
-	}
-	return len(p.stayingISR(s.Removing())) >= min(needed, len(s.Move.To))
 }
 
 func (p *partition) stayingISR(leaving []int32) []codec.Member {

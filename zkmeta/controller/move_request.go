@@ -7,7 +7,6 @@ import (
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/internal/feature"
-	"github.com/echolog/echolog/internal/naming"
 	"github.com/echolog/echolog/zkmeta/tree"
 )
 
@@ -41,7 +40,7 @@ func (c *Controller) requestMoves(r codec.MoveRequest) error {
 		return err
 	}
 	for _, p := range partitions {
-		if naming.IsInternal(p.topic.record.Name) && len(targets[p]) != len(p.state.Wanted()) {
+		if c.choosesCount(p, targets[p]) {
 			p.state.CountChosen = true
 		}
 		c.setMove(p, slices.Clone(targets[p]), r.RateBytes)

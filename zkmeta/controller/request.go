@@ -75,6 +75,9 @@ func (c *Controller) createTopic(r codec.CreateTopicRequest) (codec.TopicMetadat
 		return t.snapshot().Metadata(), nil
 	}
 	partitions, replicas := cmp.Or(r.Partitions, 1), cmp.Or(r.Replicas, c.defaultReplicas)
+	if r.Replicas == 0 && naming.IsInternal(r.Name) {
+		replicas = c.internalReplicas()
+	}
 	if len(r.Assignment) > 0 {
 		partitions, replicas = int32(len(r.Assignment)), int32(len(r.Assignment[0]))
 	}

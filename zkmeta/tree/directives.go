@@ -21,7 +21,9 @@ type Directives struct {
 }
 
 // Bars reports whether a broker may get no new replicas.
-func (d Directives) Bars(broker int32) bool { return slices.Contains(d.Drained, broker) || d.Forgot(broker) }
+func (d Directives) Bars(broker int32) bool {
+	return slices.Contains(d.Drained, broker) || d.Forgot(broker)
+}
 
 // Forgot reports whether a broker is forgotten.
 func (d Directives) Forgot(broker int32) bool {

@@ -66,6 +66,24 @@ func (s *PartitionState) Copying(broker int32) bool {
 	return s.Move != nil && slices.Contains(s.Replicas, broker) && !slices.Contains(s.Move.From, broker) && !s.InSync(broker)
 }
 
+// SafeOnNewReplicas reports whether a moving partition would have, on its new replicas alone,
+// as many holders of the checkpoint as it had before the move. Each member of the ISR is one.
+func (s *PartitionState) SafeOnNewReplicas(minISR int32) bool {
+	outOfSync := func(id int32) bool { return !s.InSync(id) }
+	if s.Move.Phase == Queued || slices.ContainsFunc(s.Adding(), outOfSync) {
+		return false
+	}
+	if len(s.Removing()) == 0 {
+		return true
+	}
+	needed := int(max(s.Move.Holders, minISR))
+	if len(s.Move.To) < len(s.Move.From) {
+		// One that goes may hold the checkpoint outside the ISR, and no new one takes its place.
+		needed = len(s.Move.To)
+	}
+	return len(slices.DeleteFunc(slices.Clone(s.Move.To), outOfSync)) >= min(needed, len(s.Move.To))
+}
+
 // UnderReplicated reports whether a replica is out of sync, other than one that is Copying.
 func (s *PartitionState) UnderReplicated() bool {
 	return slices.ContainsFunc(s.Replicas, func(id int32) bool { return !s.InSync(id) && !s.Copying(id) })
