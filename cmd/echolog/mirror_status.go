@@ -48,9 +48,9 @@ on the source, and has copied its last offsets and all records before them.`,
 				ctx, cancel = context.WithTimeout(ctx, conn.timeout)
 				defer cancel()
 			}
-			state, err := mirror.AwaitGroup(ctx, brokers, args[0])
+			err := mirror.AwaitGroup(ctx, brokers, args[0])
 			if err == nil {
-				notef(cmd, "group %s %s", args[0], state)
+				notef(cmd, "group %s is ready to start on the target", args[0])
 			}
 			return cmp.Or(cmd.Context().Err(), err)
 		}),

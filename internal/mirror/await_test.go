@@ -20,8 +20,7 @@ func reportOf(run, topic string, round, ageMillis int64, state string) client.Mi
 func TestOnlyARoundThatBeganAfterTheQuestionCounts(t *testing.T) {
 	firstRounds := map[string]int64{}
 	isReady := func(reports ...client.Mirror) bool {
-		outcome, _ := judgeGroup(reports, "g", time.Second, firstRounds)
-		return outcome != ""
+		return judgeGroup(reports, "g", time.Second, firstRounds) == ""
 	}
 	require.False(t, isReady(reportOf("a", "orders", 1, 2000, codec.GroupReady)), "the report is older than the question")
 	require.False(t, isReady(reportOf("a", "orders", 7, 0, codec.GroupReady)))

@@ -31,6 +31,8 @@ type group struct {
 	// sent is what the target took at sentAt.
 	sent   []codec.GroupOffset
 	sentAt time.Time
+	// onBoth says that it has run on the target, and has members on the source.
+	onBoth bool
 	// refusal is why its offsets cannot be copied.
 	refusal error
 }
@@ -195,7 +197,12 @@ func (m *Mirror) settle(name string, g *group, stopped, whole bool, err error) e
 	if m.config.Follow && state != g.state && groupNews[state] != "" {
 		m.config.Note(fmt.Sprintf("group %s %s", name, groupNews[state]))
 	}
-	g.state = state
+	onBoth := state == codec.GroupMoved && !stopped
+	if onBoth && !g.onBoth {
+		m.config.Note(fmt.Sprintf(`warning: group %s has members on the source, though it has run on the target, so it may handle records twice. `+
+			`Stop it on the source, or else stop it on the target and run "echolog group delete" there`, name))
+	}
+	g.state, g.onBoth = state, onBoth
 	return err
 }
 

@@ -162,15 +162,19 @@ func (m *Mirror) startDue(ctx context.Context) {
 		if t.refusal != nil || t.absent {
 			continue
 		}
-		if t.needsOpening() && t.retry.due(now) {
+		switch {
+		case t.busy || !t.retry.due(now):
+		case t.needsOpening():
 			m.start(ctx, &t.busy, m.opening(t))
+		case t.needsTrimCheck():
+			m.start(ctx, &t.busy, m.checkingTrims(t))
 		}
 		for _, p := range t.partitions[:t.openPartitions] {
 			switch {
 			case p.busy || !p.retry.due(now):
 			case !p.resumed:
 				m.start(ctx, &p.busy, m.resuming(p))
-			case p.trimTo() > p.trimmedTo:
+			case p.mayTrimTo > p.trimmedTo:
 				m.start(ctx, &p.busy, m.trimming(p))
 			}
 		}

@@ -28,6 +28,8 @@ type partition struct {
 	// witness, unless nil, has to be found on the source before anything is added.
 	witness                     *witness
 	copiedTo, sentTo, trimmedTo int64
+	// mayTrimTo is what the source had removed before the topic was last found to have no other writer.
+	mayTrimTo int64
 	// keptFrom caps the trims of a mirror that keeps what the source removes.
 	keptFrom      int64
 	inFlightBytes int
@@ -160,21 +162,6 @@ func (m *Mirror) copiedEnd(ctx context.Context, topic string, id codec.Partition
 		return got.endOffset, onTarget(got.err)
 	case <-ctx.Done():
 		return 0, onTarget(ctx.Err())
-	}
-}
-
-// trimming returns the task that gives the target the source's start offset.
-func (m *Mirror) trimming(p *partition) func(context.Context) {
-	attempt, id, offset := p.attempt, p.targetID(), p.trimTo()
-	return func(ctx context.Context) {
-		err := m.target.Trim(ctx, p.topic.name, id, offset)
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		if err != nil {
-			m.interrupt(p, attempt, onTarget(err))
-		} else {
-			p.trimmedTo = max(p.trimmedTo, offset)
-		}
 	}
 }
 
