@@ -119,6 +119,9 @@ func Dial(ctx context.Context, config Config) (*Client, error) {
 		if bounded.Err() != nil {
 			err = unanswered(err)
 		}
+		if errors.Is(err, errHungUp) {
+			return nil, fmt.Errorf("%w: %w; check the address, and that EchoLog runs there and not Apache Kafka", ErrNoBroker, err)
+		}
 		return nil, fmt.Errorf("%w: %w; check the address, and that a broker runs there", ErrNoBroker, err)
 	}
 	c.tasks.Go(c.keepFresh)

@@ -39,6 +39,9 @@ func TestMovingFromApacheKafka(t *testing.T) {
 		return mirror.Expect(left == 14, "%d records are left", left)
 	})
 
+	swapped := kafka.Try("mirror --from " + echolog.Brokers())
+	require.Contains(t, swapped.Stderr, "not Apache Kafka", "the target is Kafka, as when it has the default port")
+
 	notes := echolog.Run("mirror --from " + kafka.Brokers()).Stderr
 	for _, topic := range []string{"mixed", "stamped", "compacted"} {
 		want := kafka.Read(topic)
