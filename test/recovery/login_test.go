@@ -3,6 +3,7 @@ package recovery
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -64,4 +65,60 @@ func TestLoginsHoldOnEveryBrokerAndAdminsOutlastsZooKeeper(t *testing.T) {
 	require.True(t, notYet(2, "alice", "hers")())
 	require.NoError(t, cluster.Broker(3).Launch())
 	await(t, "the others log in once all are", passes(2, "alice", "hers"))
+}
+
+func TestAdminGetsInWhileARebuildAwaitsMostBrokers(t *testing.T) {
+	t.Parallel()
+	site := secured.NewSite(t)
+	cluster := harness.NewCluster(t, harness.ClusterOptions{Flags: []string{"--require-auth", "--admin-password-file", site.AdminPasswordFile}})
+	first, tlsAddr := cluster.Broker(1), harness.NewAddr(t)
+	dial := func(config client.Config) (*client.Client, error) {
+		if config.Brokers = []string{first.Addr()}; config.TLS != nil {
+			config.Brokers = []string{tlsAddr}
+		}
+		c, err := client.Dial(t.Context(), config)
+		if err == nil {
+			t.Cleanup(c.Close)
+		}
+		return c, err
+	}
+	passes := func(config client.Config) func() bool {
+		return func() bool { _, err := dial(config); return err == nil }
+	}
+	forgotten, reset := client.Config{User: "admin", Password: secured.AdminPassword}, client.Config{User: "admin", Password: "second"}
+	admin, err := dial(forgotten)
+	require.NoError(t, err)
+	require.NoError(t, admin.CreateUser(t.Context(), "alice", "hers"))
+	admin.Close()
+	cluster.ZooKeeper.Kill()
+	for _, broker := range cluster.Brokers {
+		broker.Kill()
+	}
+	loseZooKeeper(t, cluster)
+
+	first.Flags = append(first.Flags, "--listen", "tls://"+tlsAddr, "--tls-cert", site.Cert, "--tls-key", site.Key, "--tls-client-ca", site.CA,
+		"--reset-admin-password", "--admin-password-file", site.File("second.txt", reset.Password))
+	require.NoError(t, first.Launch())
+	await(t, "the file's new password counts at once", passes(reset))
+	_, err = dial(forgotten)
+	require.ErrorIs(t, err, client.ErrAuthentication)
+	admin, err = dial(client.Config{TLS: site.TLS(site.Certify("admin", time.Hour))})
+	require.NoError(t, err)
+	_, err = admin.Topics(t.Context())
+	require.NoError(t, err)
+	alice := client.Config{User: "alice", Password: "hers"}
+	_, err = dial(alice)
+	require.ErrorContains(t, err, "being rebuilt")
+
+	require.NoError(t, cluster.Broker(2).Launch())
+	require.NoError(t, cluster.Broker(3).Launch())
+	await(t, "the reset has cost no other user", passes(alice))
+	reset.Brokers = []string{cluster.Broker(3).Addr()}
+	await(t, "the new password is stored", func() bool {
+		c, err := client.Dial(t.Context(), reset)
+		if err == nil {
+			c.Close()
+		}
+		return err == nil
+	})
 }
