@@ -45,6 +45,8 @@ type conn struct {
 	// alive is set by any sign of life, and cleared by checkSilence.
 	alive    atomic.Bool
 	throttle throttle
+	// oneWays counts those requests, of which the broker is known to have read oneWaysRead.
+	oneWays, oneWaysRead atomic.Int64
 	// redial belongs to run until retryAt is set.
 	redial backoff
 
@@ -83,7 +85,9 @@ func (k *conn) send(r request) error {
 	if r.owner != nil {
 		r.owner.Retain()
 	}
-	if !r.oneWay {
+	if r.oneWay {
+		k.oneWays.Add(1)
+	} else {
 		k.waiting[k.lastID] = r.done
 	}
 	k.queue = append(k.queue, r)

@@ -180,8 +180,16 @@ func (p *Producer) await(ctx context.Context, record *Record, to placement) (Ack
 
 // Flush waits until every record accepted before it has its outcome, callback
 // included. It returns the first failure since the last Flush, after which the
-// producer takes records again.
+// producer takes records again. With AcksNone it also waits for the brokers to
+// have read the records, so that closing the client cannot drop them.
 func (p *Producer) Flush(ctx context.Context) error {
+	if err := p.awaitOutcomes(ctx); err != nil || p.acks != codec.AcksNone {
+		return err
+	}
+	return p.client.awaitReading(ctx)
+}
+
+func (p *Producer) awaitOutcomes(ctx context.Context) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	// With a failure, nothing more is accepted, and all that was must get its outcome.

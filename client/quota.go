@@ -2,11 +2,13 @@ package client
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/buffer"
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 // DefaultName, as the user or client id of a quota, stands for each one that has no quota of its own.
@@ -76,9 +78,9 @@ func (t *throttle) holds(now time.Time) bool {
 	return until != nil && now.Before(*until)
 }
 
-// excuse leaves the clock of work that has met an error running.
+// excuse leaves the clock of work running that has met any error but the quota itself.
 func (t *throttle) excuse(work *patience, now time.Time) {
-	if work.cause == nil && t.holds(now) {
+	if (work.cause == nil || errors.Is(work.cause, errcode.OverQuota)) && t.holds(now) {
 		work.since = now
 	}
 }
@@ -94,6 +96,28 @@ func (k *conn) noteThrottled(frame *buffer.Buffer) error {
 	k.client.throttles[k.route.lane].extend(time.Now().Add(wait))
 	if tell := k.client.config.OnThrottle; tell != nil {
 		tell(wait)
+	}
+	return nil
+}
+
+// awaitReading returns once the brokers have read the batches that were sent with no ack. A quota
+// keeps those in the sockets, and a socket that is closed drops them at the broker's next notice.
+func (c *Client) awaitReading(ctx context.Context) error {
+	var unread []*conn
+	c.mu.Lock()
+	for _, k := range c.conns {
+		if k.oneWays.Load() > k.oneWaysRead.Load() {
+			unread = append(unread, k)
+		}
+	}
+	c.mu.Unlock()
+	for _, k := range unread {
+		sent := k.oneWays.Load()
+		// A broker reads in order. If the connection fails, nothing tells what it has stored, as ever.
+		if _, err := callOn[codec.MetadataReply](ctx, k, codec.TypeMetadata, codec.MetadataRequest{}); ctx.Err() != nil && err != nil {
+			return ctx.Err()
+		}
+		k.oneWaysRead.Store(sent)
 	}
 	return nil
 }

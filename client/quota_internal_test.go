@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/echolog/echolog/internal/errcode"
 )
 
 func TestWaitingForAQuotaIsNoLackOfProgress(t *testing.T) {
@@ -21,4 +23,5 @@ func TestWaitingForAQuotaIsNoLackOfProgress(t *testing.T) {
 	require.NoError(t, check(work, time.Hour+time.Second))
 	require.ErrorIs(t, check(work, 2*time.Hour), ErrTimeout)
 	require.ErrorIs(t, check(&patience{since: start, cause: errHungUp}, 2*time.Minute), ErrTimeout)
+	require.NoError(t, check(&patience{since: start, cause: fromLeader(errcode.Errorf(errcode.OverQuota, "later"))}, 2*time.Minute))
 }

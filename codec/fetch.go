@@ -23,6 +23,8 @@ type FetchRequest struct {
 	Rack string
 	// Raw leaves markers and aborted batches in, for the reader to pass over. It is not sent.
 	Raw bool
+	// Withheld has the reply tell only bounds and errors, since its reader is past a quota. It is not sent.
+	Withheld bool
 }
 
 const (

@@ -3,6 +3,7 @@ package server_test
 import (
 	"crypto/tls"
 	"encoding/binary"
+	"errors"
 	"io"
 	"net"
 	"slices"
@@ -19,10 +20,13 @@ import (
 	"github.com/echolog/echolog/test/secured"
 )
 
-func (g *guarded) connectOverTLS() wire {
-	config := g.TLS("", "")
+func (g *guarded) connectOverTLS() wire { return g.connectWith(g.TLS("", "")) }
+
+func (g *guarded) connectWith(config *tls.Config) wire {
 	config.ServerName = "localhost"
-	return wire{g.t, tls.Client(connect(g.t, g.tlsAddr).Conn, config)}
+	conn := tls.Client(connect(g.t, g.tlsAddr).Conn, config)
+	require.NoError(g.t, conn.HandshakeContext(g.t.Context()))
+	return wire{g.t, conn}
 }
 
 func (g *guarded) greetOverTLS() wire {
@@ -139,6 +143,28 @@ func TestAStrangerHoldsLittleAndMakesRoomForOthers(t *testing.T) {
 	silent[len(silent)-1].requireClosed()
 	require.Positive(t, g.metric(`echolog_sessions_ended_total{reason="login_timeout"}`))
 	w.produce(id, "those who have logged in stay")
+}
+
+func TestAStrangerCannotPileUpRefusalsOfItsLogins(t *testing.T) {
+	t.Parallel()
+	g := startGuarded(t, nil)
+	w := greet(t, g.Addr())
+	var err error
+	for tries := 0; !errors.Is(err, errcode.AuthenticationFailed); tries++ {
+		require.Less(t, tries, 20)
+		_, err = w.call(codec.TypeLogin, []byte("not JSON"))
+	}
+	w.requireClosed()
+}
+
+func TestAStrangerCannotHoldALongTLSRecord(t *testing.T) {
+	t.Parallel()
+	g := startGuarded(t, func(c *server.Config) { c.OIDCIssuer, c.OIDCAudience = "", "" })
+	w := g.greetOverTLS()
+	_, err := w.Conn.(*tls.Conn).NetConn().Write([]byte{23, 3, 3, 0x40, 0}) // The header of 16 KiB of data.
+	require.NoError(t, err)
+	_, _ = io.ReadAll(w)
+	require.Contains(t, g.log(), "a long TLS record before it has logged in")
 }
 
 // FuzzStranger sends any bytes to a broker that requires a login.

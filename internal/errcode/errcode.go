@@ -86,6 +86,7 @@ const (
 	ResourceNotFound             Code = 91
 	DuplicateResource            Code = 92
 	UnacceptableCredential       Code = 93
+	OverQuota                    Code = 89
 	DiskFull                     Code = 1000
 	PartitionOffline             Code = 1001
 	UnknownPartition             Code = 1002
@@ -175,6 +176,7 @@ var codes = map[Code]codeInfo{
 	ResourceNotFound:             {"not found", false},
 	DuplicateResource:            {"exists already", false},
 	UnacceptableCredential:       {"unacceptable credential", false},
+	OverQuota:                    {"over quota", true},
 	DiskFull:                     {"disk full", true},
 	PartitionOffline:             {"partition offline", true},
 	UnknownPartition:             {"unknown partition", false},

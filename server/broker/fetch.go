@@ -129,7 +129,7 @@ func (f *fetch) read(ctx context.Context) {
 	if f.session != nil {
 		f.session.addDue(ctx, f)
 	}
-	if !f.look() {
+	if !f.look() || f.request.Withheld {
 		return
 	}
 	var maxBytes int

@@ -82,7 +82,9 @@ func (e exchange) produce(request codec.ProduceRequest, err error) {
 	p := productions.Get().(*production)
 	*p = production{exchange: e, acks: request.Acks}
 	if err == nil {
-		err = e.session.ChargeProduce(len(e.body), request.Acks)
+		if err = e.session.ChargeProduce(len(e.body), request.Acks); err != nil && e.throttleTimes.Load() {
+			err = errcode.Errorf(errcode.OverQuota, "%s", errcode.AsError(err).Message) // Older clients would not retry this code.
+		}
 	}
 	if err != nil {
 		p.Acknowledge(codec.NoOffset, err)
@@ -117,13 +119,16 @@ func (e exchange) hello() {
 	if err == nil {
 		e.version, err = codec.NativeProtocol.Agree(hello.MinVersion, hello.MaxVersion)
 	}
+	if err == nil {
+		e.session.SetClientID([]byte(hello.ClientID))
+		err = e.session.AdmitGreeting()
+	}
 	if err != nil {
 		e.hangUp("hello", err)
 		return
 	}
 	e.producerErrors.Store(hello.ProducerErrors)
 	e.throttleTimes.Store(hello.ThrottleTimes)
-	e.session.SetClientID([]byte(hello.ClientID))
 	reply := codec.HelloReply{Version: e.version}
 	reply.ClusterID, reply.BrokerID = e.session.Identity()
 	e.finish("hello", codec.AppendJSON(e.beginReply(nil), reply), nil)

@@ -30,8 +30,8 @@ func (e exchange) login() {
 func (e exchange) admitted() bool {
 	var err error
 	switch e.header.Type {
-	case codec.TypeLogin:
-	case codec.TypeHello:
+	case codec.TypeHello: // It is admitted once its client id is known.
+	case codec.TypeLogin: // One that cannot be parsed starts no attempt, so nothing else bounds those.
 		err = e.session.AdmitGreeting()
 	default:
 		err = e.session.AdmitRequest()

@@ -102,7 +102,7 @@ func (e exchange) serve(route route, call *session.Call) {
 			reply = e.beginReply(err)
 		}
 		e.setReply(reply)
-		if len(e.request.Payload) > 0 {
+		if e.header.Type == codec.TypeFetch {
 			e.tellOfThrottle(e.session.ConsumeThrottle())
 		}
 		return cap(reply)

@@ -13,9 +13,14 @@ const (
 	// maxBarrenBytes is one record and some key updates. crypto/tls would gather
 	// 256 KiB of a handshake message before it finds that none belongs here.
 	maxBarrenBytes = recordBytes + 4<<10
+	// recordSlackBytes is what a record may have beyond a limited frame: its tag, padding, a key update before it.
+	recordSlackBytes = 1 << 10
 )
 
-var errBarren = errors.New("the peer sends TLS records that hold no data")
+var (
+	errBarren     = errors.New("the peer sends TLS records that hold no data")
+	errLongRecord = errors.New("the peer sends a long TLS record before it has logged in")
+)
 
 // All that is read is decrypted at once. So crypto/tls never holds more than a part of one
 // record, and whatever a connection can act on is in its backlog or still in its socket.
@@ -65,6 +70,10 @@ func (c *Conn) unseal(sealed []byte) {
 		beyond = layer.decrypt(l.plainScratch)
 	}
 	layer.wire.input = nil
+	// crypto/tls gathers a whole record before the limit on frames can see any of it.
+	if limitBytes := int(c.limitBytes.Load()); limitBytes > 0 && layer.ended == nil && layer.barrenBytes+layer.wire.records.Want() > limitBytes+recordSlackBytes {
+		layer.ended = errLongRecord
+	}
 	if filled > 0 {
 		c.fill(filled)
 	}

@@ -116,16 +116,24 @@ func (c *Call) StepLogin(message string) (codec.LoginReply, error) {
 // finishLogin needs the mutex.
 func (s *Session) finishLogin(mechanism string, identity login.Identity) error {
 	st, reason := &s.standing, ""
-	if st.mechanism == sasl.OAuthBearer && (mechanism != st.mechanism || identity.User != st.identity.User) {
+	renewal := st.mechanism == sasl.OAuthBearer
+	if renewal && (mechanism != st.mechanism || identity.User != st.identity.User) {
 		reason = "a connection cannot change its user or its mechanism; use a new one"
 	} else if s.become(mechanism, identity); s.isDeleted(identity) { // Before it became a member, KeepLogins could not see it.
 		reason = "the user has just been deleted"
 	}
-	if reason == "" {
+	if reason != "" {
+		s.failLogin(mechanism, identity.User, reason)
+		return errcode.Errorf(errcode.AuthenticationFailed, "%s", reason)
+	}
+	if renewal {
 		return nil
 	}
-	s.failLogin(mechanism, identity.User, reason)
-	return errcode.Errorf(errcode.AuthenticationFailed, "%s", reason)
+	err := s.takeSeat()
+	if err != nil {
+		s.bar()
+	}
+	return err
 }
 
 // Login is the native protocol's request, whose first message comes with the mechanism.

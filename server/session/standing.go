@@ -44,7 +44,13 @@ type standing struct {
 
 // Accept is told of each connection before its first byte is read. It is for the event loop.
 func (c *Core) Accept(conn Conn) {
-	if _, certified := login.OfCertificate(conn.Certificate()); certified || !c.config.RequireAuth {
+	if !c.config.RequireAuth {
+		return
+	}
+	if _, certified := login.OfCertificate(conn.Certificate()); certified {
+		if current, _ := c.Policy(); len(current.Quotas()) > 0 {
+			c.logins.lobby.enter(conn) // No quota counts it until it has named its client id.
+		}
 		return
 	}
 	if c.config.Login.Issuer != nil && conn.Encrypted() {
@@ -89,6 +95,7 @@ func (s *Session) admitFirstRequest() error {
 	if st.mechanism == "" {
 		s.countAs(byNothing)
 	}
+	s.core.logins.lobby.leave(s.conn)
 	st.serving.Store(true)
 	return nil
 }
@@ -107,6 +114,9 @@ func (s *Session) AdmitGreeting() error {
 	defer st.mutex.Unlock()
 	if st.greetings++; st.barred || s.isStranger() && st.greetings > maxGreetings {
 		return ErrLoginRequired
+	}
+	if st.mechanism == byCertificate && st.attempt == nil {
+		return s.takeSeat()
 	}
 	return nil
 }
@@ -136,7 +146,6 @@ func (s *Session) become(mechanism string, identity login.Identity) {
 		all.members[s] = identity
 		all.mutex.Unlock()
 	}
-	all.lobby.leave(s.conn)
 	s.conn.LimitFrames(0)
 }
 

@@ -17,8 +17,8 @@ const (
 	minPause = 10 * time.Millisecond
 	// recheckInterval is how soon a connection that waits learns of a changed quota.
 	recheckInterval = 250 * time.Millisecond
-	// maxEntryWait is the debt up to which a new connection's first produce passes, and the
-	// longest that its first fetch waits. It has not been told of the wait, and would time out.
+	// maxEntryWait is the debt up to which a new connection's first produce passes, and its
+	// first fetch waits. It has not been told of a longer wait, and would time out.
 	maxEntryWait = 5 * time.Second
 	// fetchesPerSecond cuts a reader's rate into replies, so that each wait is short.
 	fetchesPerSecond = 4
@@ -27,7 +27,7 @@ const (
 // throttle holds a session to its caller's quotas. A producer is slowed by not being read, so its
 // batches wait in its own socket. A fetch waits before it reads. Neither holds memory of its neighbours.
 type throttle struct {
-	// meter and checked are for the event loop. meter is nil until the cluster has a quota.
+	// meter and checked are for the event loop, or for a login that holds it off. meter is nil until the cluster has a quota.
 	meter   *quota.Meter
 	checked struct {
 		policy *policy.Policy
@@ -64,6 +64,16 @@ func (s *Session) applyQuotas() error {
 		t.rated.Store(nil)
 	}
 	return nil
+}
+
+// takeSeat is applyQuotas for a caller that has just shown who it is. Were a connection counted
+// only from its first request, a user could take all of the broker's and leave them idle.
+func (s *Session) takeSeat() error {
+	err := s.applyQuotas()
+	if err == nil {
+		s.core.logins.lobby.leave(s.conn)
+	}
+	return err
 }
 
 // ChargeProduce comes before the batches of each produce request, on the event loop.
@@ -121,26 +131,24 @@ func (s *Session) awaitTurn(ctx context.Context, meter *quota.Meter, kind quota.
 	}
 }
 
-// withinQuota runs read, which returns the size of what it found. If the call may not wait, the connection waits after it.
+// withinQuota runs read, which returns the size of what it found. A call that has not waited
+// for its turn finds no batches, and if it may not wait, the connection does so after it.
 func (c *Call) withinQuota(request *codec.FetchRequest, mayWait bool, read func() (sizeBytes int)) {
 	meter := c.throttle.rated.Load()
 	if meter == nil || meter.Rate(quota.Consume) == 0 {
 		read()
 		return
 	}
-	ctx := c.ctx
-	if meter.Enter(quota.Consume, time.Now()) > maxEntryWait {
-		var cancel func()
-		ctx, cancel = context.WithTimeout(ctx, maxEntryWait)
-		defer cancel()
+	if meter.Enter(quota.Consume, time.Now()) <= maxEntryWait && mayWait {
+		c.awaitTurn(c.ctx, meter, quota.Consume)
 	}
-	if mayWait {
-		c.awaitTurn(ctx, meter, quota.Consume)
+	if meter.Wait(quota.Consume, time.Now()) > 0 {
+		request.Withheld, request.MaxWaitMillis = true, 0
 	}
 	if rate := meter.Rate(quota.Consume); rate > 0 {
 		request.MaxBytes = int32(min(int64(request.MaxBytes), rate/fetchesPerSecond+1))
 	}
-	if meter.Charge(quota.Consume, read(), time.Now()) > 0 && !mayWait {
+	if wait := meter.Charge(quota.Consume, read(), time.Now()); (wait > 0 || request.Withheld) && !mayWait {
 		c.pauseUntilTurn(meter, quota.Consume)
 	}
 }
