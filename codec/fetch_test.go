@@ -22,7 +22,7 @@ func wholeFetchReply(partitions []Fetched) []byte {
 func TestFetchRequestRoundTrip(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		want := rapid.Make[FetchRequest]().Draw(t, "request")
-		want.Raw, want.Rack = false, "" // They are not sent.
+		want.Raw, want.Withheld, want.Rack = false, false, "" // They are not sent.
 		body := want.Append(nil)
 		got, err := ParseFetchRequest(body)
 		require.NoError(t, err)
