@@ -47,6 +47,8 @@ type sendRequest struct {
 		Key   []byte `json:"key"`
 		Value []byte `json:"value"`
 	} `json:"headers"`
+	// EndMirror says that the user knows what a record does to a topic that a mirror has written.
+	EndMirror bool `json:"endMirror"`
 }
 
 type sent struct {
@@ -55,6 +57,13 @@ type sent struct {
 }
 
 func (c *console) send(ctx context.Context, request sendRequest) (sent, error) {
+	topic, err := c.Client.Topic(ctx, request.Topic)
+	if err != nil {
+		return sent{}, err
+	}
+	if topic.Settings["mirror-of"] != "" && !request.EndMirror {
+		return sent{}, refusef(http.StatusConflict, "topic %q is a mirror's copy, and a record from anyone else ends its mirroring for good; send one only once its producers have moved here", topic.Name)
+	}
 	producer, err := c.Client.NewProducer(ctx, request.Topic, client.ProducerConfig{})
 	if err != nil {
 		return sent{}, err

@@ -22,17 +22,24 @@ export function openSend(topic) {
   const valueForm = select('valueform', {...forms, null: 'Null: a tombstone'});
   const headers = h('textarea', {name: 'headers', rows: 2, placeholder: 'trace-id=4bf92f35', spellcheck: 'false'});
   const partition = partitionInput('By key');
+  const endMirror = h('input', {type: 'checkbox', name: 'endmirror'});
+  const consent = h('label', {class: 'check', hidden: true}, endMirror, 'Send it, though that ends any mirroring');
   valueForm.onchange = () => (value.disabled = valueForm.value === 'null');
   openForm(`Send a record to ${topic}`, 'Send', [
     row(field('Key', key), field('Key is', keyForm)),
     field('Value', value, 'It is sent as typed. JSON is only checked.'),
     row(field('Value is', valueForm), field('Partition', partition)),
     field('Headers', headers, 'One NAME=VALUE on each line'),
+    consent,
   ], async () => {
     /** @type {{partition: number, offset: string}} */
     const at = await post('change/send', {
       topic, partition: partitionOf(partition.value), headers: parseHeaders(headers.value),
       key: key.value ? encode(key.value, keyForm.value, 'key') : null, value: encode(value.value, valueForm.value, 'value'),
+      endMirror: endMirror.checked,
+    }).catch(error => {
+      if (error instanceof Problem && error.status === 409) consent.hidden = false;
+      throw error;
     });
     toast('Stored at ', h('a', {href: link(['topics', topic, 'records'], {record: `${at.partition}:${at.offset}`})}, `partition ${at.partition}, offset ${at.offset}`));
     dispatchEvent(new Event('sent'));
