@@ -107,12 +107,29 @@ func (l *Log) Configure(id Identity) error {
 	return nil
 }
 
-func (l *Log) storeIdentity(id Identity) error {
+func (id *Identity) seal() ([]byte, error) {
 	body, err := json.Marshal(id)
+	return finishSeal(append(beginSeal(nil, kindIdentity, sealFormats[kindIdentity].At(id.Settings.Level())), body...)), err
+}
+
+// rewriteIdentity comes before the file's first sync. If an earlier process failed
+// at that, the pages pass for synced until they are written again.
+func (l *Log) rewriteIdentity() error {
+	if l.storedIdentity == nil || l.storedIdentity.Topic == "" {
+		return nil // The next Configure replaces the file.
+	}
+	sealed, err := l.storedIdentity.seal()
 	if err != nil {
 		return err
 	}
-	sealed := finishSeal(append(beginSeal(nil, kindIdentity, sealFormats[kindIdentity].At(id.Settings.Level())), body...))
+	return writeCached(l.fs, l.pathOf(identityName), sealed, 0)
+}
+
+func (l *Log) storeIdentity(id Identity) error {
+	sealed, err := id.seal()
+	if err != nil {
+		return err
+	}
 	if l.storedIdentity != nil {
 		return replaceFile(l.fs, l.pathOf(identityName), sealed)
 	}

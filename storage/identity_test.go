@@ -22,3 +22,20 @@ func TestALogRemembersTheLowestMinISROfItsRecords(t *testing.T) {
 	setMinISR(3)
 	require.EqualValues(t, 1, f.LowestMinISR())
 }
+
+func TestAnIdentityWhoseFirstSyncFailedIsWrittenAgain(t *testing.T) {
+	f := newFixture(t, 1000)
+	f.disk.FailNextSync()
+	require.ErrorContains(t, f.tryPut(batchOf("refused")), identityName)
+	f.disk.Kill()
+	f.reopen()
+	f.put(batchOf("acknowledged"))
+	f.disk.LoseAllUnsynced()
+
+	dir, err := OpenDir(f.disk, f.dir.Path(), f.dir.label.BrokerID)
+	require.NoError(t, err)
+	defer dir.Close()
+	found, err := dir.Identities()
+	require.NoError(t, err)
+	require.Len(t, found, 1, "a rebuild would not know the topic")
+}

@@ -278,6 +278,9 @@ func (l *Log) prepareToWrite() error {
 
 // establish makes a new log durable.
 func (l *Log) establish() error {
+	if err := l.rewriteIdentity(); err != nil {
+		return l.failUnlessPassing(err)
+	}
 	identity, err := l.fs.OpenWritable(l.pathOf(identityName))
 	if err != nil {
 		return l.failUnlessPassing(err)

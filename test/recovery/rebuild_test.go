@@ -95,9 +95,9 @@ func TestRecoverDuringARebuildLeavesNoFilesOnAFormerReplica(t *testing.T) {
 
 	require.True(t, stores(t, absent.DataDir(), givenUp[0].Value))
 	require.NoError(t, absent.Start(t.Context()))
-	await(t, "the former replica has no files", func() bool {
+	await(t, "the former replica has only the note of where the partition went", func() bool {
 		left, err := filepath.Glob(filepath.Join(absent.DataDir(), "topics", "*", "*"))
-		return err == nil && len(left) == 0
+		return err == nil && len(left) == 1 && filepath.Base(left[0]) == "0.placement"
 	})
 	require.Equal(t, []record{{0, "new"}}, o.consume("orders", 0))
 	require.Equal(t, kept, o.consume("orders", 1))
