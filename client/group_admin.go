@@ -88,12 +88,13 @@ func (c *Client) coordinators(ctx context.Context, topic string) ([]string, erro
 		return slices.Sorted(maps.Values(addressesOf(reply.Brokers))), err
 	}
 	views, err := c.askViews(ctx, []string{topic})
-	if errors.Is(err, errcode.TopicDenied) {
+	switch {
+	case errors.Is(err, errcode.TopicDenied):
 		c.coordinatorsHidden.Store(true)
 		return c.coordinators(ctx, topic)
-	} else if errors.Is(err, errcode.UnknownTopic) {
+	case errors.Is(err, errcode.UnknownTopic):
 		return nil, nil
-	} else if err != nil {
+	case err != nil:
 		return nil, err
 	}
 	var addresses []string

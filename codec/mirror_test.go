@@ -52,7 +52,7 @@ func TestAMirrorsGapsAreFilled(t *testing.T) {
 	gapBytes, err := span.Admit(batches)
 	require.NoError(t, err)
 	require.Equal(t, []int64{far + 1, far + 3, far + 11, far + 13}, requireFilled(t, &span, batches, gapBytes))
-	last := Batch(batches[len(batches)-len(stamped):])
+	last := batches[len(batches)-len(stamped):]
 	require.True(t, last.HasAppendTime())
 	require.EqualValues(t, 77, last.MaxTimestamp())
 	require.ErrorContains(t, last.Admit(Admission{MaxInflatedBytes: MaxBatchBytes}), "kept for mirrors")

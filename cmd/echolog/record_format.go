@@ -44,7 +44,7 @@ func (f *recordFormat) Set(text string) error {
 		token := rest[:min(len(rest), 2)]
 		if rest = rest[len(token):]; escapes[token] != "" {
 			parts = append(parts, formatPart{literal: escapes[token]})
-		} else if len(token) == 2 && token[0] == '%' && strings.Contains("ksvtpodThKS", token[1:]) {
+		} else if len(token) == 2 && token[0] == '%' && strings.ContainsAny(token[1:], "ksvtpodThKS") {
 			parts = append(parts, formatPart{verb: token[1]})
 		} else {
 			return fmt.Errorf(`%#q means nothing; use %%k, %%s, %%t, %%p, %%o, %%d, %%T, %%h, %%K, %%S, \t or \n, and write %%%% or \\ for those characters`, token)

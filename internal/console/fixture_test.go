@@ -135,7 +135,7 @@ func (f *fixture) produce(topic string, records ...client.Record) {
 func (f *fixture) stream(query recordQuery) (next func() event, cancel func()) {
 	body, err := json.Marshal(query)
 	require.NoError(f, err)
-	response, err := f.browser.Do(f.request("/api/records", string(body)))
+	response, err := f.browser.Do(f.request("/api/records", string(body))) //nolint:bodyclose // cancel closes it.
 	require.NoError(f, err)
 	require.Equal(f, http.StatusOK, response.StatusCode)
 	lines := json.NewDecoder(response.Body)

@@ -39,7 +39,8 @@ func (h *history[Point]) add(at time.Time, points map[string]Point) {
 	var zero Point
 	next := make(map[string][]Point, len(h.series))
 	for name, point := range points {
-		series := append(h.series[name], point)
+		series := h.series[name]
+		series = append(series, point)
 		for len(series) > len(h.timesMillis) || len(series) > 0 && series[0] == zero {
 			series = series[1:]
 		}

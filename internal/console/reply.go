@@ -33,7 +33,7 @@ func (n *exact) UnmarshalText(text []byte) error {
 func (n *exact) add(count int64) { *n += min(exact(max(count, 0)), math.MaxInt64-*n) }
 
 // problem is an error as the page shows it.
-type problem struct { //nolint:errname // It is also a reply.
+type problem struct {
 	Status  int    `json:"status"`
 	Message string `json:"message"`
 }

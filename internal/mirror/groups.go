@@ -40,7 +40,7 @@ type group struct {
 func (m *Mirror) keepCopyingGroups(ctx context.Context) {
 	for !m.config.Groups.isEmpty() {
 		began := time.Now()
-		m.copyGroups(ctx)
+		_ = m.copyGroups(ctx) // It has told of any trouble, and the next round tries again.
 		if !await(ctx, nil, groupsInterval+min(time.Since(began), repeatInterval)) {
 			return
 		}
@@ -153,7 +153,7 @@ func (m *Mirror) offsetsOf(answer *kmsg.OffsetFetchResponseGroup) (offsets []cod
 		t := m.topics[committed.Topic]
 		if t == nil {
 			// The next survey may find it.
-			whole = whole && !(m.config.Follow && m.config.Topics.hasTopic(committed.Topic))
+			whole = whole && (!m.config.Follow || !m.config.Topics.hasTopic(committed.Topic))
 			continue
 		}
 		for _, c := range committed.Partitions {

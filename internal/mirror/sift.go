@@ -54,7 +54,7 @@ func (s *sifter) sift(data []byte, aborted []kmsg.FetchResponseTopicPartitionAbo
 		for ; len(aborted) > 0 && aborted[0].FirstOffset <= b.LastOffset(); aborted = aborted[1:] {
 			aborting[aborted[0].ProducerID] = true
 		}
-		committed := !b.IsControl() && b.RecordCount() != 0 && !(b.IsTransactional() && aborting[b.ProducerID()])
+		committed := !b.IsControl() && b.RecordCount() != 0 && (!b.IsTransactional() || !aborting[b.ProducerID()])
 		if b.IsControl() {
 			delete(aborting, b.ProducerID())
 		}

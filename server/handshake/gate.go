@@ -126,7 +126,7 @@ func (g *Gate) admit(a *Attempt) bool {
 	}
 	if longest >= gracePeriod {
 		slowest.displaced.Store(true)
-		_ = slowest.Conn.Close()
+		_ = slowest.Close()
 	}
 	return false
 }

@@ -21,34 +21,34 @@ const (
 	maxMessageBytes = sasl.MaxTokenBytes + 512
 )
 
-// Refusal is why a login failed. As an error it has only what the caller may learn.
-type Refusal struct {
+// RefusalError is why a login failed. As an error it has only what the caller may learn.
+type RefusalError struct {
 	// User is the name that was claimed, and Reason is for the audit.
 	User, Reason string
 	told         string
 }
 
-func (r *Refusal) Error() string { return r.told }
+func (r *RefusalError) Error() string { return r.told }
 
-// Unwrap gives a Refusal its code.
-func (r *Refusal) Unwrap() error { return errcode.Errorf(errcode.AuthenticationFailed, "%s", r.told) }
+// Unwrap gives a RefusalError its code.
+func (r *RefusalError) Unwrap() error { return errcode.Errorf(errcode.AuthenticationFailed, "%s", r.told) }
 
-func refuseOpenly(reason string) *Refusal { return &Refusal{Reason: reason, told: reason} }
+func refuseOpenly(reason string) *RefusalError { return &RefusalError{Reason: reason, told: reason} }
 
 // refusePassword tells the same whatever the reason.
-func (a *Attempt) refusePassword(found account) *Refusal {
-	return &Refusal{
+func (a *Attempt) refusePassword(found account) *RefusalError {
+	return &RefusalError{
 		User: found.User, Reason: cmp.Or(found.missing, "wrong password"),
 		told: "the user or the password is wrong for " + a.Mechanism + "; check both, and the mechanism",
 	}
 }
 
 // A message is never quoted: it may be a password, sent under the wrong mechanism.
-func (a *Attempt) refuseMalformed() *Refusal {
+func (a *Attempt) refuseMalformed() *RefusalError {
 	return refuseOpenly("the message is not one of " + a.Mechanism)
 }
 
-func refuseActing(user string) *Refusal {
+func refuseActing(user string) *RefusalError {
 	refusal := refuseOpenly("nobody may act as another user; leave the authorization id empty")
 	refusal.User = user
 	return refusal
@@ -60,22 +60,22 @@ type Attempt struct {
 
 	verifier *Verifier
 	address  net.Addr
-	refused  func(*Refusal)
+	refused  func(*RefusalError)
 	// checked is when the latest check began.
 	checked time.Time
 	scram   *scramExchange
 	// refusal is final. If tokenShown, it is told a message late.
-	refusal    *Refusal
+	refusal    *RefusalError
 	tokenShown bool
 }
 
 // Begin takes one of Mechanisms. refused hears of a refusal at once, even if the caller does not wait for it.
-func (v *Verifier) Begin(mechanism string, address net.Addr, refused func(*Refusal)) *Attempt {
+func (v *Verifier) Begin(mechanism string, address net.Addr, refused func(*RefusalError)) *Attempt {
 	return &Attempt{Mechanism: mechanism, verifier: v, address: address, refused: refused}
 }
 
 // Step answers a message, and blocks. With no error and no identity, the exchange goes on. An
-// error that is no *Refusal says nothing of the caller, who may try again.
+// error that is no *RefusalError says nothing of the caller, who may try again.
 func (a *Attempt) Step(ctx context.Context, message string) (reply string, identity *Identity, err error) {
 	if a.refusal != nil {
 		return "", nil, a.refusal
@@ -84,7 +84,7 @@ func (a *Attempt) Step(ctx context.Context, message string) (reply string, ident
 	reply, identity, err = a.check(ctx, message)
 	// A suspect waits for good news too. Otherwise it would take a moment's silence for bad news, and guess again.
 	delayed := identity != nil && a.verifier.Has(a.address)
-	if refusal, refused := errors.AsType[*Refusal](err); refused {
+	if refusal, refused := errors.AsType[*RefusalError](err); refused {
 		a.refusal, delayed = refusal, true
 		a.verifier.Blame(a.address)
 		a.refused(refusal)

@@ -39,7 +39,7 @@ func policyOf(tb testing.TB, secret string, others ...codec.User) *policy.Policy
 		codec.User{Name: "a,b=c", Credentials: both, Created: 7}, codec.User{Name: "only512", Credentials: both[1:], Created: 8})})
 }
 
-func ignore(*Refusal) {}
+func ignore(*RefusalError) {}
 
 // logIn plays a client, and returns how many messages it sent.
 func logIn(t *testing.T, a *Attempt, user, password string) (identity *Identity, sent int, err error) {
@@ -74,7 +74,7 @@ func TestARefusalIsTheSameAndAsLateWhetherOrNotTheUserExists(t *testing.T) {
 			seen, reasons := map[string]bool{}, map[string]string{}
 			for _, user := range []string{"a,b=c", "nobody", "admin"} {
 				began := time.Now()
-				identity, sent, err := logIn(t, v.Begin(mechanism, here, func(r *Refusal) { reasons[r.User] = r.Reason }), user, "wrong")
+				identity, sent, err := logIn(t, v.Begin(mechanism, here, func(r *RefusalError) { reasons[r.User] = r.Reason }), user, "wrong")
 				require.Nil(t, identity)
 				require.ErrorIs(t, err, errcode.AuthenticationFailed)
 				require.Equal(t, VerdictDelay, time.Since(began))
@@ -135,7 +135,7 @@ func TestASuspectWaitsForGoodNewsTooAndOthersDoNot(t *testing.T) {
 func TestAPolicyThatIsBeingRebuiltRefusesNobodyForGood(t *testing.T) {
 	v := verifierOf(policy.Awaiting([]int32{2}), nil)
 	for _, user := range []string{"alice", "admin"} {
-		_, _, err := logIn(t, v.Begin(sasl.SCRAMSHA256, here, func(*Refusal) { t.Error("refused") }), user, password)
+		_, _, err := logIn(t, v.Begin(sasl.SCRAMSHA256, here, func(*RefusalError) { t.Error("refused") }), user, password)
 		require.True(t, errcode.Of(err).Retriable(), "%v", err)
 	}
 }

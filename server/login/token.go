@@ -47,7 +47,7 @@ func parseBearer(message string) (token, actingAs string, ok bool) {
 	return "", "", false
 }
 
-// checkToken returns a *Refusal for a bad token. No error quotes a token, or what the library says of one.
+// checkToken returns a *RefusalError for a bad token. No error quotes a token, or what the library says of one.
 func (v *Verifier) checkToken(ctx context.Context, a *Attempt, text string) (Identity, error) {
 	arrived := time.Now()
 	token, err := jwt.ParseSigned(text, algorithms)

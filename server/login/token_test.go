@@ -154,7 +154,7 @@ func FuzzSigningKeys(f *testing.F) {
 	var tokens []*jwt.JSONWebToken
 	for _, algorithm := range algorithms {
 		header := base64.RawURLEncoding.EncodeToString([]byte(`{"alg":"` + algorithm + `"}`))
-		token, err := jwt.ParseSigned(header+claims[strings.Index(claims, "."):], algorithms)
+		token, err := jwt.ParseSigned(header+"."+strings.SplitN(claims, ".", 2)[1], algorithms)
 		require.NoError(f, err)
 		tokens = append(tokens, token)
 	}

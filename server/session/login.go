@@ -57,7 +57,7 @@ func (s *Session) BeginLogin(mechanism string) error {
 	if first {
 		all.lobby.enter(s.conn)
 	}
-	st.attempt = all.verifier.Begin(mechanism, s.conn.RemoteAddr(), func(refusal *login.Refusal) { s.failLogin(mechanism, refusal.User, refusal.Reason) })
+	st.attempt = all.verifier.Begin(mechanism, s.conn.RemoteAddr(), func(refusal *login.RefusalError) { s.failLogin(mechanism, refusal.User, refusal.Reason) })
 	return nil
 }
 

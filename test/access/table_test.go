@@ -124,9 +124,9 @@ func newCaller(t *testing.T) *caller {
 
 // reportTo is for a subtest.
 func (c *caller) reportTo(t *testing.T) {
-	parent := c.broker.t
-	t.Cleanup(func() { c.broker.t = parent })
-	c.broker.t, c.admin.t, c.overNative.t, c.overKafka.t = t, t, t, t
+	parent := c.t
+	t.Cleanup(func() { c.t = parent })
+	c.t, c.admin.t, c.overNative.t, c.overKafka.t = t, t, t, t
 }
 
 func TestEveryRequest(t *testing.T) {
