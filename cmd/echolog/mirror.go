@@ -19,7 +19,10 @@ import (
 	"github.com/echolog/echolog/internal/mirror"
 )
 
-const defaultMirrorMemory = 32 << 20
+const (
+	defaultMirrorMemory = 32 << 20
+	mirrorGCPercent     = 400
+)
 
 // mirrorFlags are those that need a second step to become a mirror.Config.
 type mirrorFlags struct {
@@ -101,6 +104,8 @@ func runMirror(cmd *cobra.Command, brokers *client.Client, config mirror.Config,
 	config.Note = progress.note
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(runtimeMemoryLimit(2 * config.MemoryBytes)) // A reply from each source broker comes on top.
+		// Each reply is new memory. A small heap would be given back to the kernel and faulted in again.
+		debug.SetGCPercent(mirrorGCPercent)
 	}
 	began := time.Now()
 	m, err := mirror.New(cmd.Context(), brokers, config)

@@ -133,6 +133,8 @@ func (r renderer) leaf(field string, v reflect.Value) string {
 		}
 	case reflect.Bool:
 		plain = strconv.FormatBool(v.Bool())
+	case reflect.Float64:
+		plain = strconv.FormatFloat(v.Float(), 'g', -1, 64)
 	default:
 		plain = strconv.FormatInt(v.Int(), 10)
 	}

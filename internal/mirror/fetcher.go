@@ -13,8 +13,11 @@ import (
 )
 
 const (
-	// fetchBytes bounds a reply, but for its first batch.
-	fetchBytes = 4 << 20
+	// maxFetchBytes bounds a reply, but for its first batch. Kafka fills a reply with part
+	// of a batch, which is fetched again, so smaller ones waste more.
+	maxFetchBytes = 8 << 20
+	// repliesInMemory is how many fit in the mirror's memory, at least.
+	repliesInMemory = 4
 	// windowBytes is what one partition may have on its way, so that one that is stuck leaves memory to the others.
 	windowBytes = 8 << 20
 	// A fetch waits briefly while it leaves out a partition that may be due at any moment.
@@ -65,6 +68,7 @@ func (f *fetcher) run(ctx context.Context) {
 
 func (f *fetcher) plan() (*kmsg.FetchRequest, map[fetchKey]*asked) {
 	m, request, plan := f.mirror, kmsg.NewPtrFetchRequest(), map[fetchKey]*asked{}
+	fetchBytes := int32(min(maxFetchBytes, m.config.MemoryBytes/repliesInMemory+1))
 	request.ReplicaID, request.SessionEpoch, request.IsolationLevel, request.MinBytes, request.MaxBytes = -1, -1, readCommitted, 1, fetchBytes
 	m.mu.Lock()
 	defer m.mu.Unlock()

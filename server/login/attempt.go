@@ -31,7 +31,9 @@ type RefusalError struct {
 func (r *RefusalError) Error() string { return r.told }
 
 // Unwrap gives a RefusalError its code.
-func (r *RefusalError) Unwrap() error { return errcode.Errorf(errcode.AuthenticationFailed, "%s", r.told) }
+func (r *RefusalError) Unwrap() error {
+	return errcode.Errorf(errcode.AuthenticationFailed, "%s", r.told)
+}
 
 func refuseOpenly(reason string) *RefusalError { return &RefusalError{Reason: reason, told: reason} }
 
