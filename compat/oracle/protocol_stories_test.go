@@ -47,6 +47,8 @@ func (s *scene) blank(api kmsg.Key) kmsg.Request {
 		request.CoordinatorKey = s.name("g")
 	case *kmsg.DescribeACLsRequest:
 		return anyACL()
+	case *kmsg.DescribeClientQuotasRequest:
+		request.Strict = true // Or it would list the quotas of other stories.
 	case *kmsg.InitProducerIDRequest:
 		s.producerID()
 	}

@@ -27,10 +27,12 @@ var quotaStories = []story{
 		s.ask("only validated", edited(alterQuota([]quotaEntity{user}, produceRate(5)), func(r *kmsg.AlterClientQuotasRequest) { r.ValidateOnly = true }))
 		s.ask("a client id of the user", alterQuota([]quotaEntity{{Type: "client-id", Name: &clientID}, user}, quotaOp{Key: "consumer_byte_rate", Value: 2000}))
 		s.ask("its default client id", alterQuota([]quotaEntity{{Type: "client-id"}, user}, produceRate(3000)))
+		s.unsettled = s.side.isKafka
 		s.ask("just the user", describeQuotas(true, ofUser))
 		s.ask("the client id", describeQuotas(true, ofUser, quotaFilter{EntityType: "client-id", Match: &clientID}))
 		s.ask("the default client id", describeQuotas(false, ofUser, quotaFilter{EntityType: "client-id", MatchType: kmsg.QuotasMatchTypeDefault}))
 		s.ask("a removal", alterQuota([]quotaEntity{{Type: "client-id"}, user}, quotaOp{Key: "producer_byte_rate", Remove: true}))
+		s.unsettled = s.side.isKafka
 		s.ask("any client id", describeQuotas(false, ofUser, quotaFilter{EntityType: "client-id", MatchType: kmsg.QuotasMatchTypeAny}))
 
 		s.ask("a rate of 0", alterQuota([]quotaEntity{user}, produceRate(0)))

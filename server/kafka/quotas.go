@@ -43,7 +43,7 @@ func (c *call) describeQuotas(request *kmsg.DescribeClientQuotasRequest) *kmsg.D
 	if err = cmp.Or(err, checkQuotaFilter(request.Components)); err != nil {
 		return &kmsg.DescribeClientQuotasResponse{ErrorCode: c.code(forAdmin, err), ErrorMessage: message(err)}
 	}
-	response := &kmsg.DescribeClientQuotasResponse{Entries: []kmsg.DescribeClientQuotasResponseEntry{}}
+	response := &kmsg.DescribeClientQuotasResponse{ErrorMessage: new(""), Entries: []kmsg.DescribeClientQuotasResponseEntry{}}
 	for _, quota := range quotas {
 		entry := describeQuota(quota)
 		misses := func(component kmsg.DescribeClientQuotasRequestComponent) bool {
