@@ -169,14 +169,14 @@ func (p *Partition) abandonWork(err error) {
 		a.done.Acknowledge(codec.NoOffset, err)
 		a.done = answered{}
 	}
-	for _, a := range slices.Concat(p.inbox.appends, p.earlyAppends) {
+	for _, a := range slices.Concat(p.inbox.appends, p.heldAppends) {
 		a.refuse(err)
 	}
 	for _, answer := range p.inbox.answers {
 		answer.done()
 	}
 	p.finishTrims(err)
-	p.hang.writing, p.inbox.appends, p.earlyAppends, p.inbox.answers = nil, nil, nil, nil
+	p.hang.writing, p.inbox.appends, p.heldAppends, p.inbox.answers = nil, nil, nil, nil
 }
 
 // answered stands in for a producer that has been told of a failure.

@@ -37,7 +37,7 @@ func (p *Partition) Tick() {
 		p.noteDamage()
 		p.log.ExpectReads(p.follower != nil, p.slowestReaders.wantedOffset(now))
 	}
-	p.releaseEarlyAppends()
+	p.releaseHeldAppends()
 	if p.pullWithheld && p.follower != nil {
 		p.apply(rules.SendPull)
 	}

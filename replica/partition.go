@@ -42,8 +42,8 @@ type Partition struct {
 	earlyPulls []codec.Pull
 	// heldProbes wait for a later view, or for what a move needs done first.
 	heldProbes []pendingProbe
-	// earlyAppends came during an election, from clients that may have learned its outcome first.
-	earlyAppends []pendingAppend
+	// heldAppends wait for the outcome of an election or a handover. They follow those of the inbox.
+	heldAppends []pendingAppend
 	// pullWithheld says that a Pull was due while the broker had no lease.
 	pullWithheld bool
 
@@ -112,7 +112,7 @@ func (p *Partition) Assign(assignment Assignment) {
 		p.takeEarlyPulls()
 	}
 	p.releaseProbes()
-	p.releaseEarlyAppends()
+	p.releaseHeldAppends()
 }
 
 func (p *Partition) expectRole() {

@@ -104,8 +104,8 @@ func (p *Partition) enqueue(pending *pendingAppend) {
 		pending.refuse(p.hang.writerErr)
 		return
 	}
-	if len(p.earlyAppends) > 0 || p.electing() {
-		p.earlyAppends = append(p.earlyAppends, *pending)
+	if len(p.heldAppends) > 0 || p.electing() {
+		p.heldAppends = append(p.heldAppends, *pending)
 		return
 	}
 	p.inbox.appends = append(p.inbox.appends, *pending)
@@ -120,17 +120,6 @@ func (p *Partition) detail(done Acknowledger, appendMillis int64) {
 
 func (p *Partition) errClosed() error {
 	return errcode.Errorf(errcode.NotLeader, "%s is closed on broker %d; refresh the metadata", p.name, p.assignment.Self.ID)
-}
-
-func (p *Partition) electing() bool {
-	return !p.assignment.leads() && p.host.config.Replacing(p.assignment.State.Leader)
-}
-
-func (p *Partition) releaseEarlyAppends() {
-	if len(p.earlyAppends) > 0 && (p.closed || !p.electing()) {
-		p.inbox.appends, p.earlyAppends = append(p.inbox.appends, p.earlyAppends...), nil
-		p.post(serveInbox)
-	}
 }
 
 // appendGroup stamps the batches in place and writes them together.

@@ -92,6 +92,7 @@ func (p *Partition) busy() bool {
 // and under load the groups grow by themselves.
 func (p *Partition) write() {
 	p.mu.Lock()
+	p.holdQueuedAppends()
 	work := p.inbox
 	p.inbox, p.busyTicks = inbox{appends: work.appends, answers: p.writer.spareAnswers}, 0
 	if len(work.appends) > 0 {
@@ -208,7 +209,7 @@ func (p *Partition) close() error {
 	p.closed = true
 	p.endRole()
 	p.announceRole()
-	p.releaseEarlyAppends()
+	p.releaseHeldAppends()
 	work := p.inbox
 	p.inbox = inbox{}
 	refusal := p.checkLeader(codec.NoEpoch)

@@ -17,6 +17,9 @@ const (
 	// yieldDelay is how long the preferred replica must be in the ISR to get leadership
 	// back, so that a broker that keeps failing does not. It also follows a drain that failed.
 	yieldDelay = 3 * time.Second
+	// holdTime is how long new batches wait for the successor. It is short, since a Kafka
+	// client gets its replies in order, and so those for other partitions wait too.
+	holdTime = 400 * time.Millisecond
 )
 
 type phase int8
@@ -29,8 +32,8 @@ const (
 
 // handover is how far a leader is with making way.
 type handover struct {
-	phase      phase
-	drainUntil time.Time
+	phase                 phase
+	drainUntil, holdUntil time.Time
 	// yieldAt is when to begin a drain, and zero while there is no reason to.
 	yieldAt time.Time
 	// leaving says that HandOver came in this term, and urged that it came since drainUntil was set.
@@ -44,9 +47,13 @@ func (l *Leader) takeHandOver(now time.Time) {
 
 func (l *Leader) beginDrain(now time.Time) {
 	if l.phase == leading && l.HasSuccessor() {
-		l.phase, l.drainUntil, l.yieldAt = draining, now.Add(drainTime), time.Time{}
+		l.phase, l.drainUntil, l.holdUntil, l.yieldAt = draining, now.Add(drainTime), now.Add(holdTime), time.Time{}
 	}
 }
+
+// Holding reports whether new batches should wait for the handover's outcome. A refusal
+// that names the next leader sends a client straight there, and any other makes it pause.
+func (l *Leader) Holding(now time.Time) bool { return l.phase != leading && now.Before(l.holdUntil) }
 
 func (l *Leader) tickHandover(tick Tick) Effects {
 	switch {

@@ -76,6 +76,8 @@ type Broker struct {
 	node atomic.Pointer[zkmeta.Node]
 	// cluster is nil until the first view.
 	cluster atomic.Pointer[Cluster]
+	// leaders has each view before the replicas do, so that one which stops leading can name its successor.
+	leaders atomic.Pointer[Cluster]
 
 	fetchBudget, replicationBudget *buffer.Budget
 	producerIDs                    producerIDs

@@ -21,7 +21,7 @@ func (c *Cluster) state(id codec.PartitionID) *tree.PartitionState {
 // Leader returns a partition's live leader, as one listener reaches it. A broker
 // without its lease knows none, since its view may be old. It does not block.
 func (b *Broker) Leader(id codec.PartitionID, listener int) (leader codec.BrokerAddress, leaderEpoch int32, known bool) {
-	cluster := b.Cluster()
+	cluster := b.leaders.Load()
 	if state := cluster.state(id); state != nil && b.Leased() {
 		if live, found := cluster.Brokers[state.Leader.ID]; found && live.Member == state.Leader {
 			return b.addressOf(live, listener), state.LeaderEpoch, true

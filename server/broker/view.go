@@ -19,10 +19,13 @@ func (b *Broker) applyView(view *zkmeta.View) {
 	} else {
 		b.failover.noteView(before.View, view)
 	}
-	partitions := make(map[codec.PartitionID]*replica.Partition, len(b.assigned))
 	topicsByID := make(map[codec.TopicID]*zkmeta.Topic, len(view.Topics))
-	for name, topic := range view.Topics {
+	for _, topic := range view.Topics {
 		topicsByID[topic.ID] = topic
+	}
+	b.leaders.Store(&Cluster{View: view, topicsByID: topicsByID})
+	partitions := make(map[codec.PartitionID]*replica.Partition, len(b.assigned))
+	for name, topic := range view.Topics {
 		unchanged := before != nil && before.Self == view.Self && before.Topics[name] == topic
 		for index, state := range topic.Partitions {
 			if !slices.Contains(state.Replicas, view.Self.ID) {
