@@ -1,11 +1,11 @@
 package session
 
 import (
-	"bytes"
 	"context"
 	"log/slog"
 	"net"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -26,9 +26,27 @@ func auditedCore(handler slog.Handler) *Core {
 	return &Core{audit: audit{logger: slog.New(handler), origin: time.Now()}}
 }
 
+// lockedLog is read by a test, and written by a timer that nothing orders after that.
+type lockedLog struct {
+	mutex sync.Mutex
+	text  strings.Builder
+}
+
+func (l *lockedLog) Write(line []byte) (int, error) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	return l.text.Write(line)
+}
+
+func (l *lockedLog) String() string {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	return l.text.String()
+}
+
 func TestAFloodOfDenialsHidesNoChangeAndIsCounted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var log bytes.Buffer
+		var log lockedLog
 		core := auditedCore(slog.NewTextHandler(&log, nil))
 		lines := func(text string) int {
 			synctest.Wait()
@@ -57,7 +75,7 @@ func TestAFloodOfDenialsHidesNoChangeAndIsCounted(t *testing.T) {
 		require.Equal(t, 1, lines(`"audit: delete topic" audit=change principal=User:admin client=10.0.0.1:5 client_id="" protocol=test topic=orders outcome=done`))
 		require.Equal(t, 1, lines("outcome=unknown"))
 		require.Zero(t, lines("absent"))
-		require.Less(t, log.Len(), 200<<10)
+		require.Less(t, len(log.String()), 200<<10)
 		require.Equal(t, AuditCounts{AuditLogin: {1000, 800}, AuditDenial: {2001, 1801}, AuditChange: {2, 0}}, core.AuditCounts())
 
 		time.Sleep(dropReportDelay)
