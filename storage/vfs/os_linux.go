@@ -98,9 +98,6 @@ func withDescriptor(path string, advise func(descriptor int)) {
 }
 
 func (f *osFile) Sync() error {
-	for {
-		if err := unix.Fdatasync(f.descriptor); !errors.Is(err, unix.EINTR) {
-			return pathError("fdatasync", f.Name(), err)
-		}
-	}
+	_, err := awaitDisk(unix.SYS_FDATASYNC, f.descriptor, nil, 0)
+	return pathError("fdatasync", f.Name(), err)
 }

@@ -34,7 +34,21 @@ func (fs osFS) OpenDirect(path string) (File, error) {
 	if errors.Is(err, unix.EINVAL) {
 		return fs.OpenWritable(path) // This file system has no direct writes.
 	}
-	return file, err
+	if err != nil {
+		return nil, err
+	}
+	return directWriter{file.(*osFile)}, nil
+}
+
+// directWriter is the journal's file. Its one sync at a time is short, so that measured faster without awaitDisk.
+type directWriter struct{ *osFile }
+
+func (f directWriter) Sync() error {
+	for {
+		if err := unix.Fdatasync(f.descriptor); !errors.Is(err, unix.EINTR) {
+			return pathError("fdatasync", f.Name(), err)
+		}
+	}
 }
 
 // adviseHugePages drops the small pages that the heap may have had there. The buffer is all zeros.
@@ -49,9 +63,8 @@ func (f *directFile) ReadAt(dst []byte, position int64) (read int, err error) {
 		at := position + int64(read)
 		skipBytes := int(at % directAlignment)
 		blocks := f.aligned(min(skipBytes+len(dst)-read, maxDirectBytes))
-		count, err := unix.Pread(f.descriptor, blocks, at-int64(skipBytes))
+		count, err := awaitDisk(unix.SYS_PREADV, f.descriptor, blocks, at-int64(skipBytes))
 		switch {
-		case errors.Is(err, unix.EINTR):
 		case errors.Is(err, unix.EINVAL):
 			// The disk wants another alignment, which says nothing against the data.
 			if _, err := unix.FcntlInt(uintptr(f.descriptor), unix.F_SETFL, 0); err != nil {
