@@ -63,9 +63,10 @@ func timeUnpacedMoves(ctx context.Context, t *trial) error {
 					return err
 				}
 			}
-			began := time.Now()
-			err := t.profiled(ctx, phase, rotate)
-			took += time.Since(began)
+			err := t.profiled(ctx, phase, func() error {
+				defer func(began time.Time) { took += time.Since(began) }(time.Now())
+				return rotate()
+			})
 			if err := errors.Join(err, settle()); err != nil {
 				return err
 			}
