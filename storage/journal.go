@@ -9,6 +9,7 @@ import (
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/feature"
+	"github.com/echolog/echolog/internal/stack"
 	"github.com/echolog/echolog/storage/vfs"
 )
 
@@ -137,6 +138,7 @@ func (j *journal) start() {
 }
 
 func (j *journal) run() {
+	stack.Grow()
 	for {
 		// One request may have woken many writers, which should share the round.
 		runtime.Gosched()

@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"math/rand/v2"
+	"runtime"
 	"time"
 
 	"github.com/echolog/echolog/codec"
@@ -102,6 +103,8 @@ func (f *fetch) poll(ctx context.Context, wait time.Duration) {
 		}
 		select {
 		case <-changed:
+			// One sync or one transaction changes many partitions, which should share the reply.
+			runtime.Gosched()
 		case <-waiting.Done():
 		}
 		f.read(ctx)

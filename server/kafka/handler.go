@@ -14,6 +14,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/echolog/echolog/internal/stack"
 	"github.com/echolog/echolog/server/reactor"
 	"github.com/echolog/echolog/server/session"
 )
@@ -80,6 +81,7 @@ func (h *handler) enqueue(q queued) {
 // serveQueue lets each reply leave before it builds the next, so that small
 // requests cannot pile up large replies.
 func (h *handler) serveQueue() {
+	stack.Grow()
 	for q := h.dequeue(); q.request != nil; q = h.dequeue() {
 		r := q.request
 		c := &call{Call: h.session.NewCall(unknownAPI, r.Received), request: r, fetchSessions: &h.fetchSessions, bare: &h.bare}

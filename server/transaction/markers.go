@@ -9,6 +9,7 @@ import (
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/internal/naming"
+	"github.com/echolog/echolog/internal/stack"
 	"github.com/echolog/echolog/server/broker"
 	"github.com/echolog/echolog/server/shard"
 	"github.com/echolog/echolog/server/transaction/rules"
@@ -25,6 +26,7 @@ const (
 // deliver sends a marker until every participant has it, or the machine ends. Each
 // transaction has its own goroutine, so a partition that is offline holds up only its own.
 func (m *machine) deliver(ctx context.Context, delivery rules.Delivery) {
+	stack.Grow()
 	c, left := m.coordinator, delivery.To
 	marker := delivery.Marker
 	marker.CoordinatorEpoch = m.out.LeaderEpoch()
@@ -89,22 +91,29 @@ func (c *Coordinator) mark(ctx context.Context, marker codec.Marker, participant
 	}
 	var calls sync.WaitGroup
 	for leader, to := range byLeader {
-		calls.Go(func() {
-			reply, err := call(ctx, c, leader, codec.TypeMark, codec.MarkRequest{Marker: marker, To: to}, c.markHere)
-			if err == nil && len(reply.Codes) != len(to) {
-				err = errcode.Errorf(errcode.Internal, "broker %d answered for %d of %d participants", leader, len(reply.Codes), len(to))
-			}
-			for i, p := range to {
-				if err == nil && reply.Codes[i] != errcode.OK {
-					result.note(p, reply.Codes[i])
-				} else {
-					result.note(p, err)
-				}
-			}
-		})
+		if leader != cluster.Self.ID {
+			calls.Go(func() { c.markAt(ctx, leader, marker, to, result) })
+		}
+	}
+	if to := byLeader[cluster.Self.ID]; to != nil {
+		c.markAt(ctx, cluster.Self.ID, marker, to, result)
 	}
 	calls.Wait()
 	return result
+}
+
+func (c *Coordinator) markAt(ctx context.Context, leader int32, marker codec.Marker, to []codec.Participant, result *round) {
+	reply, err := call(ctx, c, leader, codec.TypeMark, codec.MarkRequest{Marker: marker, To: to}, c.markHere)
+	if err == nil && len(reply.Codes) != len(to) {
+		err = errcode.Errorf(errcode.Internal, "broker %d answered for %d of %d participants", leader, len(reply.Codes), len(to))
+	}
+	for i, p := range to {
+		if err == nil && reply.Codes[i] != errcode.OK {
+			result.note(p, reply.Codes[i])
+		} else {
+			result.note(p, err)
+		}
+	}
 }
 
 func isAbsent(cluster *broker.Cluster, p codec.Participant) bool {
