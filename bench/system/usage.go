@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -146,6 +147,19 @@ func (s *Server) Evict() error {
 		}
 		defer handle.Close()
 		return unix.Fadvise(int(handle.Fd()), 0, 0, unix.FADV_DONTNEED)
+	})
+}
+
+// Cache reads the server's files, so that the page cache has them.
+func (s *Server) Cache() error {
+	return s.eachFile(func(path string) error {
+		handle, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer handle.Close()
+		_, err = io.Copy(io.Discard, handle)
+		return err
 	})
 }
 

@@ -55,13 +55,12 @@ func timeUnpacedMoves(ctx context.Context, t *trial) error {
 	if err := t.warm(ctx, func(time.Duration) error { return errors.Join(rotate(), settle()) }); err != nil {
 		return err
 	}
+	prepare := map[string]func() error{"move": t.server.Cache, "cold move": t.server.Evict}
 	for _, phase := range []string{"move", "cold move"} {
 		var took time.Duration
 		for range timedMoves {
-			if phase == "cold move" {
-				if err := t.server.Evict(); err != nil {
-					return err
-				}
+			if err := prepare[phase](); err != nil {
+				return err
 			}
 			err := t.profiled(ctx, phase, func() error {
 				defer func(began time.Time) { took += time.Since(began) }(time.Now())
