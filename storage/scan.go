@@ -90,8 +90,11 @@ func (sc *scanner) close() {
 
 // bytesAt returns a view that lasts until the next call.
 func (sc *scanner) bytesAt(position int64, count int) ([]byte, error) {
-	if start := position - sc.windowPosition; start >= 0 && start+int64(count) <= int64(len(sc.window)) {
-		return sc.window[start:][:count], nil
+	var known []byte
+	if start := position - sc.windowPosition; start >= 0 && start <= int64(len(sc.window)) {
+		if known = sc.window[start:]; count <= len(known) {
+			return known[:count], nil
+		}
 	}
 	if sc.file == nil {
 		return nil, sc.absent
@@ -105,8 +108,9 @@ func (sc *scanner) bytesAt(position int64, count int) ([]byte, error) {
 	if wanted > cap(sc.window) {
 		sc.window = make([]byte, wanted)
 	}
-	read, err := sc.file.ReadAt(sc.window[:wanted], position)
-	if read < count && cannotRead(err) {
+	kept := copy(sc.window[:wanted], known)
+	read, err := sc.file.ReadAt(sc.window[kept:wanted], position+int64(kept))
+	if read += kept; read < count && cannotRead(err) {
 		// The bad sector may lie in what was read ahead, or the error may pass.
 		// Reading to the end of a sector spares a search from meeting it again at the next byte.
 		sectorEnd := (position + int64(count) + sectorBytes - 1) / sectorBytes * sectorBytes

@@ -37,3 +37,28 @@ func TestASearchDoesNotMeetABadSectorAtEveryByte(t *testing.T) {
 	require.Positive(t, file.failures)
 	require.LessOrEqual(t, file.failures, soundSectors)
 }
+
+// countedFile is all zeros.
+type countedFile struct {
+	vfs.File
+	readBytes int64
+}
+
+func (f *countedFile) ReadAt(dst []byte, _ int64) (int, error) {
+	f.readBytes += int64(len(dst))
+	return len(dst), nil
+}
+
+func TestAScanReadsEachByteOnce(t *testing.T) {
+	for _, batchBytes := range []int{100, scanWindowBytes * 2 / 3, 4 * scanWindowBytes} {
+		file := new(countedFile)
+		sc := &scanner{file: file, sizeBytes: 100 * int64(batchBytes)}
+		for position := int64(0); position < sc.sizeBytes; position += int64(batchBytes) {
+			for _, count := range []int{codec.BatchHeaderBytes, batchBytes} {
+				_, err := sc.bytesAt(position, count)
+				require.NoError(t, err)
+			}
+		}
+		require.Equal(t, sc.sizeBytes, file.readBytes, "batches of %d bytes", batchBytes)
+	}
+}

@@ -11,7 +11,7 @@ import (
 )
 
 // maxWholeReads bounds the logs that are read at once, before their old replicas are removed.
-const maxWholeReads = 2
+const maxWholeReads = 4
 
 // Move starts, re-paces or cancels moves of replicas. It returns once the view shows that, and waits for no copy.
 func (b *Broker) Move(ctx context.Context, request codec.MoveRequest) error {

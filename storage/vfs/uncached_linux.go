@@ -4,11 +4,15 @@ import (
 	"errors"
 	"io"
 	"os"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
 
-const maxDirectBytes = 1 << 20
+// A read of longReadBytes is worth a huge page, into which a disk delivers over twice as fast.
+const longReadBytes = 256 << 10
+
+var hugePages = sync.Pool{New: func() any { return (*[hugePageBytes]byte)(AlignedBuffer(hugePageBytes)) }}
 
 // directFile reads with O_DIRECT, through a buffer that is aligned for it.
 type directFile struct {
@@ -59,10 +63,19 @@ func adviseHugePages(buffer []byte) {
 }
 
 func (f *directFile) ReadAt(dst []byte, position int64) (read int, err error) {
+	buffer := f.buffer
+	if neededBytes := Aligned(int(position%directAlignment) + len(dst)); neededBytes >= longReadBytes {
+		page := hugePages.Get().(*[hugePageBytes]byte)
+		defer hugePages.Put(page)
+		buffer = page[:]
+	} else if len(buffer) < neededBytes {
+		buffer = AlignedBuffer(neededBytes)
+		f.buffer = buffer
+	}
 	for read < len(dst) {
 		at := position + int64(read)
 		skipBytes := int(at % directAlignment)
-		blocks := f.aligned(min(skipBytes+len(dst)-read, maxDirectBytes))
+		blocks := buffer[:min(Aligned(skipBytes+len(dst)-read), len(buffer))]
 		count, err := awaitDisk(unix.SYS_PREADV, f.descriptor, blocks, at-int64(skipBytes))
 		switch {
 		case errors.Is(err, unix.EINVAL):
@@ -80,13 +93,4 @@ func (f *directFile) ReadAt(dst []byte, position int64) (read int, err error) {
 		}
 	}
 	return read, nil
-}
-
-// aligned returns whole blocks with room for sizeBytes.
-func (f *directFile) aligned(sizeBytes int) []byte {
-	sizeBytes = Aligned(sizeBytes)
-	if len(f.buffer) < sizeBytes {
-		f.buffer = AlignedBuffer(sizeBytes)
-	}
-	return f.buffer[:sizeBytes]
 }
