@@ -15,7 +15,9 @@ import (
 func TestAWriteOverTLSOutlastsABrokerThatDoesNotRead(t *testing.T) {
 	t.Parallel()
 	b, ctx := secured.NewBroker(t), t.Context()
-	_, err := b.Admin.CreateTopic(ctx, client.TopicSpec{Name: "orders", Partitions: 4})
+	// A partition may have only its first batch in flight, and a few would fit in the socket's buffers.
+	const records = 24
+	_, err := b.Admin.CreateTopic(ctx, client.TopicSpec{Name: "orders", Partitions: records})
 	require.NoError(t, err)
 	producer, err := b.Admin.NewProducer(ctx, "orders", client.ProducerConfig{})
 	require.NoError(t, err)
@@ -26,10 +28,9 @@ func TestAWriteOverTLSOutlastsABrokerThatDoesNotRead(t *testing.T) {
 	require.NoError(t, err)
 	connection := client.ProduceConnection(b.Admin, b.TLSAddr)
 
-	const records = 24
 	require.NoError(t, b.Pause())
-	for range records - 1 {
-		require.NoError(t, producer.Send(ctx, &client.Record{Value: value}, nil))
+	for partition := range int32(records - 1) {
+		require.NoError(t, producer.SendTo(ctx, partition, &client.Record{Value: value}, nil))
 	}
 	time.Sleep(2500 * time.Millisecond) // Two write deadlines.
 	blocked := connection.Writing()
