@@ -31,8 +31,9 @@ const (
 	peerLink      part = "peer link"
 	zooKeeperLink part = "ZooKeeper link"
 	// These are not of one broker.
-	replicas  part = "all replicas"
-	zooKeeper part = "ZooKeeper"
+	replicas   part = "all replicas"
+	zooKeeper  part = "ZooKeeper"
+	transactor part = "link of the Kafka processor"
 )
 
 // A fault is one kind of failure.
@@ -81,6 +82,9 @@ var faults = []fault{
 	{name: "ZooKeeper follower killed", part: zooKeeper, inject: killServer(drill.FollowerInUse)},
 	{name: "ZooKeeper follower paused", part: zooKeeper, inject: pauseServer(drill.FollowerInUse)},
 	{name: "ZooKeeper quorum lost", part: zooKeeper, inject: loseQuorum, mayStall: true},
+
+	{name: "requests repeated", part: transactor, inject: straggle(repeated)},
+	{name: "requests delayed", part: transactor, inject: straggle(delayed)},
 
 	// Last, since the tour must wait for the scrub before it can break anything else.
 	{name: "bits flipped", part: replicas, inject: damageReplicas(false)},

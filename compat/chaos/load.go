@@ -29,12 +29,13 @@ const (
 // They retry as an application's would, and an error that reaches one fails the round.
 type load struct {
 	*drill.Round
-	addrs    []string
-	fail     context.CancelCauseFunc
-	clients  sync.WaitGroup
-	draining atomic.Bool
-	sending  atomic.Int32 // producers that may still send
-	rereads  atomic.Int32
+	addrs      []string
+	fail       context.CancelCauseFunc
+	clients    sync.WaitGroup
+	draining   atomic.Bool
+	sending    atomic.Int32 // producers that may still send
+	rereads    atomic.Int32
+	stragglers stragglers
 }
 
 // underLoad calls inject while the clients run, and then requires all that they sent to be
@@ -46,6 +47,7 @@ func underLoad(ctx context.Context, round *drill.Round, addrs []string, inject f
 	}
 	l := &load{Round: round, addrs: addrs}
 	ctx, l.fail = context.WithCancelCause(ctx)
+	defer l.stragglers.sending.Wait()
 	defer l.clients.Wait()
 	defer l.fail(nil)
 

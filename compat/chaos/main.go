@@ -29,7 +29,7 @@ const (
 	// has a topic of its own, which bounds the histories and the disks' use.
 	roundTime = 45 * time.Second
 	// faultsPerTour keeps a round of single faults to about the same length.
-	faultsPerTour = 11
+	faultsPerTour = 12
 )
 
 // chaos is one run.

@@ -67,7 +67,7 @@ func (n *nemesis) tour(ctx context.Context, faults []fault) (err error) {
 			return nil
 		})
 		// A broker whose link is broken may go on for as long as its lease, so earlier writes prove nothing.
-		if err == nil && (f.mayStall || f.part == peerLink || f.part == zooKeeperLink) {
+		if err == nil && (f.mayStall || f.part == peerLink || f.part == zooKeeperLink || f.part == transactor) {
 			err = harness.Sleep(ctx, n.cluster.SessionTimeout())
 		}
 		if err == nil && !f.mayStall {
@@ -160,7 +160,7 @@ func (n *nemesis) burst(ctx context.Context) error {
 // inject aims a fault at a broker. It does nothing if that part is already broken.
 func (n *nemesis) inject(ctx context.Context, f fault, id int32) error {
 	s := &strike{fault: f, target: string(f.part)}
-	if f.part != replicas && f.part != zooKeeper {
+	if f.part != replicas && f.part != zooKeeper && f.part != transactor {
 		s.target = fmt.Sprintf("%s of broker %d", f.part, id)
 	}
 	if slices.ContainsFunc(n.inForce, func(other *strike) bool { return other.target == s.target }) {

@@ -165,6 +165,7 @@ func (l *ledger) processKafka(ctx context.Context, id string) error {
 	session, err := kgo.NewGroupTransactSession(l.kafkaOptions(
 		kgo.TransactionalID(id), kgo.TransactionTimeout(transactionTimeout), kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ConsumerGroup(id), kgo.ConsumeTopics(l.Topic), kgo.SessionTimeout(memberSession), kgo.HeartbeatInterval(memberHeartbeat),
+		kgo.Dialer(l.stragglers.dialer(ctx)),
 	)...)
 	if err != nil {
 		return err
