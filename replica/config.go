@@ -76,6 +76,7 @@ type Host struct {
 	holesFound, offsetsMended atomic.Int64
 	tailBytes                 atomic.Int64
 	writes, reads             *vfs.Slots
+	wholeReadPace             readPace
 	// spareAppends has emptied queues for the writers, of which only so many work at once.
 	// One for each partition would hold megabytes after a burst across thousands.
 	spareAppends chan []pendingAppend

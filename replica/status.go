@@ -38,7 +38,7 @@ func (p *Partition) Status() Status {
 		Traffic:       p.traffic,
 		Topic:         p.assignment.Topic,
 		LeaderEpoch:   p.assignment.State.LeaderEpoch,
-		QueuedBatches: len(p.inbox.appends),
+		QueuedBatches: len(p.inbox.appends) + len(p.heldAppends),
 		WaitingAcks:   p.awaitingSync.len() + p.awaitingCommit.len(),
 		Faulty:        p.failure != nil,
 		Holes:         len(p.repair.logged),

@@ -3,6 +3,7 @@ package replica
 import (
 	"cmp"
 	"context"
+	"sync"
 	"time"
 
 	"github.com/echolog/echolog/codec"
@@ -24,6 +25,27 @@ type wholeRead struct {
 	generation int64
 	endedAt    time.Time
 	err        error
+}
+
+// readPace is shared by a broker's whole reads, so that more of them at once do not take more of the disk.
+type readPace struct {
+	mu     sync.Mutex
+	paidAt time.Time
+}
+
+// pay returns how long a read has to wait.
+func (r *readPace) pay(sizeBytes int, moveRate int64) time.Duration {
+	if moveRate <= 0 {
+		return 0
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	// A sleep that ran over is made up for, but no longer pause is.
+	if earliest := time.Now().Add(-minReadSleep); r.paidAt.Before(earliest) {
+		r.paidAt = earliest
+	}
+	r.paidAt = r.paidAt.Add(time.Duration(float64(sizeBytes) / max(readSpeedup*float64(moveRate), minReadRate) * float64(time.Second)))
+	return time.Until(r.paidAt)
 }
 
 // vouch answers a Probe of a move, or reports false if that has to wait.
@@ -64,7 +86,6 @@ func (p *Partition) vouch(probe codec.Probe) (result codec.ProbeResult, answered
 
 // ReadWhole answers Config.ReadReady. It reads the log from the disk, and has any damage mended.
 func (p *Partition) ReadWhole(ctx context.Context) {
-	paidAt := time.Now()
 	err := p.log.Scrub(func(sizeBytes int) error {
 		p.mu.Lock()
 		rate, wanted := p.moveRate(), p.assignment.State.Generation == p.wholeRead.generation
@@ -72,10 +93,7 @@ func (p *Partition) ReadWhole(ctx context.Context) {
 		if !wanted {
 			return context.Canceled
 		}
-		if rate > 0 {
-			paidAt = paidAt.Add(time.Duration(float64(sizeBytes) / max(readSpeedup*float64(rate), minReadRate) * float64(time.Second)))
-		}
-		if wait := time.Until(paidAt); wait >= minReadSleep {
+		if wait := p.host.wholeReadPace.pay(sizeBytes, rate); wait >= minReadSleep {
 			select {
 			case <-time.After(wait):
 			case <-ctx.Done():

@@ -17,8 +17,8 @@ const (
 	// yieldDelay is how long the preferred replica must be in the ISR to get leadership
 	// back, so that a broker that keeps failing does not. It also follows a drain that failed.
 	yieldDelay = 3 * time.Second
-	// holdTime is how long new batches wait for the successor. It is short, since a Kafka
-	// client gets its replies in order, and so those for other partitions wait too.
+	// holdTime is how long new batches wait for the successor. It is short, since a Kafka client
+	// gets its replies in order, and so those for other partitions wait too. The next Tick ends the wait.
 	holdTime = 400 * time.Millisecond
 )
 

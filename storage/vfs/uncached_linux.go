@@ -10,7 +10,7 @@ import (
 )
 
 // A read of longReadBytes is worth a huge page, into which a disk delivers over twice as fast.
-const longReadBytes = 256 << 10
+const longReadBytes = 64 << 10
 
 var hugePages = sync.Pool{New: func() any { return (*[hugePageBytes]byte)(AlignedBuffer(hugePageBytes)) }}
 
