@@ -79,7 +79,7 @@ func (r *Runner) Run(ctx context.Context) error {
 		}
 	}
 	for round := 1; round <= r.Results.Settings.Rounds; round++ {
-		for _, shared := range order(selections, round) {
+		for _, shared := range r.order(selections, round) {
 			if err := r.runShared(ctx, shared, round); err != nil {
 				return err
 			}

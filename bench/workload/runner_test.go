@@ -18,9 +18,14 @@ func TestOnlyBringsInTheTrialsThatSetThePace(t *testing.T) {
 	}, runner.Names())
 }
 
+func TestATrialFollowsThoseThatItNeeds(t *testing.T) {
+	names := (&Runner{Results: new(report.Results), Only: regexp.MustCompile(`/echolog-x3$`)}).Names()
+	require.Contains(t, names[:slices.Index(names, "paced-half/echolog-x3")], "keyed-100/kafka-x3")
+}
+
 // dueIn returns the trials that a round would run, in its order.
 func dueIn(runner *Runner, round int) (names []string) {
-	for _, selected := range slices.Concat(order(runner.selections(), round)...) {
+	for _, selected := range slices.Concat(runner.order(runner.selections(), round)...) {
 		if runner.due(selected, round) {
 			names = append(names, selected.name())
 		}

@@ -39,7 +39,7 @@ func (s selection) phaseDuration(settings report.Settings) time.Duration {
 // Names returns the selected trials, in the order of a first round.
 func (r *Runner) Names() []string {
 	var names []string
-	for _, selected := range slices.Concat(order(r.selections(), 1)...) {
+	for _, selected := range slices.Concat(r.order(r.selections(), 1)...) {
 		names = append(names, selected.name())
 	}
 	return names
@@ -85,19 +85,20 @@ func (r *Runner) due(s selection, round int) bool {
 	return r.rounds(s) < round && (round == 1 || !once) && s.admitted()
 }
 
-// order groups a round's trials by the server that they share. Even rounds go backwards,
-// so that no system always follows the same one. Only the first round has needs to meet.
-func order(selections []selection, round int) [][]selection {
-	var groups [][]selection
+func (s selection) sharesServerWith(other selection) bool {
+	return s.name() == other.name() || s.workload.sustained && other.workload.sustained && s.system.Processes() == other.system.Processes()
+}
+
+// order groups a round's trials by the server that they share. The servers come as in a full run, which meets
+// the needs of the first round. Even rounds go backwards, so that no system always follows the same one.
+func (r *Runner) order(selections []selection, round int) [][]selection {
+	all := r.all()
+	byPlace := make([][]selection, len(all))
 	for _, selected := range selections {
-		index := slices.IndexFunc(groups, func(group []selection) bool {
-			return selected.workload.sustained && group[0].workload.sustained && group[0].system.Processes() == selected.system.Processes()
-		})
-		if index < 0 {
-			index, groups = len(groups), append(groups, nil)
-		}
-		groups[index] = append(groups[index], selected)
+		place := slices.IndexFunc(all, selected.sharesServerWith)
+		byPlace[place] = append(byPlace[place], selected)
 	}
+	groups := slices.DeleteFunc(byPlace, func(group []selection) bool { return group == nil })
 	if round%2 == 0 {
 		slices.Reverse(groups)
 	}
