@@ -24,7 +24,7 @@ func (c *call) fetch(request *kmsg.FetchRequest) {
 		return
 	}
 	c.fetchSessions.close(request.SessionID)
-	if request.SessionEpoch == openingEpoch && c.checkMentions(request) == nil {
+	if request.SessionEpoch == openingEpoch && c.CheckPartitionCount(countMentions(request)) == nil {
 		reply.sessionID, reply.partitions = c.fetchOpeningSession(request, query)
 	}
 	if reply.sessionID == noSession {
@@ -33,12 +33,11 @@ func (c *call) fetch(request *kmsg.FetchRequest) {
 	reply.send()
 }
 
-func (c *call) checkMentions(request *kmsg.FetchRequest) error {
-	count := 0
+func countMentions(request *kmsg.FetchRequest) (count int) {
 	for _, topic := range request.Topics {
 		count += len(topic.Partitions)
 	}
-	return c.CheckPartitionCount(count)
+	return count
 }
 
 func refOf(topic string, id [16]byte, index int32) session.PartitionRef {
@@ -62,13 +61,19 @@ func positionsOf(request *kmsg.FetchRequest) iter.Seq2[session.PartitionRef, ses
 
 // fetchNamed answers for each partition that the request names. If it names one twice, the last mention counts.
 func (c *call) fetchNamed(request *kmsg.FetchRequest, query codec.FetchRequest) []session.News {
-	var results []session.News
-	positions := make(map[session.PartitionRef]session.Position)
+	expected := countMentions(request)
+	err := c.CheckPartitionCount(expected)
+	if err != nil {
+		expected = 0 // No memory is set aside for a request past the limit.
+	}
+	results := make([]session.News, 0, expected)
+	positions := make(map[session.PartitionRef]session.Position, expected)
 	for ref, position := range positionsOf(request) {
 		if positions[ref] = position; len(positions) > len(results) {
 			results = append(results, session.News{Ref: ref})
 		}
 	}
+	query.Partitions = make([]codec.FetchPartition, 0, len(results))
 	// Those that the core is not asked for have their error from here on.
 	for i := range results {
 		var id codec.PartitionID
@@ -82,7 +87,6 @@ func (c *call) fetchNamed(request *kmsg.FetchRequest, query codec.FetchRequest) 
 		query.MaxWaitMillis = 0
 	}
 	var fetched []codec.Fetched
-	err := c.checkMentions(request)
 	if err == nil {
 		fetched, err = c.fetchBatches(query)
 	}

@@ -29,6 +29,9 @@ const (
 	// them would take far more memory than the request is charged for.
 	spareProduceParts = 64
 	maxPooledParts    = 1024
+	// partOverheadBytes stands for a batch's place in the request and in its partition's queues,
+	// which is several times the size of a small batch.
+	partOverheadBytes = 512
 )
 
 var (
@@ -83,6 +86,7 @@ func (h *handler) produce(r *reactor.Request, header header, in reader) {
 		r.Finish()
 		return
 	}
+	r.Charge(int64(len(p.parts)) * partOverheadBytes)
 	if len(p.transactionalID) > 0 {
 		p.refusal = cmp.Or(p.session.AuthorizeClaim(p.transactionalID), checkTransactions(p.session))
 	}

@@ -102,6 +102,26 @@ func TestAFloodIsParkedWhileOthersStillHaveRoom(t *testing.T) {
 	}
 }
 
+func TestWhatAHandlerChargesParksAFlood(t *testing.T) {
+	const budgetBytes, builtBytes, count = 1 << 20, 64 << 10, 2000
+	g := &gate{then: echo}
+	r := start(t, Config{BudgetBytes: budgetBytes}, func(r *Request) {
+		r.Charge(builtBytes)
+		g.handle(r)
+	})
+	flood := dial(t, r)
+	sent := flood.stream(count, 4)
+	await(t, r, func(s Stats) bool { return s.ParkedConnections == 1 })
+	inFlight := r.Stats().RequestsInFlight
+
+	g.open()
+	for n := range count {
+		flood.expect(numbered(n, 4))
+	}
+	require.NoError(t, <-sent)
+	require.Less(t, inFlight, int64(budgetBytes/builtBytes))
+}
+
 func TestParkedAndWaitingConnectionsOutlastTheTimeouts(t *testing.T) {
 	g := &gate{then: echo}
 	r := start(t, Config{BudgetBytes: 64 << 10, StallTimeout: time.Second, IdleTimeout: 1200 * time.Millisecond}, g.handle)

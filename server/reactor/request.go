@@ -68,6 +68,13 @@ func (r *Request) Finish() {
 	}
 }
 
+// Charge counts what the handler has built from the frame against the budget, for as
+// long as the frame counts. It is for the loop, before anything may call Finish or DropFrame.
+func (r *Request) Charge(sizeBytes int64) {
+	r.chargedBytes += sizeBytes
+	r.Conn.charge(sizeBytes)
+}
+
 // DropFrame gives the frame, and its part of the budget, back before Finish. It is
 // for the goroutine of a request that has decoded it and may now wait for long.
 func (r *Request) DropFrame() {
