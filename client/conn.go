@@ -247,7 +247,7 @@ func (k *conn) writeRequests(ctx context.Context, socket net.Conn) error {
 
 func (k *conn) write(socket net.Conn, pieces net.Buffers) (writtenBytes int64, err error) {
 	if secure, ok := socket.(*tlsSocket); ok {
-		return secure.writePieces(pieces)
+		return secure.writer.WritePieces(pieces)
 	}
 	return k.writePatiently(socket, pieces)
 }

@@ -6,70 +6,32 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"net"
-	"sync"
+
+	"github.com/echolog/echolog/internal/tlsburst"
 )
 
-const (
-	// tlsRecordBytes is the most that one TLS record holds.
-	tlsRecordBytes = 16 << 10
-	// tlsBurstBytes of records share one system call.
-	tlsBurstBytes = 128 << 10
-)
+// tlsBurstBytes of records share one system call.
+const tlsBurstBytes = 128 << 10
 
 // ErrTLS says that a broker's certificate is not trusted, or that the broker refused ours. It is not retried.
 var ErrTLS = errors.New("TLS failed")
 
 // tlsSocket is a connection over TLS.
-//
-//	pieces -> gathered -> tls.Conn -> records -> socket
 type tlsSocket struct {
 	*tls.Conn
-	// gathered joins small pieces, each of which would be a record of its own.
-	gathered *bufio.Writer
-	records  *recordSocket
+	writer *tlsburst.Writer
 }
 
-// recordSocket lies under a tls.Conn, which must never see a write time out: it would fail for good.
-type recordSocket struct {
+// patientSocket lies under a tls.Conn, which must never see a write time out: it would fail for good.
+type patientSocket struct {
 	net.Conn
 	conn *conn
-	in   io.Reader
-
-	// mu is needed because a tls.Conn also writes while it reads.
-	mu      sync.Mutex
-	holding bool
-	held    []byte
 }
 
-func (s *recordSocket) Read(into []byte) (int, error) { return s.in.Read(into) }
-
-func (s *recordSocket) Write(record []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.held = append(s.held, record...)
-	if s.holding && len(s.held) < tlsBurstBytes {
-		return len(record), nil
-	}
-	return len(record), s.flush()
-}
-
-// hold keeps records back, or sends those that were.
-func (s *recordSocket) hold(holding bool) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.holding = holding
-	return s.flush()
-}
-
-func (s *recordSocket) flush() error {
-	if len(s.held) == 0 {
-		return nil
-	}
-	_, err := s.conn.writePatiently(s.Conn, net.Buffers{s.held})
-	s.held = s.held[:0]
-	return err
+func (s patientSocket) Write(records []byte) (int, error) {
+	writtenBytes, err := s.conn.writePatiently(s.Conn, net.Buffers{records})
+	return int(writtenBytes), err
 }
 
 // startTLS shakes hands. To end the connection, close socket.
@@ -79,9 +41,9 @@ func (k *conn) startTLS(ctx context.Context, socket net.Conn) (*tlsSocket, error
 	if config.ServerName == "" {
 		config.ServerName, _, _ = net.SplitHostPort(k.route.address)
 	}
-	records := &recordSocket{Conn: socket, conn: k, in: socket}
+	records := &tlsburst.Socket{Conn: patientSocket{socket, k}, In: socket}
 	if k.route.lane == laneFetch {
-		records.in = bufio.NewReaderSize(socket, tlsBurstBytes)
+		records.In = bufio.NewReaderSize(socket, tlsBurstBytes)
 	}
 	secure := tls.Client(records, config)
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
@@ -89,7 +51,7 @@ func (k *conn) startTLS(ctx context.Context, socket net.Conn) (*tlsSocket, error
 	err := secure.HandshakeContext(ctx)
 	switch {
 	case err == nil:
-		return &tlsSocket{Conn: secure, gathered: bufio.NewWriterSize(secure, tlsRecordBytes), records: records}, nil
+		return &tlsSocket{Conn: secure, writer: tlsburst.NewWriter(secure, records, tlsBurstBytes)}, nil
 	case errors.Is(err, context.DeadlineExceeded):
 		return nil, fmt.Errorf("%w to the TLS handshake in %s", errNoAnswer, dialTimeout)
 	case errors.As(err, new(*tls.CertificateVerificationError)):
@@ -109,18 +71,4 @@ func explainAlert(err error) error {
 		return fmt.Errorf("%w: the broker says %q; check the client's certificate, and that the broker trusts its CA", ErrTLS, op.Err)
 	}
 	return err
-}
-
-// writePieces counts the bytes that may have left, which after an error can be more than did.
-func (s *tlsSocket) writePieces(pieces net.Buffers) (writtenBytes int64, err error) {
-	if err := s.records.hold(true); err != nil {
-		return 0, err
-	}
-	if writtenBytes, err = pieces.WriteTo(s.gathered); err != nil {
-		return writtenBytes, err
-	}
-	if err := s.gathered.Flush(); err != nil {
-		return writtenBytes, err
-	}
-	return writtenBytes, s.records.hold(false)
 }

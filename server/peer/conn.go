@@ -144,7 +144,8 @@ func (c *Conn) Flush() error {
 		return err
 	}
 	if c.sealed != nil {
-		return c.sealed.write(pieces)
+		_, err := c.sealed.writer.WritePieces(pieces)
+		return err
 	}
 	_, err := pieces.WriteTo(c.socket)
 	return err

@@ -8,89 +8,34 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
-	"sync"
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
+	"github.com/echolog/echolog/internal/tlsburst"
 	"github.com/echolog/echolog/server/handshake"
 )
 
-const (
-	// recordBytes is the most plain text in one TLS record.
-	recordBytes = 16 << 10
-	// crypto/tls would make a system call for each record. These are read, and written, in one.
-	sealedReadBytes, sealedWriteBytes = 128 << 10, 256 << 10
-)
+// So many bytes of records are read, and written, in one system call.
+const sealedReadBytes, sealedWriteBytes = 128 << 10, 256 << 10
 
 // sealed is the TLS side of a Conn. Deadlines and closing go straight to the socket,
 // so a broker's end looks to its peers just as it does without TLS.
 type sealed struct {
-	conn *tls.Conn
-	wire *wire
-	// joiner makes full records of small pieces.
-	joiner *bufio.Writer
-}
-
-// wire is the net.Conn under a tls.Conn.
-type wire struct {
-	net.Conn
-	in io.Reader
-
-	// The reader writes too, when it sends an alert.
-	mutex   sync.Mutex
-	corked  bool
-	pending []byte
-}
-
-func (w *wire) Read(into []byte) (int, error) { return w.in.Read(into) }
-
-func (w *wire) Write(record []byte) (int, error) {
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	if w.pending = append(w.pending, record...); w.corked && len(w.pending) < sealedWriteBytes {
-		return len(record), nil
-	}
-	return len(record), w.flush()
-}
-
-// cork gathers records while on.
-func (w *wire) cork(on bool) error {
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	w.corked = on
-	return w.flush()
-}
-
-func (w *wire) flush() (err error) {
-	if len(w.pending) > 0 {
-		_, err = w.Conn.Write(w.pending)
-		w.pending = w.pending[:0]
-	}
-	return err
-}
-
-func (s *sealed) write(pieces net.Buffers) error {
-	if err := s.wire.cork(true); err != nil {
-		return err
-	}
-	if _, err := pieces.WriteTo(s.joiner); err != nil {
-		return err
-	}
-	return errors.Join(s.joiner.Flush(), s.wire.cork(false))
+	conn   *tls.Conn
+	writer *tlsburst.Writer
 }
 
 // seal has c go through conn, whose handshake over w is done.
-func (c *Conn) seal(conn *tls.Conn, w *wire) {
-	w.Conn, w.in = c.socket, bufio.NewReaderSize(c.socket, sealedReadBytes)
-	c.sealed = &sealed{conn: conn, wire: w, joiner: bufio.NewWriterSize(conn, recordBytes)}
+func (c *Conn) seal(conn *tls.Conn, w *tlsburst.Socket) {
+	w.Conn, w.In = c.socket, bufio.NewReaderSize(c.socket, sealedReadBytes)
+	c.sealed = &sealed{conn: conn, writer: tlsburst.NewWriter(conn, w, sealedWriteBytes)}
 	// Smaller than a record, so that most of a batch is decrypted straight into its buffer.
-	c.in = bufio.NewReaderSize(conn, recordBytes/4)
+	c.in = bufio.NewReaderSize(conn, tlsburst.RecordBytes/4)
 }
 
 // shakeHands is for the end that dialled.
 func (t *Transport) shakeHands(c *Conn, address string) error {
-	w := &wire{Conn: c.socket, in: c.socket}
+	w := &tlsburst.Socket{Conn: c.socket, In: c.socket}
 	conn := tls.Client(w, t.Trust.clientConfig(c.broker, address))
 	ctx, cancel := context.WithTimeout(c.ctx, t.Timeout)
 	defer cancel()
@@ -103,7 +48,7 @@ func (t *Transport) shakeHands(c *Conn, address string) error {
 
 // answerHandshake returns nil if it has refused the caller.
 func (t *Transport) answerHandshake(ctx context.Context, attempt *handshake.Attempt) *Conn {
-	w := &wire{Conn: attempt, in: attempt}
+	w := &tlsburst.Socket{Conn: attempt, In: attempt}
 	var conn *tls.Conn
 	err := attempt.Sniff()
 	switch {
