@@ -8,7 +8,7 @@ import (
 
 // minMemoryHeadroomBytes is for all that --memory does not count: stacks,
 // partitions' state, decoders and garbage.
-const minMemoryHeadroomBytes = 80 << 20
+const minMemoryHeadroomBytes = 64 << 20
 
 const (
 	collectInterval = 3 * time.Second
