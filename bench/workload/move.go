@@ -90,12 +90,11 @@ func openFilled(ctx context.Context, t *trial, partitions int, sizeBytes int64) 
 
 // pacedMove has a server of its own, since it adds a broker.
 func pacedMove(systems ...system.System) *workload {
-	return &workload{name: "move-paced", shape: pacedMoveShape + keyedShape(latencyPartitions), systems: systems, run: timeDuringRebalance}
+	return &workload{name: "move-paced", shape: pacedMoveShape + keyedShape(latencyPartitions), systems: systems, short: true, run: timeDuringRebalance}
 }
 
 func timeDuringRebalance(ctx context.Context, t *trial) error {
-	seconds := min(t.settings.ShortSeconds, t.settings.SustainedSeconds)
-	log, err := openFilled(ctx, t, latencyPartitions, min(t.settings.MaxBytes, int64(seconds*backlogBytesPerSecond)))
+	log, err := openFilled(ctx, t, latencyPartitions, min(t.settings.MaxBytes, int64(t.duration.Seconds()*backlogBytesPerSecond)))
 	if err != nil {
 		return err
 	}
@@ -103,7 +102,7 @@ func timeDuringRebalance(ctx context.Context, t *trial) error {
 	if err := errors.Join(err, t.server.AddBroker(ctx), system.TouchMemory(t.settings.MaxBytes)); err != nil {
 		return err
 	}
-	load := keyedLoad(time.Duration(seconds * float64(time.Second)))
+	load := keyedLoad(t.duration)
 	load.RecordsPerSecond = pacedRecordsPerSecond
 	warmup := load
 	warmup.Duration /= 3

@@ -40,7 +40,7 @@ type workload struct {
 	run         func(ctx context.Context, t *trial) error
 	// sustained is for a workload with long phases. Such workloads share a server within a round.
 	sustained bool
-	// short is for a sustained workload that needs less time, such as one at a fixed rate.
+	// short gives a workload the short phase, which is enough for one at a fixed rate.
 	short bool
 	// once is for a workload that is too slow to repeat.
 	once bool

@@ -60,6 +60,7 @@ func TestEachTrialGetsThePhaseOfItsKind(t *testing.T) {
 	require.Subset(t, durations, map[string]time.Duration{
 		"keyed-100/echolog": 30 * time.Second, "keyed-100/kafka": 30 * time.Second, "sustained/ceiling-direct": 30 * time.Second,
 		"keyed-100/kafka-sync": 10 * time.Second, "keyed-100/echolog-tmpfs": 10 * time.Second, "client-1KiB/redis": time.Second,
+		"move-paced/echolog-x3": 10 * time.Second,
 	})
 }
 

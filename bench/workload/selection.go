@@ -28,7 +28,7 @@ func (s selection) syncingKafka() bool {
 func (s selection) phaseDuration(settings report.Settings) time.Duration {
 	seconds := settings.SustainedSeconds
 	switch {
-	case !s.workload.sustained:
+	case !s.workload.sustained && !s.workload.short:
 		seconds = settings.BriefSeconds
 	case s.workload.short || s.system.InMemory || s.syncingKafka():
 		seconds = min(seconds, settings.ShortSeconds)
