@@ -193,6 +193,11 @@ func TestARebuildFindsAPartitionThatMovedOffADeadBroker(t *testing.T) {
 	defer l.admin.Close()
 	l.awaitOn(3)
 	l.requireWhole()
+
+	// Broker 1 saw no step of the move, and must still be able to tell the next rebuild.
+	placement, err := os.ReadFile(l.dirOn(1) + ".placement")
+	require.NoError(t, err)
+	require.Contains(t, string(placement), `"replicas":[3]`)
 }
 
 // replace starts a broker on the directory of one that is stopped.

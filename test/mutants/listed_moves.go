@@ -30,8 +30,12 @@ var listedMoves = []fault{
 		"if later == nil ||", "if true || later == nil ||", "./zkmeta/controller TestAReplicaThatMissedItsRemovalDoesNotWinARebuild",
 	},
 	{
-		"a former replica forgets where its partition went", "replica/placement.go",
-		"return new(p.placement.stored)", "return nil", "./test/cluster TestARebuildFindsAPartitionThatMovedOffADeadBroker",
+		"an election does not hear of a later move", "replica/placement.go",
+		"return new(p.placement.stored)", "return nil", "./replica TestAProbeLearnsOfAMoveThatOnlyTheDiskKnows",
+	},
+	{
+		"a former replica forgets where its partition went", "server/broker/former.go",
+		"if stored.Generation < latest.Generation {", "if false {", "./test/cluster TestARebuildFindsAPartitionThatMovedOffADeadBroker",
 	},
 	{
 		"a paced copy never gains on a busy log", "replica/rules/pace.go",
