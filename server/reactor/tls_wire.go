@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/echolog/echolog/internal/tlsburst"
 	"github.com/echolog/echolog/server/handshake"
 )
 
@@ -19,7 +20,7 @@ import (
 
 const (
 	// recordBytes is the most plain text in one record.
-	recordBytes = 16 << 10
+	recordBytes = tlsburst.RecordBytes
 	// maxStrayBytes bounds the answers to key updates that wait behind a blocked reply.
 	maxStrayBytes = 1 << 10
 )
