@@ -11,8 +11,8 @@ import (
 const (
 	// What takes washTime to leave the window does no such harm, and is left to the kernel.
 	washTime = time.Minute
-	// Nobody reads a follower, which keeps this part of the window for the case that it leads soon.
-	followerWindowDivisor = 16
+	// A follower or a mirror's target has no consumers until they move over, and keeps this part of the window for that.
+	standbyWindowDivisor = 16
 
 	cachedRunBytes = 1 << 20
 	maxCachedRuns  = 4096
@@ -51,6 +51,8 @@ type pageCache struct {
 	// The two are apart, so that writes which a consumer has yet to reach do not hold up what it has read.
 	written, read cachedRuns
 	follows       bool
+	// mirrored says that the latest batch came from a mirror.
+	mirrored bool
 	// wantedOffset is the lowest that a consumer is expected to read.
 	wantedOffset int64
 }
@@ -102,8 +104,8 @@ func (l *Log) takeDueRun(runs *cachedRuns) (last cachedRun, due bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	windowBytes := l.dir.cacheWindowBytes
-	if l.cache.follows {
-		windowBytes /= followerWindowDivisor
+	if l.cache.follows || l.cache.mirrored && runs == &l.cache.written {
+		windowBytes /= standbyWindowDivisor
 	}
 	for nowMillis := l.now().UnixMilli(); len(*runs) > 0; *runs = (*runs)[1:] {
 		switch run := (*runs)[0]; {

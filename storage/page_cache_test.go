@@ -126,3 +126,18 @@ func TestOnlyAFastReaderOfColdDataEvicts(t *testing.T) {
 		})
 	}
 }
+
+func TestAMirrorsTargetKeepsLittleCachedUntilAProducerWrites(t *testing.T) {
+	f, advice := newAdvised(t, 5<<20, 16<<20)
+	f.ExpectReads(false, math.MaxInt64)
+	for from := int64(0); from < 100; from += 10 {
+		require.NoError(t, f.stageMirrored(from, string(make([]byte, 1<<20))))
+		require.NoError(t, f.Write())
+		f.dir.background.Wait()
+	}
+	require.EqualValues(t, 9, advice.evictedMebibytes())
+	for range 10 {
+		f.writeMebibyte()
+	}
+	require.EqualValues(t, 9, advice.evictedMebibytes())
+}

@@ -120,6 +120,7 @@ func (l *Log) writeToActive(batches [][]byte, sizeBytes int64, wholeGroup bool) 
 	}
 	l.keepNumbers()
 	l.publishStableOffset()
+	l.cache.mirrored = codec.Batch(batches[len(batches)-1]).ProducerID() == codec.MirrorProducer
 	l.mu.Unlock()
 	l.syncSoon(batches, position, journaled)
 	if sizeBytes >= minWriteBackBytes {
