@@ -101,6 +101,69 @@ func TestWhoLeadsAfterARebuild(t *testing.T) {
 	}
 }
 
+// Each case has two pasts that leave the same logs, and commit different records at offset 10.
+func TestARebuildLeavesTwoPossibleHistoriesToTheOperator(t *testing.T) {
+	former, later := logOf(20, 0, 0), logOf(15, 0, 0, 1, 10)
+	for name, c := range map[string]struct {
+		target []int32
+		logs   []replicaLog
+	}{
+		"a new replica is empty, or wiped": {[]int32{2, 3, 4}, []replicaLog{former, later, later, {}}},
+		"each tail is on two replicas":     {[]int32{2, 4, 5}, []replicaLog{former, later, later, former, logOf(5, 0, 0)}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			parted := func() *story {
+				s := withSpares(t)
+				s.move(c.target...)
+				s.kill(1, 4, 5)
+				s.wait(time.Second)
+				require.EqualValues(t, 1, s.state().LeaderEpoch)
+				s.logs[2], s.logs[3] = later, later
+				return s
+			}
+			s := parted()
+			require.Equal(t, codec.Checkpoint{Offset: 15, Epoch: 1}, s.report(s.leaderReport(15)).Checkpoint)
+
+			// The second leader dies before its report. The third commits the first one's tail, and writes nothing.
+			s = parted()
+			s.kill(2, 3)
+			s.start(1, former)
+			s.start(4, former)
+			s.wait(time.Second)
+			require.Equal(t, []int32{1, 4}, s.isr())
+			inherited := s.leaderReport(20)
+			inherited.Watermark.Epoch = 0
+			require.Equal(t, codec.Checkpoint{Offset: 20}, s.report(inherited).Checkpoint)
+
+			stored, state := storedOrders(), s.state()
+			stored.Placement = new(state.Placement())
+			rebuilt := func() *story {
+				s := newStory(t, 0)
+				for i, log := range c.logs {
+					s.start(int32(i+1), log)
+				}
+				s.handIn(stored)
+				s.wait(time.Hour)
+				return s
+			}
+			s = rebuilt()
+			require.Contains(t, s.state().Offline, "no sound replica has all that may have been committed")
+
+			reply := s.recover(true)
+			require.EqualValues(t, 2, reply.Broker, "the latest epoch is the best guess")
+			require.Equal(t, lost(10, 20), reply.Lost)
+			require.False(t, reply.Incomplete)
+			require.Equal(t, codec.Checkpoint{Offset: 15, Epoch: 1}, s.checkpoint())
+			require.Equal(t, c.target, s.state().Move.To, "the move goes on")
+
+			s = rebuilt()
+			s.kill(2, 3)
+			require.EqualValues(t, 1, s.recover(true).Broker, "an operator who knows better stops the others")
+			require.Equal(t, codec.Checkpoint{Offset: 20}, s.checkpoint())
+		})
+	}
+}
+
 func TestARebuildKeepsWhatDisksDisagreeAbout(t *testing.T) {
 	s := newStory(t, 1)
 	stale, current, namesake, impossible := storedOrders(), storedOrders(), storedOrders(), storedOrders()
