@@ -20,7 +20,7 @@ const (
 	commandTime = 2 * sessionTimeout
 )
 
-// operator changes topics while they are in use, and recovers the fragile one.
+// operator changes topics while they are in use, and recovers those that only it can bring back.
 type operator struct {
 	*process
 	*cluster
@@ -40,7 +40,10 @@ func (c *cluster) startOperator() {
 			o.resetMinISR()
 		}
 	})
-	c.every(o.process, time.Second+c.upTo(6*time.Second), o.recoverFragile)
+	c.every(o.process, time.Second+c.upTo(6*time.Second), func() {
+		o.recoverFragile()
+		o.recoverDiverged()
+	})
 	o.startMover()
 }
 
