@@ -147,6 +147,18 @@ var listed = []fault{
 		"a fenced producer takes its transactional id back", "server/transaction/rules/requests.go",
 		"case caller != nobody && !h.isCurrent(caller) && !h.isPrevious(caller):", "case false:", "",
 	},
+	{
+		"a new coordinator forgets what was reserved", "server/transaction/rules/reservation.go",
+		"h.mayBeOpen = len(h.reserved) > 0", "h.reserved = nil", "",
+	},
+	{
+		"a new coordinator leaves the reservation out of a stored transaction", "server/transaction/rules/reservation.go",
+		"union(h.open, h.reserved), nil", "h.open, nil", "./server/transaction/rules TestTransactionsAreWholeAndEndWhateverHappens",
+	},
+	{
+		"a new coordinator disowns a transaction that began in a reservation", "server/transaction/rules/ending.go",
+		"!isEnding && isCurrent && has(h.reserved, p)", "false", "./server/transaction/rules TestTransactionsAreWholeAndEndWhateverHappens",
+	},
 }
 
 func plantListed(scratch string, wanted *regexp.Regexp) error {

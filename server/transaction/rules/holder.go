@@ -52,8 +52,11 @@ type holder struct {
 	// owed are endings whose topics did not exist. Most were deleted, but while lost
 	// metadata is rebuilt a topic is absent for a while, and then needs its marker.
 	owed []ending
+	// reserved is sorted. These may join the open or next transaction with no record.
+	reserved []codec.Participant
 
-	// The rest is not stored.
+	// The rest is not stored. mayBeOpen says that an earlier coordinator may have used the reservation.
+	mayBeOpen  bool
 	held       []heldRequest
 	lastRecord int
 	// settleAt is set while the stored record still has an ending that is over.
@@ -90,13 +93,16 @@ func (h *holder) bumpEpoch(previous codec.Producer) {
 	if h.producer.Epoch < spentEpoch {
 		h.producer.Epoch++
 	}
-	h.previous = previous
+	h.previous, h.reserved = previous, nil
 }
+
+func (h *holder) begin(now time.Time) { h.number, h.startedAt, h.previous = h.number+1, now, nobody }
 
 // save stores h.
 func (s *Shard) save(h *holder) {
 	h.updatedAt, h.settleAt = s.now, time.Time{}
 	h.owed = slices.DeleteFunc(h.owed, func(debt ending) bool { return s.now.Sub(debt.startedAt) > debtTime })
+	h.lapse()
 	s.write(h.record())
 	h.lastRecord = s.records
 	s.index(h)
@@ -163,6 +169,10 @@ func (s *Shard) forget(h *holder) {
 func has(sorted []codec.Participant, p codec.Participant) bool {
 	_, found := slices.BinarySearchFunc(sorted, p, codec.Participant.Compare)
 	return found
+}
+
+func hasAll(sorted, participants []codec.Participant) bool {
+	return !slices.ContainsFunc(participants, func(p codec.Participant) bool { return !has(sorted, p) })
 }
 
 func union(a, b []codec.Participant) []codec.Participant {

@@ -82,7 +82,7 @@ func (a *actor) init(current *codec.Producer) {
 }
 
 func (a *actor) write(p codec.Producer, t *attempt) {
-	w, to := new(write), partition(a.random.IntN(3))
+	w, to := new(write), partition(a.random.IntN(stormPartitions))
 	t.writes = append(t.writes, w)
 	store := func(verified Reply, answer func(Reply)) {
 		a.transmit(func() {
@@ -146,9 +146,13 @@ func TestTransactionsAreWholeAndEndWhateverHappens(t *testing.T) {
 			for _, a := range actors {
 				a.phase++
 			}
-			for s.calm = true; len(s.network)+len(s.pending)+len(s.callers)+len(s.shard.busy)+len(s.tail) > 0; s.turn() {
-				s.now = s.now.Add(time.Second)
-				require.Less(t, s.now.Sub(w.now), 3*time.Hour, "the shard never comes to rest")
+			s.crash()
+			for range 2 {
+				for s.calm = true; len(s.network)+len(s.pending)+len(s.callers)+len(s.shard.busy)+len(s.tail) > 0; s.turn() {
+					s.now = s.now.Add(time.Second)
+					require.Less(t, s.now.Sub(w.now), 3*time.Hour, "the shard never comes to rest")
+				}
+				s.sweep()
 			}
 			require.Equal(t, s.shard.List(), restored(t, s.log).List())
 			require.Zero(t, s.shard.participants+s.shard.held)

@@ -21,20 +21,25 @@ import (
 //	key            | kind 1 | transactional id |
 //	value          | version | producer | previous: producer | timeout ms | number | outcome |
 //	               | started | updated | open: participants | count, 0 or 1 | ending | count | owed: ending ... |
+//	               | in version 2, which only a record with a reservation has, reserved: participants |
 //	  producer     | id | epoch |
 //	  ending       | producer | number | commit | started | participants |
 //	  participants | count | participant ... |
 //	  participant  | group |, or if that is empty, | group | topic id, 16 bytes | partition |
 type Record struct{ Key, Value []byte }
 
-const kindID = 1
+const kindID, reservingVersion = 1, 2
 
-var idFormat = feature.NewFormat("transaction record", feature.Level2)
+var idFormat = feature.NewFormat("transaction record", feature.Level2, feature.Level2)
 
 func idKey(name string) []byte { return appendText(appendNumbers(nil, kindID), name) }
 
 func (h *holder) record() Record {
-	value := appendNumbers(make([]byte, 0, 128), int64(idFormat.Newest()),
+	version := int64(1)
+	if len(h.reserved) > 0 {
+		version = reservingVersion
+	}
+	value := appendNumbers(make([]byte, 0, 512), version,
 		h.producer.ID, int64(h.producer.Epoch), h.previous.ID, int64(h.previous.Epoch),
 		h.timeout.Milliseconds(), h.number, int64(h.outcome), millisOf(h.startedAt), millisOf(h.updatedAt))
 	value = appendParticipants(value, h.open)
@@ -43,7 +48,10 @@ func (h *holder) record() Record {
 	} else {
 		value = appendEndings(value, *h.ending)
 	}
-	return Record{Key: idKey(h.name), Value: appendEndings(value, h.owed...)}
+	if value = appendEndings(value, h.owed...); version == reservingVersion {
+		value = appendParticipants(value, h.reserved)
+	}
+	return Record{Key: idKey(h.name), Value: value}
 }
 
 func appendEndings(dst []byte, endings ...ending) []byte {
@@ -108,13 +116,19 @@ func (s *Shard) Restore(record Record) error {
 		return nil
 	}
 	value := fields{decode.NewReader(record.Value)}
-	if err := idFormat.Check(value.Varint()); err != nil {
+	version := value.Varint()
+	if err := idFormat.Check(version); err != nil {
 		return err
 	}
 	h := value.holder(name)
+	if version == reservingVersion {
+		h.reserved = value.participants()
+		value.Require(max(len(h.reserved), len(h.open)) <= maxReserved)
+	}
 	if !value.Done() {
 		return errMalformed
 	}
+	h.inherit()
 	s.index(h)
 	return nil
 }

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"slices"
 	"time"
 
 	"github.com/echolog/echolog/codec"
@@ -24,7 +23,9 @@ func (e Init) apply(s *Shard, ticket Ticket) {
 		s.reply(h, Reply{Ticket: ticket, Err: h.errFenced(caller)})
 	case h.ending != nil:
 		s.hold(h, ticket, e)
-	case h.isOpen():
+	// A caller that is still the previous one never learned the epoch of the reservation.
+	case h.isOpen() || h.mayBeOpen && !h.isPrevious(caller):
+		s.presumeOpen(h, s.now)
 		cause := ByProducer
 		if caller == nobody {
 			cause = ByFencing
@@ -104,7 +105,10 @@ func (e enlisting) apply(s *Shard, ticket Ticket) {
 
 // include sees to it that the open transaction has all of e's participants.
 func (s *Shard) include(h *holder, e Enlist) error {
-	if !slices.ContainsFunc(e.Participants, func(p codec.Participant) bool { return !has(h.open, p) }) {
+	if len(e.Participants) > 0 {
+		s.presumeOpen(h, s.now)
+	}
+	if hasAll(h.open, e.Participants) {
 		return nil
 	}
 	if !e.Add {
@@ -115,10 +119,13 @@ func (s *Shard) include(h *holder, e Enlist) error {
 		return err
 	}
 	if !h.isOpen() {
-		h.number, h.startedAt, h.previous = h.number+1, s.now, nobody
+		h.begin(s.now)
 	}
-	h.open = all
-	s.save(h)
+	if h.open = all; hasAll(h.reserved, e.Participants) {
+		s.index(h)
+	} else {
+		s.save(h)
+	}
 	return nil
 }
 
@@ -132,7 +139,11 @@ func (e End) apply(s *Shard, ticket Ticket) {
 		}
 		return
 	}
-	switch err := h.checkCurrent(e.Producer); {
+	err := h.checkCurrent(e.Producer)
+	if err == nil {
+		s.presumeOpen(h, s.now)
+	}
+	switch {
 	case err != nil:
 		s.reply(h, Reply{Ticket: ticket, Err: err})
 	case h.ending != nil:
@@ -142,8 +153,10 @@ func (e End) apply(s *Shard, ticket Ticket) {
 	default:
 		// The producer cannot know whether its writes began a transaction, so an
 		// abort of nothing moves the epoch too, and shuts out those still on their way.
-		if h.previous = nobody; !e.KeepEpoch {
+		next := h.nextReservation()
+		if h.previous, h.reserved = nobody, nil; !e.KeepEpoch {
 			h.bumpEpoch(e.Producer)
+			h.reserved = next
 		}
 		cause := ByProducer
 		if e.Commit {
@@ -169,11 +182,12 @@ func (e Abort) apply(s *Shard, ticket Ticket) {
 	switch h := s.ids[e.TransactionalID]; {
 	case h == nil:
 		s.reply(h, Reply{Ticket: ticket, Err: errUnknownID(e.TransactionalID)})
-	case !h.isOpen():
+	case !h.isOpen() && !h.mayBeOpen:
 		s.reply(h, Reply{Ticket: ticket, Err: h.errNotOpen()})
 	case h.ending != nil:
 		s.hold(h, ticket, e)
 	default:
+		s.presumeOpen(h, h.updatedAt)
 		before := h.summary()
 		h.bumpEpoch(h.producer)
 		s.decide(h, ByOperator)

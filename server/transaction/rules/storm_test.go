@@ -11,6 +11,8 @@ import (
 	"github.com/echolog/echolog/codec"
 )
 
+const stormPartitions = 3
+
 // A ledger is what one participant keeps of one producer id.
 type ledger struct {
 	lastMarker int64
@@ -125,6 +127,17 @@ func (s *storm) crash() {
 	s.step(Resume{}, nil)
 }
 
+// sweep asks about every transaction that is open in a participant. None may be disowned.
+func (s *storm) sweep() {
+	for index := range stormPartitions {
+		for id := range s.lastID + 1 {
+			if l := s.ledger(partition(index), id); len(l.open) > 0 {
+				s.step(Claim{{Participant: partition(index), ProducerID: id}}, func(reply Reply) { require.True(s.t, reply.Claimed[0]) })
+			}
+		}
+	}
+}
+
 func (s *storm) turn() {
 	if s.now = s.now.Add(10 * time.Millisecond); s.oneIn(300) {
 		s.now = s.now.Add(testTimeout)
@@ -133,6 +146,8 @@ func (s *storm) turn() {
 	switch {
 	case s.oneIn(60):
 		s.crash()
+	case s.oneIn(100):
+		s.sweep()
 	case s.calm || s.oneIn(3):
 		s.commit(s.random.IntN(len(s.tail) + 1))
 	}
