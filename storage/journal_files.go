@@ -17,6 +17,9 @@ const (
 	journalDivisor  = 32
 	minJournalBytes = journalFileCount * 16 << 10
 	maxJournalBytes = 1 << 30
+	// A round that fits this often in maxPreparedBytes prepares the blocks of those to come.
+	minPreparedRounds = 8
+	maxPreparedBytes  = 256 << 10
 )
 
 // journalFile is written over again and again, since a sync of blocks that a file
@@ -27,8 +30,8 @@ type journalFile struct {
 	claims int
 
 	// The rest is for the goroutine that writes rounds.
-	allocatedBytes int64
-	nameSynced     bool
+	allocatedBytes, writtenBytes int64
+	nameSynced                   bool
 }
 
 func (d *Dir) journalPath() string { return filepath.Join(d.path, journalName) }
@@ -112,10 +115,24 @@ func (j *journal) writeSynced(f *journalFile, blocks []byte, position int64) err
 		}
 		f.allocatedBytes = targetBytes
 	}
+	blocks = f.withPreparedBlocks(blocks, position)
 	if _, err := files.handle.WriteAt(blocks, position); err != nil {
 		return err
 	}
+	f.writtenBytes = max(f.writtenBytes, position+int64(len(blocks)))
 	return files.handle.Sync()
+}
+
+// withPreparedBlocks adds zeros to a small round that reaches new blocks, within the capacity of blocks.
+// The next rounds then have no metadata to sync, even in a file's first use.
+func (f *journalFile) withPreparedBlocks(blocks []byte, position int64) []byte {
+	roundBytes := len(blocks)
+	if position+int64(roundBytes) <= f.writtenBytes || roundBytes*minPreparedRounds > maxPreparedBytes {
+		return blocks
+	}
+	blocks = blocks[:max(roundBytes, min(maxPreparedBytes, vfs.Aligned(cap(blocks)/2), int(f.allocatedBytes-position)))]
+	clear(blocks[roundBytes:])
+	return blocks
 }
 
 func (j *journal) open(f *journalFile) (err error) {
