@@ -76,8 +76,11 @@ func eachBatch(data []byte, visit func(codec.Batch) error) error {
 	return nil
 }
 
-// copyAnswer makes the log what the leader says. The next Pull leaves before
-// the sync, so that the leader ships more meanwhile.
+// After an answer of pullAheadBytes the next Pull leaves before the sync, so that the leader
+// ships more meanwhile. After a smaller one that is not worth a message.
+const pullAheadBytes = 16 << 10
+
+// copyAnswer makes the log what the leader says.
 func (p *Partition) copyAnswer(answer *codec.Pulled) {
 	p.mu.Lock()
 	follower := p.follower
@@ -111,7 +114,7 @@ func (p *Partition) copyAnswer(answer *codec.Pulled) {
 	p.step(rules.Written{End: end})
 	p.applySynced()
 	if err == nil {
-		p.step(rules.Answered{})
+		p.step(rules.Answered{AwaitsSync: len(answer.Batches) > 0 && len(answer.Batches) < pullAheadBytes})
 	} else {
 		p.step(rules.Failed{}) // The follower's patience spaces the tries.
 	}

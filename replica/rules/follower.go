@@ -58,7 +58,9 @@ func (f *Follower) Step(event Event) Effects {
 		// If that was a Restart, the log is still the old one.
 		f.pull.CopyMark = 0
 	case Answered:
-		return f.nextRound()
+		if effects := f.nextRound(); !event.AwaitsSync || f.pull.SyncedOffset == f.pull.From.Offset {
+			return effects
+		}
 	case Tick:
 		if f.waitingSince.IsZero() {
 			f.waitingSince = event.Now

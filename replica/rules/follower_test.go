@@ -50,3 +50,15 @@ func TestResumedFollowerAsksInANewRound(t *testing.T) {
 	f.Resume(at20)
 	require.Greater(t, f.Pull().Round, answered.Round, "the leader answers a round only once")
 }
+
+func TestAfterASmallAnswerOnePullAcksAndAsks(t *testing.T) {
+	f := NewFollower(codec.PartitionID{}, two, epoch, at20, maxLag)
+	first := f.Pull()
+	f.Step(Written{End: codec.LogEnd{Offset: 30, Epoch: epoch}})
+	require.Zero(t, f.Step(Answered{AwaitsSync: true}))
+	require.Equal(t, SendPull, f.Step(Synced{Offset: 30}))
+	second := f.Pull()
+	require.Greater(t, second.Round, first.Round)
+	require.EqualValues(t, 30, second.SyncedOffset)
+	require.Equal(t, SendPull, f.Step(Answered{AwaitsSync: true}), "no sync is due")
+}

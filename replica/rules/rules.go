@@ -68,7 +68,10 @@ type (
 	// Failed says that the log cannot be trusted or written.
 	Failed struct{}
 	// Answered says that the follower has acted on an answer, or gave up on one.
-	Answered struct{}
+	Answered struct {
+		// AwaitsSync lets the next Round wait for the Pull that tells of the sync, if one is due.
+		AwaitsSync bool
+	}
 )
 
 func (Tick) event()        {}
