@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -134,7 +133,7 @@ func (s *Server) listen() (err error) {
 	}
 	s.reactor, err = reactor.Listen(reactor.Config{
 		TLS: secured, RefusePlain: refusePlain,
-		Listen: hostPorts(s.config.Listen), Loops: min(runtime.NumCPU(), runtime.GOMAXPROCS(0)), MaxConnections: s.config.MaxConnections,
+		Listen: hostPorts(s.config.Listen), MaxConnections: s.config.MaxConnections,
 		MaxFrameBytes: codec.MaxFrameBytes, BudgetBytes: s.config.inboundBytes(),
 		Logger: s.config.Logger, Accept: s.adapters.accept,
 	})

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/echolog/echolog/internal/cores"
 	"github.com/echolog/echolog/server"
 )
 
@@ -65,6 +66,9 @@ A second signal stops the broker at once. SIGHUP reloads the log level from the
 		}
 		if os.Getenv("GOMEMLIMIT") == "" {
 			debug.SetMemoryLimit(runtimeMemoryLimit(options.server.MemoryBytes))
+		}
+		if os.Getenv("GOMAXPROCS") == "" {
+			cores.AddSpareProcessors()
 		}
 		return serve(cmd.Context(), options.server, reloads)
 	}

@@ -12,10 +12,11 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/echolog/echolog/internal/cores"
 )
 
 const (
@@ -79,7 +80,7 @@ type Gate struct {
 func NewGate(limit int, timeout time.Duration, logger *slog.Logger) *Gate {
 	return &Gate{
 		limit: limit, timeout: timeout, logger: logger,
-		computing: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2)), vacated: make(chan struct{}, 1),
+		computing: make(chan struct{}, max(1, cores.Count()/2)), vacated: make(chan struct{}, 1),
 		pending: map[*Attempt]struct{}{}, byAddress: map[netip.Addr]int{},
 	}
 }

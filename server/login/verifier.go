@@ -12,11 +12,11 @@ import (
 	"crypto/rand"
 	"crypto/x509"
 	"hash/maphash"
-	"runtime"
 	"sync/atomic"
 	"time"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/internal/cores"
 	"github.com/echolog/echolog/internal/naming"
 	"github.com/echolog/echolog/internal/policy"
 	"github.com/echolog/echolog/internal/sasl"
@@ -51,7 +51,7 @@ func NewVerifier(config Config) *Verifier {
 	return &Verifier{
 		Suspects: Suspects{seed: maphash.MakeSeed(), began: time.Now()},
 		policy:   config.Policy, admin: config.Admin, issuer: config.Issuer,
-		slots: make(chan struct{}, max(2, runtime.GOMAXPROCS(0)/2)), suspectsTurn: make(chan struct{}, 1),
+		slots: make(chan struct{}, max(2, cores.Count()/2)), suspectsTurn: make(chan struct{}, 1),
 		ownSecret: []byte(rand.Text()),
 	}
 }

@@ -17,11 +17,11 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/echolog/echolog/internal/cores"
 	"github.com/echolog/echolog/server/handshake"
 )
 
@@ -119,7 +119,7 @@ type Reactor struct {
 // Listen binds the addresses. Connections wait in the kernel until Start.
 // The caller must call Stop, with or without Start.
 func Listen(config Config) (*Reactor, error) {
-	config.Loops = cmp.Or(config.Loops, runtime.GOMAXPROCS(0))
+	config.Loops = cmp.Or(config.Loops, cores.Count())
 	config.MaxConnections = cmp.Or(config.MaxConnections, defaultMaxConnections)
 	config.MaxFrameBytes = cmp.Or(config.MaxFrameBytes, defaultMaxFrameBytes)
 	config.BudgetBytes = cmp.Or(config.BudgetBytes, defaultBudgetBytes)
