@@ -10,14 +10,17 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// compilerThreads returns the threads in which Kafka's JVMs compile, and MirrorMaker's.
+// HasJVM reports whether Kafka or ZooKeeper is a part of the server.
+func (s *Server) HasJVM() bool { return s.kafka != nil || s.Cluster != nil }
+
+// compilerThreads returns the threads in which the server's JVMs compile.
 func (s *Server) compilerThreads() ([]procfs.ProcStat, error) {
-	if s.kafka == nil {
+	if !s.HasJVM() {
 		return nil, nil
 	}
 	var compilers []procfs.ProcStat
-	for _, node := range s.programs {
-		threads, err := procfs.AllThreads(node.PID())
+	for _, pid := range s.PIDs() {
+		threads, err := procfs.AllThreads(pid)
 		if err != nil {
 			return nil, err
 		}
@@ -34,7 +37,7 @@ func (s *Server) compilerThreads() ([]procfs.ProcStat, error) {
 	return compilers, nil
 }
 
-// CompilerTime returns the CPU time that Kafka's JVMs have spent on compiling.
+// CompilerTime returns the CPU time that the server's JVMs have spent on compiling.
 func (s *Server) CompilerTime() (time.Duration, error) {
 	threads, err := s.compilerThreads()
 	var seconds float64

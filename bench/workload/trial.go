@@ -137,7 +137,7 @@ func (t *trial) measure(ctx context.Context, phase string, work func(*perf.Meter
 	if t.sustained && !t.server.InMemory && (t.syncs != nil || len(t.server.Brokers) > 0) {
 		t.record(phase, report.Syncs, (after.syncs-before.syncs)/result.Seconds)
 	}
-	if t.server.NeedsWarmup {
+	if t.server.HasJVM() {
 		t.record(phase, report.Compiling, 100*after.compilingShareSince(before))
 	}
 	if t.sustained && after.flushes > 0 {

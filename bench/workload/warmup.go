@@ -68,7 +68,7 @@ func (t *trial) warm(ctx context.Context, pass func(time.Duration) error) error 
 }
 
 func (t *trial) repeatUntilWarm(ctx context.Context, longestPerNode time.Duration, pass func() error) (err error) {
-	if !t.server.NeedsWarmup || t.settings.Quick {
+	if !t.server.HasJVM() || t.settings.Quick {
 		return pass()
 	}
 	if err := t.server.SetCompilerNiceness(warmupCompilerNiceness); err != nil {
