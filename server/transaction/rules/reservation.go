@@ -21,10 +21,11 @@ const (
 
 // nextReservation is for the transaction after the open one.
 func (h *holder) nextReservation() []codec.Participant {
-	next := h.open
-	if h.number%reservationRenewal != 0 {
-		next = union(h.reserved, h.open)
+	kept := h.reserved
+	if h.number%reservationRenewal == 0 {
+		kept = nil
 	}
+	next := union(kept, h.open)
 	if len(next) > maxReserved || h.producer.Epoch >= spentEpoch-1 {
 		return nil
 	}

@@ -133,3 +133,14 @@ func TestAFailoverDoesNotTimeOutAProducerThatBeganNothing(t *testing.T) {
 	w.pass(testTimeout / 2)
 	w.ok(commit(p))
 }
+
+func TestARenewedReservationOutlastsTheMarkersOfItsTransaction(t *testing.T) {
+	w := newWorld(t)
+	p := w.reserve(p0, p1)
+	for range 2 * reservationRenewal {
+		require.Zero(t, w.recordsOf(add(p, p0, p1)))
+		p = w.ok(commit(p)).Producer
+		w.mark()
+	}
+	restored(t, w.log)
+}
