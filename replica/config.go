@@ -10,6 +10,7 @@ package replica
 import (
 	"log/slog"
 	"sync/atomic"
+	"slices"
 	"time"
 
 	"github.com/echolog/echolog/codec"
@@ -119,5 +120,9 @@ func (a *Assignment) sameTerm(other *Assignment) bool {
 }
 
 func (a *Assignment) identity(id codec.PartitionID) storage.Identity {
-	return storage.Identity{Partition: id, Topic: a.Topic, Partitions: a.Partitions, Replicas: a.State.Replicas, Settings: a.Settings}
+	replicas := a.State.Replicas
+	if move := a.State.Move; move != nil && slices.Contains(move.From, a.Self.ID) {
+		replicas = move.From // The placement file has the steps of a move, which spares the writer their syncs.
+	}
+	return storage.Identity{Partition: id, Topic: a.Topic, Partitions: a.Partitions, Replicas: replicas, Settings: a.Settings}
 }

@@ -12,6 +12,10 @@ import (
 // A replica that a move adds copies the log as any follower that is behind. But until it is
 // in sync it has a connection apart from live replication, and its leader paces it.
 
+// unpacedAnswerBytes can be large, since no commit waits on that connection.
+// Eight copies leave half of the default budget to live replication.
+const unpacedAnswerBytes = 2 << 20
+
 // copies is what a leader keeps for such followers. p.mu guards it.
 type copies struct {
 	// apart has those whose last Pull came over the connection for copies.
@@ -69,8 +73,10 @@ func (p *Partition) moveRate() int64 {
 // returns 0, and the answer is announced again when it may go.
 func (p *Partition) answerBytes(pull *codec.Pull, answer *codec.Pulled) int {
 	follower := pull.Follower.ID
-	if !p.leader.Copying(follower) || p.moveRate() <= 0 {
-		delete(p.copies.paced, follower)
+	if copying := p.leader.Copying(follower); !copying || p.moveRate() <= 0 {
+		if delete(p.copies.paced, follower); copying {
+			return unpacedAnswerBytes
+		}
 		return maxAnswerBytes
 	}
 	if answer.Verdict == codec.Cut || pull.From.Offset == p.leader.EndOffset() {

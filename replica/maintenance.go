@@ -35,7 +35,7 @@ func (p *Partition) Tick() {
 	p.tickHang()
 	if p.log != nil {
 		p.noteDamage()
-		p.log.ExpectReads(p.follower != nil, p.slowestReaders.wantedOffset(now))
+		p.log.ExpectReads(p.slowestReaders.wantedOffset(now))
 	}
 	p.releaseHeldAppends()
 	if p.pullWithheld && p.follower != nil {
@@ -91,7 +91,7 @@ func (p *Partition) runTasks(work tasks) (err error) {
 		err = cmp.Or(p.cutDamagedTail(), err)
 	}
 	if p.log != nil && work&(reconfigure|maintainLog) != 0 {
-		p.storePlacement()
+		p.storePlacementSoon()
 	}
 
 	p.mu.Lock()

@@ -103,6 +103,7 @@ func (n *node) drain() {
 	for n.busy() {
 		n.write()
 		n.syncAll()
+		n.placement.stores.Wait()
 	}
 }
 

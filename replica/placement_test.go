@@ -1,11 +1,14 @@
 package replica
 
 import (
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/test/faultfs"
+	"github.com/echolog/echolog/zkmeta/tree"
 )
 
 // The restart brings a state of generation 0, as a ZooKeeper from an old backup would.
@@ -27,4 +30,24 @@ func TestAProbeLearnsOfAMoveThatOnlyTheDiskKnows(t *testing.T) {
 	require.NotNil(t, later)
 	require.EqualValues(t, 3, later.Generation)
 	require.Equal(t, moved.State.Replicas, later.Replicas)
+}
+
+func TestAMoveHoldsUpNoWriteWhileItsPlacementIsStored(t *testing.T) {
+	n := single(t)
+	held, release := n.calls.Hang(faultfs.SyncCall, ".placement")
+	moved := n.assignment
+	moved.State.Generation, moved.State.Replicas = 3, []int32{n.member.ID, 7}
+	moved.State.Move = &tree.Move{From: []int32{n.member.ID}, To: []int32{7}}
+	n.Assign(moved)
+	syncs := n.disk.Counts().Syncs
+	n.write()
+	awaitHeld(t, held)
+	require.Equal(t, syncs, n.disk.Counts().Syncs, "the identity was replaced")
+
+	var answered atomic.Bool
+	n.Probe(codec.Probe{Generation: 3, Vouch: codec.VouchKnown}, func(codec.ProbeResult) { answered.Store(true) })
+	require.False(t, answered.Load(), "it vouched before its disk knew of the move")
+	release()
+	n.placement.stores.Wait()
+	require.True(t, answered.Load())
 }

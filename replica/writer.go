@@ -75,6 +75,7 @@ func (p *Partition) Run(ctx context.Context) error {
 			break
 		}
 	}
+	p.placement.stores.Wait()
 	// Closing opens files too, and all partitions close at once.
 	p.host.writes.Enter()
 	defer p.host.writes.Leave()

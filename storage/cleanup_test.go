@@ -2,11 +2,13 @@ package storage
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/feature"
 	"github.com/echolog/echolog/internal/settings"
 )
@@ -133,4 +135,18 @@ func TestAnIdentityHasSettingsOfLevel2OnlyInADirectoryOfThatLevel(t *testing.T) 
 	values, version = stored()
 	require.Equal(t, f.id.Settings, values)
 	require.Equal(t, 2, version)
+}
+
+func TestPartitionsTakeTurnsAtWorkThatWaitsForTheDisk(t *testing.T) {
+	const tickMillis, ticks, partitions = 500, 20, 100
+	var dueAt [ticks]int
+	for index := range int32(partitions) {
+		l := Log{partition: codec.PartitionID{Topic: codec.TopicID{9}, Index: index}}
+		for tick := range int64(ticks) {
+			if l.turnCame(ticks*tickMillis*time.Millisecond, tick*tickMillis, (tick+1)*tickMillis) {
+				dueAt[tick]++
+			}
+		}
+	}
+	require.Equal(t, slices.Repeat([]int{partitions / ticks}, ticks), dueAt[:])
 }

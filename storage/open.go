@@ -26,7 +26,7 @@ func (d *Dir) OpenLog(id Identity, now func() time.Time) (*Log, error) {
 
 func (d *Dir) newLog(id codec.PartitionID, now func() time.Time) *Log {
 	l := &Log{fs: d.fs, dir: d, partition: id, path: d.logPath(id), now: now, manifest: newManifest()}
-	l.progressed.L = &l.mu
+	l.progressed.L, l.cache.wantedOffset = &l.mu, math.MaxInt64
 	return l
 }
 

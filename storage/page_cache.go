@@ -2,6 +2,7 @@ package storage
 
 import (
 	"context"
+	"math"
 	"time"
 )
 
@@ -13,6 +14,8 @@ const (
 	washTime = time.Minute
 	// A follower or a mirror's target has no consumers until they move over, and keeps this part of the window for that.
 	standbyWindowDivisor = 16
+	// From minUncachedBytes on, such a log's writes cost less if they pass the cache by.
+	minUncachedBytes = 512 << 10
 
 	cachedRunBytes = 1 << 20
 	maxCachedRuns  = 4096
@@ -50,9 +53,8 @@ func (r *cachedRuns) forgetIfOld(nowMillis int64) {
 type pageCache struct {
 	// The two are apart, so that writes which a consumer has yet to reach do not hold up what it has read.
 	written, read cachedRuns
-	follows       bool
-	// mirrored says that the latest batch came from a mirror.
-	mirrored bool
+	// standby says that the latest batches came from a leader or a mirror.
+	standby bool
 	// wantedOffset is the lowest that a consumer is expected to read.
 	wantedOffset int64
 }
@@ -61,11 +63,21 @@ type pageCache struct {
 // Unless it is above 0, nothing is evicted. Call it before any log is opened.
 func (d *Dir) SetCacheWindow(sizeBytes int64) { d.cacheWindowBytes = sizeBytes }
 
-// ExpectReads says whether the log is a follower's, and from where on consumers will read it.
-func (l *Log) ExpectReads(follows bool, fromOffset int64) {
+// ExpectReads says from where on consumers will read the log. With math.MaxInt64, as at first, it has none.
+func (l *Log) ExpectReads(fromOffset int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.cache.follows, l.cache.wantedOffset = follows, fromOffset
+	l.cache.wantedOffset = fromOffset
+}
+
+// passesCacheBy decides the way of a write of the staged batches.
+func (l *Log) passesCacheBy(sizeBytes int64) bool {
+	if !l.staged.copied || sizeBytes < minUncachedBytes {
+		return false
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.evicts() && l.cache.wantedOffset == math.MaxInt64
 }
 
 // evicts needs l.mu. A compacted log is read again by its compaction.
@@ -104,7 +116,7 @@ func (l *Log) takeDueRun(runs *cachedRuns) (last cachedRun, due bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	windowBytes := l.dir.cacheWindowBytes
-	if l.cache.follows || l.cache.mirrored && runs == &l.cache.written {
+	if l.cache.standby && runs == &l.cache.written {
 		windowBytes /= standbyWindowDivisor
 	}
 	for nowMillis := l.now().UnixMilli(); len(*runs) > 0; *runs = (*runs)[1:] {

@@ -74,8 +74,9 @@ func TestAFastWriterEvictsOnlyWhatNobodyIsExpectedToRead(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f, advice := newAdvised(t, 5<<20, c.windowBytes)
 			f.configure(func(s *settings.Values) { s.Compact = c.compact })
-			f.ExpectReads(c.follows, c.wantedOffset)
+			f.ExpectReads(c.wantedOffset)
 			for range 10 {
+				f.staged.copied = c.follows
 				if f.writeMebibyte(); c.slow {
 					f.wait(washTime / 2)
 				}
@@ -110,11 +111,12 @@ func TestOnlyAFastReaderOfColdDataEvicts(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			const batches = 22
 			f, advice := newAdvised(t, 1<<30, c.windowBytes)
+			f.ExpectReads(0)
 			for range batches {
 				f.writeMebibyte()
 			}
 			advice.cold = !c.cached
-			f.ExpectReads(false, c.wantedOffset)
+			f.ExpectReads(c.wantedOffset)
 			for offset := range int64(batches) {
 				_, err := f.Read(offset, batches, 1, func(sizeBytes int) []byte { return make([]byte, sizeBytes) })
 				require.NoError(t, err)
@@ -129,7 +131,7 @@ func TestOnlyAFastReaderOfColdDataEvicts(t *testing.T) {
 
 func TestAMirrorsTargetKeepsLittleCachedUntilAProducerWrites(t *testing.T) {
 	f, advice := newAdvised(t, 5<<20, 16<<20)
-	f.ExpectReads(false, math.MaxInt64)
+	f.ExpectReads(math.MaxInt64)
 	for from := int64(0); from < 100; from += 10 {
 		require.NoError(t, f.stageMirrored(from, string(make([]byte, 1<<20))))
 		require.NoError(t, f.Write())
@@ -140,4 +142,53 @@ func TestAMirrorsTargetKeepsLittleCachedUntilAProducerWrites(t *testing.T) {
 		f.writeMebibyte()
 	}
 	require.EqualValues(t, 9, advice.evictedMebibytes())
+}
+
+// uncachedWrites counts what is written to a file past the page cache.
+type uncachedWrites struct {
+	vfs.File
+	count int
+}
+
+func (f *uncachedWrites) WriteUncachedAt(parts [][]byte, position int64) error {
+	f.count++
+	return f.File.WriteUncachedAt(parts, position)
+}
+
+func TestOnlyLargeCopiesThatNobodyReadsPassThePageCacheBy(t *testing.T) {
+	for name, c := range map[string]struct {
+		produced, small, read, noWindow bool
+		want                            int
+	}{
+		"a copy":             {want: 1},
+		"a producer's batch": {produced: true},
+		"a small copy":       {small: true},
+		"with a consumer":    {read: true},
+		"with no window":     {noWindow: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f, _ := newAdvised(t, 5<<20, 16<<20)
+			f.writeMebibyte()
+			file, b := &uncachedWrites{File: f.file}, batchOf(string(make([]byte, minUncachedBytes)))
+			if f.file = file; c.small {
+				b = batchOf("small")
+			}
+			if c.read {
+				f.ExpectReads(0)
+			}
+			if c.noWindow {
+				f.dir.SetCacheWindow(-1)
+			}
+			if b.Stamp(f.EndOffset(), 0); c.produced {
+				_, _, err := f.Stage(b, 0)
+				require.NoError(t, err)
+			} else {
+				require.NoError(t, f.StageCopy(b))
+			}
+			require.NoError(t, f.Write())
+			require.NoError(t, f.AwaitSynced())
+			require.Equal(t, c.want, file.count)
+			require.Len(t, f.batches(), 2)
+		})
+	}
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/echolog/echolog/internal/errcode"
 )
 
-// boundsFlushInterval is the least time between two flushes of the synced position.
+// boundsFlushInterval is the time between two flushes of the synced position.
 const boundsFlushInterval = 5 * time.Second
 
 // RetentionStart returns the start offset that retention asks for, at most
@@ -120,7 +120,7 @@ func (l *Log) Maintain() error {
 		return err
 	}
 	// A busy log would outdate its recovery point at once, so it writes few.
-	if l.active.sizeBytes == l.maintainedBytes || elapsed(busyRecoveryPointInterval, l.recoveryPointMillis, nowMillis) {
+	if l.active.sizeBytes == l.maintainedBytes || l.turnCame(busyRecoveryPointInterval, l.recoveryPointMillis, nowMillis) {
 		l.recoveryPointMillis = nowMillis
 		l.saveRecoveryPointWhileQuiet()
 	}
@@ -128,9 +128,17 @@ func (l *Log) Maintain() error {
 	switch {
 	case !l.boundsDirty.Load() && len(l.staged.batches) == 0:
 		l.staged = stagedBatches{}
-	case l.boundsDirty.Load() && elapsed(boundsFlushInterval, l.boundsFlushedMillis, nowMillis):
+	case l.boundsDirty.Load() && l.turnCame(boundsFlushInterval, l.boundsFlushedMillis, nowMillis):
 		l.boundsFlushedMillis = nowMillis
 		return l.flushBounds()
 	}
 	return nil
+}
+
+// turnCame is true once in each interval, at a moment that is the log's own. Work that
+// waits for the disk would otherwise stop the writers of all partitions at once.
+func (l *Log) turnCame(interval time.Duration, sinceMillis, nowMillis int64) bool {
+	const turnStepMillis = 500
+	shiftMillis := (int64(l.partition.Topic[0]) + int64(l.partition.Index)) * turnStepMillis
+	return (nowMillis+shiftMillis)/interval.Milliseconds() != (sinceMillis+shiftMillis)/interval.Milliseconds()
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/echolog/echolog/storage/vfs"
 )
 
-const minScanWindowBytes, scanWindowBytes = 4 << 10, 256 << 10
+const minScanWindowBytes, scanWindowBytes = 4 << 10, 1 << 20
 
 // flaw says why the bytes at some position are not the next batch. Whether that
 // is damage or a torn write depends on whether they were synced.

@@ -20,6 +20,8 @@ type stagedBatches struct {
 	// standings has the producers whose transactions these batches open or end. opened is how many more they leave open.
 	standings map[int64]standing
 	opened    int
+	// copied says that they come from a leader or a mirror.
+	copied bool
 }
 
 func (s *stagedBatches) add(b codec.Batch) {
@@ -45,7 +47,7 @@ func (s *stagedBatches) drop() {
 	clear(s.parts)
 	clear(s.latest)
 	clear(s.standings)
-	s.batches, s.previous, s.opened = s.batches[:0], s.previous[:0], 0
+	s.batches, s.previous, s.opened, s.copied = s.batches[:0], s.previous[:0], 0, false
 }
 
 // stagedEnd returns where the log will end once the staged batches are written.
@@ -137,6 +139,7 @@ func (l *Log) StageCopy(b codec.Batch) error {
 		return errcode.Errorf(errcode.OffsetOutOfRange, "a batch of offsets %d to %d cannot follow a log that ends at %d", b.BaseOffset(), b.LastOffset(), endOffset)
 	}
 	l.staged.add(b)
+	l.staged.copied = true
 	return nil
 }
 

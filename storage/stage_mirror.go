@@ -29,6 +29,7 @@ func (l *Log) StageMirrored(batches []byte, leaderEpoch int32) (endOffset int64,
 		l.staged.add(b)
 		endOffset = b.NextOffset()
 	}
+	l.staged.copied = true
 	return endOffset, nil
 }
 

@@ -104,7 +104,11 @@ func (l *Log) writeToActive(batches [][]byte, sizeBytes int64, wholeGroup bool) 
 		l.staged.parts = append(append(l.staged.parts[:0], batches...), zeros[:paddedBytes-position-sizeBytes])
 		parts = l.staged.parts
 	}
-	if err := l.file.WriteVectorAt(parts, position); err != nil {
+	write, uncached := l.file.WriteVectorAt, l.passesCacheBy(sizeBytes)
+	if uncached {
+		write = l.file.WriteUncachedAt
+	}
+	if err := write(parts, position); err != nil {
 		// Whole batches may have landed, and must not come back behind later ones.
 		l.allocatedBytes, l.paddedBytes = position, position
 		if cutErr := errors.Join(l.file.Truncate(position), l.settleEvenIf(true)); cutErr != nil {
@@ -120,10 +124,10 @@ func (l *Log) writeToActive(batches [][]byte, sizeBytes int64, wholeGroup bool) 
 	}
 	l.keepNumbers()
 	l.publishStableOffset()
-	l.cache.mirrored = codec.Batch(batches[len(batches)-1]).ProducerID() == codec.MirrorProducer
+	l.cache.standby = l.staged.copied
 	l.mu.Unlock()
 	l.syncSoon(batches, position, journaled)
-	if sizeBytes >= minWriteBackBytes {
+	if sizeBytes >= minWriteBackBytes && !uncached {
 		// A sync of the segment may be under way, and the disk should not rest until the next.
 		start, end := position&^(minPaddingStep-1), (position+sizeBytes)&^(minPaddingStep-1)
 		l.file.WriteBack(start, end-start)

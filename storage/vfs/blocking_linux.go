@@ -16,7 +16,7 @@ func entersyscallblock()
 //go:linkname exitsyscall runtime.exitsyscall
 func exitsyscall()
 
-// awaitDisk makes a preadv or fdatasync that is sure to wait for the disk. Between
+// awaitDisk makes a preadv, pwritev or fdatasync that is sure to wait for the disk. Between
 // the two calls to the runtime the stack must not grow, and the race detector must not run.
 //
 //go:nosplit

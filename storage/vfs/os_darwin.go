@@ -17,6 +17,10 @@ func (f *osFile) WriteVectorAt(parts [][]byte, position int64) error {
 	return nil
 }
 
+func (f *osFile) WriteUncachedAt(parts [][]byte, position int64) error {
+	return f.WriteVectorAt(parts, position)
+}
+
 // Allocate reserves nothing, since APFS copies on write: a full disk shows when writing.
 func (f *osFile) Allocate(position, sizeBytes int64) error {
 	return f.Truncate(position + sizeBytes)

@@ -127,10 +127,11 @@ func (f overlaidFile) WriteAt(data []byte, position int64) (int, error) {
 	return len(data), nil
 }
 
-func (overlaidFile) WriteVectorAt([][]byte, int64) error { return errors.ErrUnsupported }
-func (overlaidFile) Allocate(int64, int64) error         { return errors.ErrUnsupported }
-func (overlaidFile) WriteBack(int64, int64)              {}
-func (overlaidFile) Sync() error                         { return nil }
+func (overlaidFile) WriteVectorAt([][]byte, int64) error   { return errors.ErrUnsupported }
+func (overlaidFile) WriteUncachedAt([][]byte, int64) error { return errors.ErrUnsupported }
+func (overlaidFile) Allocate(int64, int64) error           { return errors.ErrUnsupported }
+func (overlaidFile) WriteBack(int64, int64)                {}
+func (overlaidFile) Sync() error                           { return nil }
 
 func (f overlaidFile) Truncate(sizeBytes int64) error {
 	if sizeBytes != f.end() {

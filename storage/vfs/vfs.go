@@ -55,6 +55,9 @@ type File interface {
 	io.Closer
 	// WriteVectorAt writes all of the parts, one after the other.
 	WriteVectorAt(parts [][]byte, position int64) error
+	// WriteUncachedAt is WriteVectorAt for many bytes that nobody will read soon. It passes
+	// the page cache by where it can, and so may wait for the disk. It needs a Sync all the same.
+	WriteUncachedAt(parts [][]byte, position int64) error
 	// Allocate reserves blocks for a range, and grows the file with zeros to cover it.
 	Allocate(position, sizeBytes int64) error
 	Truncate(sizeBytes int64) error

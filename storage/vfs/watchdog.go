@@ -182,6 +182,11 @@ func (f *watchedFile) WriteVectorAt(parts [][]byte, position int64) error {
 	return f.file.WriteVectorAt(parts, position)
 }
 
+func (f *watchedFile) WriteUncachedAt(parts [][]byte, position int64) error {
+	defer f.watchdog.end(f.watchdog.begin(f.path))
+	return f.file.WriteUncachedAt(parts, position)
+}
+
 func (f *watchedFile) Allocate(position, sizeBytes int64) error {
 	defer f.watchdog.end(f.watchdog.begin(f.path))
 	return f.file.Allocate(position, sizeBytes)

@@ -95,6 +95,10 @@ func (f *file) WriteVectorAt(parts [][]byte, position int64) error {
 	return f.edit(edit{position, data})
 }
 
+func (f *file) WriteUncachedAt(parts [][]byte, position int64) error {
+	return f.WriteVectorAt(parts, position)
+}
+
 // WriteBack changes nothing, since any write may reach the disk at any time.
 func (*file) WriteBack(int64, int64) {}
 

@@ -101,6 +101,10 @@ func (f interceptedFile) WriteVectorAt(parts [][]byte, position int64) error {
 	return f.File.WriteVectorAt(parts, position)
 }
 
+func (f interceptedFile) WriteUncachedAt(parts [][]byte, position int64) error {
+	return f.WriteVectorAt(parts, position)
+}
+
 func (f interceptedFile) Sync() error {
 	f.before(SyncCall)
 	return f.File.Sync()

@@ -181,6 +181,10 @@ func (f *file) WriteVectorAt(parts [][]byte, position int64) error {
 	return f.mount.do(false, func() error { return f.File.WriteVectorAt(parts, position) })
 }
 
+func (f *file) WriteUncachedAt(parts [][]byte, position int64) error {
+	return f.WriteVectorAt(parts, position)
+}
+
 func (f *file) Allocate(position, sizeBytes int64) error {
 	return f.mount.do(false, func() error { return f.File.Allocate(position, sizeBytes) })
 }
