@@ -49,7 +49,8 @@ type MarkReply struct {
 // Suspect is a transaction that has been open in a participant for long.
 type Suspect struct {
 	Participant
-	ProducerID int64 `json:"producer_id"`
+	ProducerID    int64 `json:"producer_id"`
+	ProducerEpoch int16 `json:"producer_epoch"`
 }
 
 // ClaimRequest asks the coordinator of one partition about suspects, all of which map to that.

@@ -25,6 +25,6 @@ func TestThePeerCallsOfTransactionsKeepTheirFields(t *testing.T) {
 	requireJSON(t, MarkRequest{Marker: Marker{Producer: producer, Number: 5, Commit: true, CoordinatorEpoch: 4}, To: both[1:]},
 		`{"marker":{"producer_id":7,"producer_epoch":3,"number":5,"commit":true,"coordinator_epoch":4},"to":[{"group":"g"}]}`)
 	requireJSON(t, MarkReply{Codes: []errcode.Code{errcode.OK, errcode.NotLeader}}, `{"codes":[0,6]}`)
-	requireJSON(t, ClaimRequest{Suspects: []Suspect{{Participant: both[0], ProducerID: 7}}}, `{"suspects":[{`+partition+`,"producer_id":7}]}`)
+	requireJSON(t, ClaimRequest{Suspects: []Suspect{{Participant: both[0], ProducerID: 7, ProducerEpoch: 3}}}, `{"suspects":[{`+partition+`,"producer_id":7,"producer_epoch":3}]}`)
 	requireJSON(t, ClaimReply{Claimed: []bool{true}}, `{"claimed":[true]}`)
 }

@@ -51,7 +51,7 @@ func (c *Coordinator) sweep(ctx context.Context) {
 	}
 	for _, pending := range c.groups.Pending(ctx) {
 		suspects = append(suspects, suspect{
-			Suspect:     codec.Suspect{Participant: codec.Participant{Group: pending.Group}, ProducerID: pending.ID},
+			Suspect:     codec.Suspect{Participant: codec.Participant{Group: pending.Group}, ProducerID: pending.ID, ProducerEpoch: pending.Epoch},
 			sinceMillis: pending.SinceMillis,
 			abort: func(ctx context.Context) error {
 				if !slices.Contains(c.groups.Pending(ctx), pending) {
@@ -91,7 +91,7 @@ func (c *Coordinator) sweep(ctx context.Context) {
 
 func (c *Coordinator) inPartition(open codec.OpenTransaction) suspect {
 	return suspect{
-		Suspect:     codec.Suspect{Participant: codec.Participant{Partition: open.Partition}, ProducerID: open.ID},
+		Suspect:     codec.Suspect{Participant: codec.Participant{Partition: open.Partition}, ProducerID: open.ID, ProducerEpoch: open.Epoch},
 		sinceMillis: open.SinceMillis,
 		abort: func(ctx context.Context) error {
 			if !slices.Contains(c.broker.OpenTransactions(), open) {

@@ -157,7 +157,7 @@ var listed = []fault{
 	},
 	{
 		"a new coordinator disowns a transaction that began in a reservation", "server/transaction/rules/ending.go",
-		"!isEnding && isCurrent && has(h.reserved, p)", "false", "./server/transaction/rules TestTransactionsAreWholeAndEndWhateverHappens",
+		"&& has(h.reserved, p) {", "&& false {", "./server/transaction/rules TestTransactionsAreWholeAndEndWhateverHappens",
 	},
 }
 

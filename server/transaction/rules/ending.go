@@ -101,11 +101,11 @@ func (e Claim) apply(s *Shard, ticket Ticket) {
 		}
 		p := suspect.Participant
 		ends := func(e ending) bool { return e.marker.ID == suspect.ProducerID && (has(e.to, p) || has(e.absent, p)) }
-		isEnding, isCurrent := slices.ContainsFunc(h.endings(), ends), h.producer.ID == suspect.ProducerID
-		if !isEnding && isCurrent && has(h.reserved, p) {
+		// A late question about the last transaction is no sign of the next, and has an earlier epoch.
+		if h.isCurrent(codec.Producer{ID: suspect.ProducerID, Epoch: suspect.ProducerEpoch}) && has(h.reserved, p) {
 			s.presumeOpen(h, h.updatedAt)
 		}
-		claimed[i] = isEnding || isCurrent && has(h.open, p)
+		claimed[i] = h.producer.ID == suspect.ProducerID && has(h.open, p) || slices.ContainsFunc(h.endings(), ends)
 		if h.ending == nil {
 			s.repay(h, p)
 		}

@@ -145,7 +145,7 @@ func (w *world) state() string {
 }
 
 func (w *world) claims(p codec.Producer, where codec.Participant) bool {
-	return w.ok(Claim{{Participant: where, ProducerID: p.ID}}).Claimed[0]
+	return w.ok(Claim{{Participant: where, ProducerID: p.ID, ProducerEpoch: p.Epoch}}).Claimed[0]
 }
 
 func initOf(id string, current *codec.Producer) Init {

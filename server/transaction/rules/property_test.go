@@ -88,7 +88,7 @@ func (a *actor) write(p codec.Producer, t *attempt) {
 		a.transmit(func() {
 			if l := a.ledger(to, p.ID); verified.Number > l.lastMarker {
 				fate := new(outcome)
-				l.open, w.fates = append(l.open, fate), append(w.fates, fate)
+				l.open, l.epoch, w.fates = append(l.open, fate), p.Epoch, append(w.fates, fate)
 				answer(verified)
 			}
 		})

@@ -173,7 +173,7 @@ func (e End) isRetry(h *holder) bool {
 	case h.isOpen() || h.outcome == none:
 		return false
 	case e.KeepEpoch:
-		return h.isCurrent(e.Producer)
+		return h.isCurrent(e.Producer) && !h.mayBeOpen
 	}
 	return h.isPrevious(e.Producer)
 }

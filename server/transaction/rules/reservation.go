@@ -49,9 +49,13 @@ func (h *holder) inherit() {
 
 // presumeOpen opens the transaction that an earlier coordinator may have begun.
 func (s *Shard) presumeOpen(h *holder, startedAt time.Time) {
-	if h.mayBeOpen {
-		h.begin(startedAt)
-		h.open, h.reserved, h.mayBeOpen = h.reserved, nil, false
-		s.save(h)
+	if !h.mayBeOpen {
+		return
 	}
+	if startedAt.After(s.now) {
+		startedAt = s.now // That coordinator's clock was ahead.
+	}
+	h.begin(startedAt)
+	h.open, h.reserved, h.mayBeOpen = h.reserved, nil, false
+	s.save(h)
 }

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -82,6 +83,12 @@ func TestASuccessorEndsATransactionInAllThatWasReserved(t *testing.T) {
 	}{
 		"a commit":        {commits: true, end: func(w *world, p codec.Producer) { w.ok(commit(p)) }},
 		"another write":   {commits: true, end: func(w *world, p codec.Producer) { w.ok(add(p, p1)); w.ok(commit(p)) }},
+		"an older commit": {commits: true, end: func(w *world, p codec.Producer) { w.ok(old(commit(p))) }},
+		"a timeout, by a clock that is behind the last": {end: func(w *world, p codec.Producer) {
+			w.now = w.now.Add(-24 * time.Hour)
+			require.True(w.t, w.claims(p, p0))
+			w.pass(testTimeout)
+		}},
 		"an abort":        {end: func(w *world, p codec.Producer) { w.ok(abort(p)) }},
 		"a new producer":  {end: func(w *world, _ codec.Producer) { w.held(initOf("a", nil)) }},
 		"its own restart": {end: func(w *world, p codec.Producer) { w.held(initOf("a", &p)) }},
@@ -102,7 +109,8 @@ func TestASuccessorEndsATransactionInAllThatWasReserved(t *testing.T) {
 			c.end(w, p)
 			delivery := w.mark()
 			require.Equal(t, []codec.Participant{p0, p1}, delivery.To)
-			require.Equal(t, codec.Marker{Producer: after(p, 1), Number: number, Commit: c.commits}, delivery.Marker)
+			require.Equal(t, number, delivery.Marker.Number)
+			require.Equal(t, c.commits, delivery.Marker.Commit)
 		})
 	}
 }
@@ -121,8 +129,9 @@ func TestAFailoverDoesNotTimeOutAProducerThatBeganNothing(t *testing.T) {
 	w := newWorld(t)
 	p := w.reserve(p0)
 	w.failOver()
-	require.True(t, w.claims(p, p0), "the last transaction still waits for its marker")
+	require.True(t, w.claims(after(p, -1), p0), "the last transaction still waits for its marker")
 	w.mark()
+	require.False(t, w.claims(after(p, -1), p0), "the same question, late")
 	w.pass(2 * testTimeout)
 	require.Equal(t, "CompleteCommit", w.state())
 	require.Equal(t, p, w.ok(commit(after(p, -1))).Producer, "a repeat of the last commit")

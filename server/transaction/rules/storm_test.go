@@ -17,6 +17,7 @@ const stormPartitions = 3
 type ledger struct {
 	lastMarker int64
 	open       []*outcome
+	epoch      int16
 }
 
 type ledgerKey struct {
@@ -132,7 +133,7 @@ func (s *storm) sweep() {
 	for index := range stormPartitions {
 		for id := range s.lastID + 1 {
 			if l := s.ledger(partition(index), id); len(l.open) > 0 {
-				s.step(Claim{{Participant: partition(index), ProducerID: id}}, func(reply Reply) { require.True(s.t, reply.Claimed[0]) })
+				s.step(Claim{{Participant: partition(index), ProducerID: id, ProducerEpoch: l.epoch}}, func(reply Reply) { require.True(s.t, reply.Claimed[0]) })
 			}
 		}
 	}
