@@ -10,14 +10,18 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const maxDirectWrites = 8
+const (
+	maxDirectWrites = 8
+	// cachedTailBytes has the end of a log's batches, whose padding can reach into a second block.
+	cachedTailBytes = 2 * directAlignment
+)
 
 // directWrites bounds the huge pages that writes hold. One that finds none free goes through
 // the page cache, so a file that hangs holds up no other.
 var directWrites = semaphore.NewWeighted(maxDirectWrites)
 
-// WriteUncachedAt writes whole blocks with O_DIRECT. The partial ones at its ends go through the page
-// cache, where the next write finds them. No block is written in both ways.
+// WriteUncachedAt writes whole blocks with O_DIRECT. A partial first block and the last ones go through
+// the page cache, so that the next write need not read them from the disk.
 func (f *osFile) WriteUncachedAt(parts [][]byte, position int64) error {
 	if !directWrites.TryAcquire(1) {
 		return f.WriteVectorAt(parts, position)
@@ -32,30 +36,31 @@ func (f *osFile) WriteUncachedAt(parts [][]byte, position int64) error {
 	page := hugePages.Get().(*[hugePageBytes]byte)
 	defer hugePages.Put(page)
 
+	end := position
+	for _, part := range parts {
+		end += int64(len(part))
+	}
+	directEnd := int64(Aligned(int(end))) - cachedTailBytes
 	// Reading from net.Buffers changes the list.
-	for rest := append(net.Buffers(nil), parts...); len(rest) > 0; {
-		pieceBytes := hugePageBytes
-		if misalignedBytes := int(position % directAlignment); misalignedBytes > 0 {
-			pieceBytes = directAlignment - misalignedBytes
+	for rest := append(net.Buffers(nil), parts...); position < end; {
+		piece, isDirect := page[:min(hugePageBytes, end-position)], position%directAlignment == 0 && position < directEnd
+		if isDirect {
+			piece = piece[:min(hugePageBytes, directEnd-position)]
+		} else if position < directEnd {
+			piece = piece[:directAlignment-position%directAlignment]
 		}
-		count, _ := io.ReadFull(&rest, page[:pieceBytes]) // The only error is the end.
-		if err := f.writePiece(direct, page[:count], position); err != nil {
+		_, _ = io.ReadFull(&rest, piece) // It has that much.
+		written := 0
+		if isDirect {
+			// With EINVAL the disk wants another alignment.
+			if written, err = awaitDisk(unix.SYS_PWRITEV, direct, piece, position); err != nil && !errors.Is(err, unix.EINVAL) {
+				return pathError("pwritev", f.Name(), err)
+			}
+		}
+		if _, err := f.WriteAt(piece[written:], position+int64(written)); err != nil {
 			return err
 		}
-		position += int64(count)
+		position += int64(len(piece))
 	}
 	return nil
-}
-
-// writePiece leaves to the page cache whatever the direct descriptor does not take.
-func (f *osFile) writePiece(direct int, piece []byte, position int64) (err error) {
-	written := 0
-	if blocks := piece[:len(piece)&^(directAlignment-1)]; len(blocks) > 0 {
-		// With EINVAL the disk wants another alignment.
-		if written, err = awaitDisk(unix.SYS_PWRITEV, direct, blocks, position); err != nil && !errors.Is(err, unix.EINVAL) {
-			return pathError("pwritev", f.Name(), err)
-		}
-	}
-	_, err = f.WriteAt(piece[written:], position+int64(written))
-	return err
 }

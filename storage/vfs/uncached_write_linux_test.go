@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 )
 
 func TestUncachedWritesAtAnyAlignmentMixWithOthers(t *testing.T) {
@@ -64,4 +65,14 @@ func TestAnUncachedWriteDoesNotWaitForThoseOfOtherFiles(t *testing.T) {
 	data := bytes.Repeat([]byte{7}, 2*directAlignment)
 	require.NoError(t, file.WriteUncachedAt([][]byte{data}, 0))
 	requireBytes(t, file, data, 0)
+}
+
+func TestAnUncachedWriteLeavesItsEndCachedForTheNext(t *testing.T) {
+	file, err := OS.OpenWritable(filepath.Join(t.TempDir(), "file"))
+	require.NoError(t, err)
+	defer file.Close()
+	const sizeBytes = 1 << 20
+	require.NoError(t, file.WriteUncachedAt([][]byte{make([]byte, sizeBytes)}, 0))
+	_, err = unix.Preadv2(file.(*osFile).descriptor, [][]byte{{0}}, sizeBytes-directAlignment-1, unix.RWF_NOWAIT)
+	require.NotErrorIs(t, err, unix.EAGAIN)
 }
