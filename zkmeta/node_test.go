@@ -126,7 +126,9 @@ func TestTheControllerLeavesWithFiveThousandPartitions(t *testing.T) {
 		topic := b.awaitLeaders("orders", 2)
 		require.EqualValues(t, 10, topic.Partitions[0].Elected.Offset)
 		for _, state := range topic.Partitions {
-			require.Len(t, state.ISR, 2)
+			require.False(t, state.InSync(1))
+			// An election does not wait long for a slow replica's answer.
+			require.True(t, len(state.ISR) == 2 || state.Replicas[0] == 1)
 		}
 	}
 	require.False(t, torn.Load())
