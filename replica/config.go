@@ -9,8 +9,8 @@ package replica
 
 import (
 	"log/slog"
-	"sync/atomic"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/echolog/echolog/codec"

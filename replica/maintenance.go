@@ -91,7 +91,7 @@ func (p *Partition) runTasks(work tasks) (err error) {
 		err = cmp.Or(p.cutDamagedTail(), err)
 	}
 	if p.log != nil && work&(reconfigure|maintainLog) != 0 {
-		p.storePlacementSoon()
+		p.updatePlacement()
 	}
 
 	p.mu.Lock()

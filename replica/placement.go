@@ -2,6 +2,7 @@ package replica
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/echolog/echolog/codec"
@@ -26,24 +27,33 @@ func (p *Partition) loadPlacement() error {
 	return err
 }
 
-// storePlacementSoon is for the writer. No commit needs the file, so none waits for its syncs.
-// It never goes back to an earlier generation, which only a store that has lost the later one can name.
-func (p *Partition) storePlacementSoon() {
+// updatePlacement is for the writer. It never goes back to an earlier generation, which only
+// a store that has lost the later one can name.
+//
+// No commit needs the file, so it is stored beside the writer. Only a leader that is to go waits, once: it
+// does not vouch, and its disk must tell a rebuild where the partition goes before another broker leads.
+func (p *Partition) updatePlacement() {
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	if file := &p.placement; !file.storing && p.assignment.State.Generation > file.stored.Generation {
-		latest := p.assignment.State.Placement()
-		file.storing = true
-		file.stores.Go(func() { p.storePlacement(latest) })
+	file, state := &p.placement, p.assignment.State
+	due := !file.storing && state.Generation > file.stored.Generation
+	waits := p.assignment.leads() && !slices.Contains(state.Wanted(), state.Leader.ID) && !slices.Equal(file.stored.To, state.Wanted())
+	file.storing = file.storing || due
+	p.mu.Unlock()
+	switch {
+	case due && waits:
+		p.storePlacement(state.Placement())
+	case due:
+		file.stores.Go(func() {
+			p.host.writes.Enter()
+			defer p.host.writes.Leave()
+			p.storePlacement(state.Placement())
+		})
 	}
 }
 
-// storePlacement holds up the move and nothing else if it fails, and the next Tick tries again.
+// storePlacement fails no write. A replica that stays cannot vouch until a later Tick succeeds.
 func (p *Partition) storePlacement(placement codec.Placement) {
-	p.host.writes.Enter()
 	err := p.host.config.Dir.StorePlacement(p.id, placement)
-	p.host.writes.Leave()
-
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.placement.storing = false; err == nil {

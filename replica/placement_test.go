@@ -37,7 +37,7 @@ func TestAMoveHoldsUpNoWriteWhileItsPlacementIsStored(t *testing.T) {
 	held, release := n.calls.Hang(faultfs.SyncCall, ".placement")
 	moved := n.assignment
 	moved.State.Generation, moved.State.Replicas = 3, []int32{n.member.ID, 7}
-	moved.State.Move = &tree.Move{From: []int32{n.member.ID}, To: []int32{7}}
+	moved.State.Move = &tree.Move{From: []int32{n.member.ID}, To: moved.State.Replicas}
 	n.Assign(moved)
 	syncs := n.disk.Counts().Syncs
 	n.write()
@@ -50,4 +50,15 @@ func TestAMoveHoldsUpNoWriteWhileItsPlacementIsStored(t *testing.T) {
 	release()
 	n.placement.stores.Wait()
 	require.True(t, answered.Load())
+}
+
+func TestALeaderThatIsToGoStoresTheMoveBeforeItWritesOn(t *testing.T) {
+	n := single(t)
+	moved := n.assignment
+	moved.State.Generation, moved.State.Replicas = 3, []int32{n.member.ID, 7}
+	moved.State.Move = &tree.Move{From: []int32{n.member.ID}, To: []int32{7}}
+	n.Assign(moved)
+	n.write()
+	n.restart()
+	require.Equal(t, []int32{7}, n.answerProbe(codec.Checkpoint{}).Later.To)
 }

@@ -38,7 +38,11 @@ func (c *Controller) register(stored tree.StoredPartition) {
 	}
 	if t.record.Deleted() {
 		// It may have been deleted before any disk had told of these replicas.
-		t.record.RemoveFrom = slices.Compact(slices.Sorted(slices.Values(slices.Concat(t.record.RemoveFrom, stored.Replicas))))
+		holders := slices.Concat(t.record.RemoveFrom, stored.Replicas)
+		if stored.Placement != nil && plausibleReplicas(stored.Placement.Replicas) {
+			holders = append(holders, stored.Placement.Replicas...)
+		}
+		t.record.RemoveFrom = slices.Compact(slices.Sorted(slices.Values(holders)))
 		c.writes.touchTopic(t)
 		return
 	}
