@@ -30,13 +30,14 @@ func (p *Partition) loadPlacement() error {
 // updatePlacement is for the writer. It never goes back to an earlier generation, which only
 // a store that has lost the later one can name.
 //
-// No commit needs the file, so it is stored beside the writer. Only a leader that is to go waits, once: it
-// does not vouch, and its disk must tell a rebuild where the partition goes before another broker leads.
+// No commit needs the file, so it is stored beside the writer. Two wait for it, once, so that a rebuild learns of
+// the move: a new replica, before it copies, and a leader that is to go, which does not vouch.
 func (p *Partition) updatePlacement() {
 	p.mu.Lock()
 	file, state := &p.placement, p.assignment.State
 	due := !file.storing && state.Generation > file.stored.Generation
-	waits := p.assignment.leads() && !slices.Contains(state.Wanted(), state.Leader.ID) && !slices.Equal(file.stored.To, state.Wanted())
+	leaves := p.assignment.leads() && !slices.Contains(state.Wanted(), state.Leader.ID)
+	waits := (leaves || state.Copying(p.assignment.Self.ID)) && !slices.Equal(file.stored.To, state.Wanted())
 	file.storing = file.storing || due
 	p.mu.Unlock()
 	switch {

@@ -62,3 +62,18 @@ func TestALeaderThatIsToGoStoresTheMoveBeforeItWritesOn(t *testing.T) {
 	n.restart()
 	require.Equal(t, []int32{7}, n.answerProbe(codec.Checkpoint{}).Later.To)
 }
+
+func TestANewReplicaStoresTheMoveBeforeItCopies(t *testing.T) {
+	n := single(t)
+	n.restart()
+	moved := n.assignment
+	moved.State = tree.PartitionState{
+		Generation: 3, Replicas: []int32{7, n.member.ID}, Leader: codec.NoMember,
+		Move: &tree.Move{From: []int32{7}, To: []int32{n.member.ID}},
+	}
+	n.Assign(moved)
+	n.write()
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	require.EqualValues(t, 3, n.placement.stored.Generation)
+}
