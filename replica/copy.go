@@ -74,7 +74,8 @@ func (p *Partition) moveRate() int64 {
 func (p *Partition) answerBytes(pull *codec.Pull, answer *codec.Pulled) int {
 	follower := pull.Follower.ID
 	if copying := p.leader.Copying(follower); !copying || p.moveRate() <= 0 {
-		if delete(p.copies.paced, follower); copying {
+		delete(p.copies.paced, follower)
+		if copying {
 			return unpacedAnswerBytes
 		}
 		return maxAnswerBytes

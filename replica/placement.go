@@ -57,13 +57,14 @@ func (p *Partition) storePlacement(placement codec.Placement) {
 	err := p.host.config.Dir.StorePlacement(p.id, placement)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.placement.storing = false; err == nil {
-		p.placement.stored, p.placement.err = placement, nil
-	} else {
+	p.placement.storing = false
+	if err != nil {
 		p.placement.err = fmt.Errorf("the list of replicas cannot be stored: %w", err)
-	}
-	if err == nil && p.assignment.State.Generation > placement.Generation {
-		p.post(reconfigure)
+	} else {
+		p.placement.stored, p.placement.err = placement, nil
+		if p.assignment.State.Generation > placement.Generation {
+			p.post(reconfigure)
+		}
 	}
 	p.releaseProbes()
 }

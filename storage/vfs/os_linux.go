@@ -82,8 +82,11 @@ func (osFS) Prefetch(path string, position, sizeBytes int64) (wasCold bool) {
 	withDescriptor(path, func(descriptor int) {
 		end := position + sizeBytes
 		_, err := unix.Preadv2(descriptor, [][]byte{{0}}, end-1, unix.RWF_NOWAIT)
-		// Advice for cached pages costs nearly as much as reading them.
-		for wasCold = errors.Is(err, unix.EAGAIN); err != nil && position < end; position += stepBytes {
+		if err == nil {
+			return // Advice for cached pages costs nearly as much as reading them.
+		}
+		wasCold = errors.Is(err, unix.EAGAIN)
+		for ; position < end; position += stepBytes {
 			_ = unix.Fadvise(descriptor, position, stepBytes, unix.FADV_WILLNEED)
 		}
 	})
