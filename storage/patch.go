@@ -123,6 +123,18 @@ func (r *rewrite) addInPlace(b codec.Batch, source *segment) error {
 	return r.add(b, source)
 }
 
+// add puts a batch into a hole. Each epoch that begins in the gap before it gets an empty
+// batch, since a replay or a copy of the log learns the epochs from the batches.
+func (p *patch) add(out *rewrite, b codec.Batch, source *segment) error {
+	begun := p.epochs.before(min(b.BaseOffset(), p.historyEnd))
+	for _, start := range begun[len(begun.before(out.segment.endOffset)):] {
+		if err := out.addInPlace(codec.EmptyBatch(start.Offset, start.Offset+1, start.Epoch, source.lastWriteMillis), source); err != nil {
+			return err
+		}
+	}
+	return out.addInPlace(b, source)
+}
+
 // fill writes what the sources have of a hole.
 func (p *patch) fill(out *rewrite, sc *scanner, hole *stretch, source *segment) error {
 	keptBefore := p.keptHoles
@@ -145,7 +157,7 @@ func (p *patch) fill(out *rewrite, sc *scanner, hole *stretch, source *segment) 
 		p.closedHoles++
 	}
 	if hole.endOffset == p.endOffset && out.segment.endOffset < hole.endOffset {
-		return out.addInPlace(codec.EmptyBatch(hole.endOffset-1, hole.endOffset, hole.lastEpoch, source.lastWriteMillis), source) // The log keeps its end.
+		return p.add(out, codec.EmptyBatch(hole.endOffset-1, hole.endOffset, hole.lastEpoch, source.lastWriteMillis), source) // The log keeps its end.
 	}
 	return nil
 }
@@ -200,7 +212,7 @@ func (p *patch) take(out *rewrite, source *segment, c *codec.RangeCopy) error {
 		p.cleanOffset = min(p.cleanOffset, max(c.From, c.CleanedOffset))
 	}
 	p.filled = withRange(p.filled, max(c.From, p.replacedUntil), c.Until)
-	return eachBatch(c.Batches, func(b codec.Batch) error { return out.addInPlace(b, source) })
+	return eachBatch(c.Batches, func(b codec.Batch) error { return p.add(out, b, source) })
 }
 
 // mayDrop reports whether a hole that ends at an offset may go unfilled. Nobody reads
@@ -232,7 +244,7 @@ func (p *patch) pass(out *rewrite, sc *scanner, hole *stretch, source *segment, 
 		// An empty batch ends the gap, so that a copy of the log finds the same epoch there, and
 		// trusts no sequence from before it. Producer ids begin at the clock's microseconds.
 		now := p.log.now()
-		return out.addInPlace(forgetting(until-1, lastEpoch, now.UnixMicro(), everyProducer, now.UnixMilli()), source)
+		return p.add(out, forgetting(until-1, lastEpoch, now.UnixMicro(), everyProducer, now.UnixMilli()), source)
 	}
 	// The hole stays, as a header of zeros. Its old bytes might pass for a batch in a new file.
 	p.keptHoles, out.hasHoles = p.keptHoles+1, true

@@ -38,3 +38,42 @@ func TestStandInsOfAnEarlierEpochKeepTheirProducer(t *testing.T) {
 	require.NoError(t, err)
 	require.True(t, duplicate && offset == 0)
 }
+
+// Replicas find what they share by their epochs. One that forgot an epoch would refuse to mend
+// a log that ends in it, or would take a diverging tail for its own.
+func TestEpochsThatBeginInAGapAreKept(t *testing.T) {
+	for name, makeGap := range map[string]func(*fixture){
+		"given up": func(f *fixture) {
+			_, _, err := f.GiveUp(t.Context(), f.Holes(), true, atOnce)
+			require.NoError(t, err)
+		},
+		"trimmed": func(f *fixture) {
+			require.NoError(t, f.Trim(6))
+			f.mend()
+		},
+	} {
+		for _, from := range []int64{0, 1} {
+			f := newFixture(t, 1<<20)
+			f.fill(3, 10)
+			behind := f.copied()
+			f.epoch = 1
+			f.fill(4, 10)
+			epochs := f.Epochs()
+			f.restart() // Its recovery point has the epochs.
+			for offset := int64(5); offset >= from; offset-- {
+				f.spoil(offset)
+			}
+			f.scrub()
+			makeGap(f)
+			require.Empty(t, f.Holes(), name)
+
+			f.reopen()
+			require.Equal(t, epochs, f.Epochs(), name)
+			require.Equal(t, epochs, f.copied().Epochs(), name)
+			behind.spoil(2)
+			behind.reopen()
+			require.Equal(t, offsets(2, 3), behind.mend(f), name)
+			require.Empty(t, behind.Holes(), name)
+		}
+	}
+}
