@@ -62,7 +62,7 @@ type Config struct {
 	MaxLag time.Duration
 	// Alone is the single broker, whose synced position is its checkpoint.
 	Alone bool
-	// TailBytes bounds the tail caches of all partitions together.
+	// TailBytes bounds the tail caches of all partitions together, and what is read ahead.
 	TailBytes int64
 	// MaxSyncs and MaxReads bound how many partitions at once write to disk, and read from it.
 	MaxSyncs, MaxReads int
@@ -75,7 +75,7 @@ type Config struct {
 type Host struct {
 	config                    Config
 	holesFound, offsetsMended atomic.Int64
-	tailBytes                 atomic.Int64
+	tailBytes, aheadBytes     atomic.Int64
 	writes, reads             *vfs.Slots
 	wholeReadPace             readPace
 	// spareAppends has emptied queues for the writers, of which only so many work at once.
@@ -95,7 +95,7 @@ func NewHost(config Config) *Host {
 	}
 }
 
-// TailBytes is what all tail caches hold.
+// TailBytes is what all tail caches and reads ahead hold.
 func (h *Host) TailBytes() int64 { return h.tailBytes.Load() }
 
 // Assignment is what the cluster's view says of one partition.

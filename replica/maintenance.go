@@ -42,6 +42,7 @@ func (p *Partition) Tick() {
 		p.apply(rules.SendPull)
 	}
 	p.tail.expire(now)
+	p.dropReadsAhead(now.Add(-tailTime))
 	if now.Sub(p.lastReadAt) > tailTime {
 		p.lastReadAt = time.Time{}
 	}

@@ -52,6 +52,7 @@ type Partition struct {
 	awaitingTrim   []trimWaiter
 	watchers       map[Watcher]struct{}
 	tail           tail
+	readsAhead     []*readAhead
 	lastReadAt     time.Time
 	slowestReaders slowestReaders
 	followerReads  followerReads
@@ -189,6 +190,7 @@ func (p *Partition) unfitToLead() bool {
 func (p *Partition) endRole() {
 	p.leader, p.follower, p.suspended, p.copies.paced = nil, nil, nil, nil
 	p.tail.dropBefore(maxOffset)
+	p.dropReadsAhead(p.host.config.Now())
 	p.notifyWatchers()
 	if p.awaitingSync.len()+p.awaitingCommit.len()+len(p.awaitingTrim) == 0 {
 		return

@@ -45,6 +45,8 @@ func (b *Batches) Release() { b.Keep(0) }
 type span struct {
 	from, until int64
 	maxBytes    int
+	// ahead says that nobody waits for it yet.
+	ahead bool
 }
 
 // Bounds are the offsets between which a replica serves readers.
@@ -110,8 +112,8 @@ func (p *Partition) Read(request ReadRequest, into *Batches) (Bounds, []codec.Ab
 		aborted, err = p.isolate(&request, p.log.NewJudgeOfWritten(), into, first)
 	}
 	for ; !complete || errors.Is(err, storage.ErrReadAgain); complete = true {
-		judge := p.log.NewJudge()
-		err = p.readRecords(span{from: request.Offset, until: bounds.End(request.Uncommitted), maxBytes: request.MaxBytes}, into)
+		var judge storage.Judge
+		judge, err = p.readOrTakeAhead(span{from: request.Offset, until: bounds.End(request.Uncommitted), maxBytes: request.MaxBytes}, into)
 		if errors.Is(err, errcode.OffsetOutOfRange) {
 			p.mu.Lock()
 			bounds, err = p.readableFor(&request) // Retention overtook the read: give the new range.
@@ -166,8 +168,12 @@ func countRecords(piece []byte) (records, nextOffset int64) {
 
 // readLog may be called once a role has been seen, since the log is then open for good.
 func (p *Partition) readLog(wanted span, into *Batches) error {
+	readSpan := p.log.Read
+	if wanted.ahead {
+		readSpan = p.log.ReadAhead
+	}
 	read, err := fromDisk(p, func() (read diskRead) {
-		read.data, read.err = p.log.Read(wanted.from, wanted.until, wanted.maxBytes, func(sizeBytes int) []byte {
+		read.data, read.err = readSpan(wanted.from, wanted.until, wanted.maxBytes, func(sizeBytes int) []byte {
 			read.release()
 			read.owner = buffer.Get(sizeBytes)
 			return read.owner.B
@@ -211,7 +217,8 @@ func (p *Partition) noteReadError(err error) error {
 }
 
 // CountServed adds what a consumer was sent to the partition's Traffic, and notes how far that has come.
-func (p *Partition) CountServed(pieces [][]byte) {
+// It reports whether that consumer was served shortly before, and so is worth a ReadAhead.
+func (p *Partition) CountServed(pieces [][]byte) (prompt bool) {
 	var records, bytes, nextOffset int64
 	for _, piece := range pieces {
 		var count int64
@@ -222,7 +229,5 @@ func (p *Partition) CountServed(pieces [][]byte) {
 	defer p.mu.Unlock()
 	p.traffic.RecordsOut += records
 	p.traffic.BytesOut += bytes
-	if bytes > 0 {
-		p.slowestReaders.noteServed(codec.Batch(pieces[0]).BaseOffset(), nextOffset, p.host.config.Now())
-	}
+	return bytes > 0 && p.slowestReaders.noteServed(codec.Batch(pieces[0]).BaseOffset(), nextOffset, p.host.config.Now())
 }

@@ -22,13 +22,14 @@ func (p readerPosition) wantedOffset(now time.Time) int64 {
 	return p.nextOffset
 }
 
-func (r *slowestReaders) noteServed(baseOffset, nextOffset int64, now time.Time) {
+// noteServed reports whether the consumer is back well before a read ahead would be dropped.
+func (r *slowestReaders) noteServed(baseOffset, nextOffset int64, now time.Time) (prompt bool) {
 	furthest := &r[0]
 	for i := range r {
 		switch position := &r[i]; {
 		case position.nextOffset == baseOffset:
-			*position = readerPosition{nextOffset, now}
-			return
+			prompt, *position = now.Sub(position.servedAt) < tailTime/2, readerPosition{nextOffset, now}
+			return prompt
 		case position.wantedOffset(now) > furthest.wantedOffset(now):
 			furthest = position
 		}
@@ -36,6 +37,7 @@ func (r *slowestReaders) noteServed(baseOffset, nextOffset int64, now time.Time)
 	if nextOffset < furthest.wantedOffset(now) {
 		*furthest = readerPosition{nextOffset, now}
 	}
+	return false
 }
 
 // wantedOffset is maxOffset if there is no consumer.

@@ -81,6 +81,10 @@ func (t *tail) expire(now time.Time) {
 	}
 }
 
+func (t *tail) has(offset int64) bool {
+	return t.batches.len() > 0 && t.batches.first().batch.BaseOffset() <= offset
+}
+
 // read adds the batches of span to into, and reports whether they are cached.
 func (t *tail) read(span span, into *Batches) bool {
 	cached := t.batches.all()

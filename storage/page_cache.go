@@ -17,6 +17,9 @@ const (
 	// From minUncachedBytes on, such a log's writes cost less if they pass the cache by.
 	minUncachedBytes = 512 << 10
 
+	// From minStreamedBytes on, any disk reads at about its full rate without a prefetch.
+	minStreamedBytes = 2 << 20
+
 	cachedRunBytes = 1 << 20
 	maxCachedRuns  = 4096
 
@@ -149,7 +152,9 @@ func (l *Log) prefetch(s *segment, readFrom indexEntry, position int64) {
 	behind := cachedRun{baseOffset: s.baseOffset, number: s.number, endPosition: readFrom.position, endOffset: readFrom.offset}
 	go func() {
 		defer l.dir.prefetches.Release(1)
-		if wasCold := l.fs.Prefetch(path, position, sizeBytes); wasCold {
+		// Advice for cached pages costs nearly as much as reading them.
+		if l.fs.IsCold(path, position+sizeBytes-1) {
+			l.fs.Prefetch(path, position, sizeBytes)
 			l.noteColdRead(behind)
 			l.evict(&l.cache.read)
 		}

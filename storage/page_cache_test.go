@@ -17,6 +17,7 @@ type advised struct {
 	mu              sync.Mutex
 	evicted         map[string]int64
 	prefetchedBytes int64
+	uncachedReads   int
 	cold            bool
 }
 
@@ -26,11 +27,17 @@ func (a *advised) Evict(path string, endPosition int64) {
 	a.evicted[path] = endPosition
 }
 
-func (a *advised) Prefetch(_ string, _, sizeBytes int64) bool {
+func (a *advised) Prefetch(_ string, _, sizeBytes int64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.prefetchedBytes += sizeBytes
-	return a.cold
+}
+
+func (a *advised) IsCold(string, int64) bool { return a.cold }
+
+func (a *advised) OpenUncached(path string) (vfs.File, error) {
+	a.uncachedReads++
+	return a.FS.OpenUncached(path)
 }
 
 func (a *advised) evictedMebibytes() (total int64) {
@@ -91,9 +98,35 @@ func TestAReaderFarBehindHasTheRestPrefetched(t *testing.T) {
 	for range 7 {
 		f.writeMebibyte()
 	}
+	advice.cold = true
 	require.Len(t, f.batches(), 7)
 	f.dir.awaitPrefetches()
 	require.EqualValues(t, 3, advice.prefetchedBytes>>20)
+}
+
+func TestOnlyALargeColdReadAheadPassesTheCacheBy(t *testing.T) {
+	for name, c := range map[string]struct {
+		windowBytes            int64
+		batches, uncachedReads int
+		cached                 bool
+	}{
+		"large and cold": {windowBytes: 8 << 20, batches: 5, uncachedReads: 1},
+		"cached":         {windowBytes: 8 << 20, batches: 5, cached: true},
+		"small":          {windowBytes: 8 << 20, batches: 1},
+		"no window":      {batches: 5},
+	} {
+		f, advice := newAdvised(t, 1<<30, c.windowBytes)
+		for range 8 {
+			f.writeMebibyte()
+		}
+		advice.cold = !c.cached
+		data, err := f.ReadAhead(0, int64(c.batches), math.MaxInt32, allocate)
+		require.NoError(t, err)
+		require.EqualValues(t, c.batches, endOf(data), name)
+		f.dir.awaitPrefetches()
+		require.Equal(t, c.uncachedReads, advice.uncachedReads, name)
+		require.Equal(t, name == "no window", advice.prefetchedBytes > 0, name)
+	}
 }
 
 func TestOnlyAFastReaderOfColdDataEvicts(t *testing.T) {

@@ -35,6 +35,8 @@ type fetch struct {
 
 	batches replica.Batches
 	charge  ReplyCharge
+	// maxBytes is what the reply has room for.
+	maxBytes int
 	// final says that waiting cannot improve the reply.
 	final bool
 }
@@ -75,13 +77,33 @@ func (f *fetch) serve(ctx context.Context) (partitions []codec.Fetched, release 
 	if wait := min(time.Duration(request.MaxWaitMillis)*time.Millisecond, maxFetchWait); wait > 0 && !f.enough() {
 		f.poll(ctx, wait)
 	}
+	afterSending := f.release
 	for i, result := range f.results {
-		if len(result.Batches) > 0 {
-			f.sources[i].CountServed(result.Batches)
+		// Of a reply that several partitions share, the next may have other parts.
+		if len(result.Batches) > 0 && f.sources[i].CountServed(result.Batches) && len(result.Batches) == len(f.batches.Pieces) {
+			afterSending = f.releaseAndReadAhead(i)
 		}
 	}
 	f.share.pace.add(int64(f.batches.Bytes))
-	return f.results, f.release
+	return f.results, afterSending
+}
+
+// releaseAndReadAhead waits until the reply is sent, for only then is a core free while the consumer parses.
+func (f *fetch) releaseAndReadAhead(i int) (release func()) {
+	source, next := f.sources[i], f.readRequest(i, f.maxBytes)
+	next.Offset = nextOffset(f.results[i].Batches, next.Offset)
+	return func() {
+		f.release()
+		source.ReadAhead(next)
+	}
+}
+
+func (f *fetch) readRequest(i, roomBytes int) replica.ReadRequest {
+	wanted := &f.request.Partitions[i]
+	return replica.ReadRequest{
+		LeaderEpoch: wanted.LeaderEpoch, Offset: wanted.Offset, MaxBytes: min(int(wanted.MaxBytes), roomBytes),
+		Uncommitted: f.request.Uncommitted, AnyReplica: f.request.AnyReplica, Raw: f.request.Raw,
+	}
 }
 
 func (f *fetch) enough() bool { return f.final || f.batches.Bytes >= int(f.request.MinBytes) }
@@ -135,12 +157,11 @@ func (f *fetch) read(ctx context.Context) {
 	if !f.look() || f.request.Withheld {
 		return
 	}
-	var maxBytes int
 	var err error
 	f.charge, err = f.share.reserve(ctx, func(paceBytes int64) int64 {
 		roomBytes := max(minFetchBytes, f.broker.fetchBudget.FreeBytes()/fetchesPerFreeBudget)
-		maxBytes = int(min(int64(f.request.MaxBytes), roomBytes, paceBytes))
-		return int64(maxBytes)
+		f.maxBytes = int(min(int64(f.request.MaxBytes), roomBytes, paceBytes))
+		return int64(f.maxBytes)
 	})
 	if err != nil {
 		f.final = true
@@ -148,14 +169,14 @@ func (f *fetch) read(ctx context.Context) {
 	}
 	// A random first partition keeps a busy one from starving the others.
 	first := rand.IntN(len(f.sources))
-	for n := 0; n < len(f.sources) && f.batches.Bytes < maxBytes; n++ {
-		full := f.readPartition((first+n)%len(f.sources), maxBytes)
+	for n := 0; n < len(f.sources) && f.batches.Bytes < f.maxBytes; n++ {
+		full := f.readPartition((first + n) % len(f.sources))
 		// A client that is gone may have left many fetches of many partitions behind.
 		if full || f.batches.Bytes > 0 && ctx.Err() != nil {
 			break
 		}
 	}
-	f.final = f.final || f.batches.Bytes >= maxBytes
+	f.final = f.final || f.batches.Bytes >= f.maxBytes
 	f.charge.Resize(f.batches.HeldBytes)
 }
 
@@ -201,19 +222,16 @@ func endOf(result *codec.Fetched, uncommitted bool) int64 {
 
 // readPartition reports whether a batch was read in vain, as those of the other
 // partitions would then likely be.
-func (f *fetch) readPartition(i, maxBytes int) (full bool) {
+func (f *fetch) readPartition(i int) (full bool) {
 	wanted, result := &f.request.Partitions[i], &f.results[i]
 	if !f.hasData(i) {
 		return false
 	}
-	firstPiece, roomBytes := len(f.batches.Pieces), maxBytes-f.batches.Bytes
-	bounds, aborted, err := f.sources[i].Read(replica.ReadRequest{
-		LeaderEpoch: wanted.LeaderEpoch, Offset: wanted.Offset, MaxBytes: min(int(wanted.MaxBytes), roomBytes),
-		Uncommitted: f.request.Uncommitted, AnyReplica: f.request.AnyReplica, Raw: f.request.Raw,
-	}, &f.batches)
+	firstPiece := len(f.batches.Pieces)
+	bounds, aborted, err := f.sources[i].Read(f.readRequest(i, f.maxBytes-f.batches.Bytes), &f.batches)
 	f.tell(result, bounds)
 	result.Aborted, result.Err = aborted, err
-	if full = firstPiece > 0 && f.batches.Bytes > maxBytes; full {
+	if full = firstPiece > 0 && f.batches.Bytes > f.maxBytes; full {
 		f.batches.Keep(firstPiece)
 		result.Aborted = nil
 	}

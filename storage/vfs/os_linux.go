@@ -76,21 +76,22 @@ func (osFS) Evict(path string, endPosition int64) {
 	withDescriptor(path, func(descriptor int) { _ = unix.Fadvise(descriptor, 0, max(1, endPosition), unix.FADV_DONTNEED) })
 }
 
-func (osFS) Prefetch(path string, position, sizeBytes int64) (wasCold bool) {
+func (osFS) IsCold(path string, position int64) (cold bool) {
+	withDescriptor(path, func(descriptor int) {
+		_, err := unix.Preadv2(descriptor, [][]byte{{0}}, position, unix.RWF_NOWAIT)
+		cold = errors.Is(err, unix.EAGAIN)
+	})
+	return cold
+}
+
+func (osFS) Prefetch(path string, position, sizeBytes int64) {
 	// The kernel cuts each piece of such advice down to the disk's largest request.
 	const stepBytes = 1 << 20
 	withDescriptor(path, func(descriptor int) {
-		end := position + sizeBytes
-		_, err := unix.Preadv2(descriptor, [][]byte{{0}}, end-1, unix.RWF_NOWAIT)
-		if err == nil {
-			return // Advice for cached pages costs nearly as much as reading them.
-		}
-		wasCold = errors.Is(err, unix.EAGAIN)
-		for ; position < end; position += stepBytes {
+		for end := position + sizeBytes; position < end; position += stepBytes {
 			_ = unix.Fadvise(descriptor, position, stepBytes, unix.FADV_WILLNEED)
 		}
 	})
-	return wasCold
 }
 
 func withDescriptor(path string, advise func(descriptor int)) {

@@ -30,9 +30,10 @@ type FS interface {
 	Map(path string) (Mapping, error)
 	// Evict asks the page cache to give up what it has of a file below a position, which must be synced.
 	Evict(path string, endPosition int64)
-	// Prefetch asks the page cache to begin reading a range of a file. It reports whether
-	// the end of the range is known not to have been cached.
-	Prefetch(path string, position, sizeBytes int64) (wasCold bool)
+	// IsCold reports whether the page cache is known to lack a byte of a file.
+	IsCold(path string, position int64) bool
+	// Prefetch asks the page cache to begin reading a range of a file.
+	Prefetch(path string, position, sizeBytes int64)
 	// Rename moves a file or directory within its directory, replacing a file.
 	Rename(from, to string) error
 	// RemoveAll removes a file or a tree, and succeeds if it is absent.

@@ -111,9 +111,15 @@ func (w *Watchdog) Evict(path string, endPosition int64) {
 }
 
 // Prefetch implements FS.
-func (w *Watchdog) Prefetch(path string, position, sizeBytes int64) (wasCold bool) {
+func (w *Watchdog) Prefetch(path string, position, sizeBytes int64) {
 	defer w.end(w.begin(path))
-	return w.fs.Prefetch(path, position, sizeBytes)
+	w.fs.Prefetch(path, position, sizeBytes)
+}
+
+// IsCold implements FS.
+func (w *Watchdog) IsCold(path string, position int64) bool {
+	defer w.end(w.begin(path))
+	return w.fs.IsCold(path, position)
 }
 
 // Rename implements FS.

@@ -61,4 +61,7 @@ func (f *FS) OpenUncached(name string) (vfs.File, error) { return f.Open(name) }
 func (*FS) Evict(string, int64) {}
 
 // Prefetch implements vfs.FS.
-func (*FS) Prefetch(string, int64, int64) bool { return false }
+func (*FS) Prefetch(string, int64, int64) {}
+
+// IsCold implements vfs.FS.
+func (*FS) IsCold(string, int64) bool { return false }
