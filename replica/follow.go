@@ -114,7 +114,7 @@ func (p *Partition) copyAnswer(answer *codec.Pulled) {
 	p.step(rules.Written{End: end})
 	p.applySynced()
 	if err == nil {
-		p.step(rules.Answered{AwaitsSync: len(answer.Batches) > 0 && len(answer.Batches) < pullAheadBytes})
+		p.step(rules.Answered{AwaitsSync: len(answer.Batches) > 0 && len(answer.Batches) < pullAheadBytes && !isBacklog(answer)})
 	} else {
 		p.step(rules.Failed{}) // The follower's patience spaces the tries.
 	}
@@ -147,5 +147,14 @@ func (p *Partition) extend(answer *codec.Pulled) error {
 		}
 	}
 	stageErr := eachBatch(answer.Batches, p.log.StageCopy)
+	if isBacklog(answer) {
+		return errors.Join(stageErr, p.log.WriteBacklog())
+	}
 	return errors.Join(stageErr, p.log.Write())
+}
+
+// isBacklog reports whether an answer ends below the commit point, where an ack counts for nothing.
+func isBacklog(answer *codec.Pulled) bool {
+	_, nextOffset := countRecords(answer.Batches)
+	return nextOffset < answer.Committed.Offset
 }

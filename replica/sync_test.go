@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -106,4 +107,31 @@ func TestWriterGoroutineKeepsOrderWhileSyncsOverlap(t *testing.T) {
 	}
 	stop()
 	require.NoError(t, <-stopped)
+}
+
+func TestAFollowerSyncsOnlyOnceItHasReachedTheCommitPoint(t *testing.T) {
+	leader, follower := pair(t)
+	committed := leader.commitMany(3, follower)
+	late := newNode(t, 3, false)
+	assignment := leader.assignment
+	assignment.State.Replicas = []int32{1, 2, 3}
+	leader.Assign(assignment)
+	assignment.Self = late.member
+	late.Assign(assignment)
+	late.drain()
+
+	batches, err := leader.log.Read(0, committed.Offset, 1<<20, func(sizeBytes int) []byte { return make([]byte, sizeBytes) })
+	require.NoError(t, err)
+	for len(batches) > 0 {
+		var batch codec.Batch
+		batch, batches, err = codec.NextBatch(batches)
+		require.NoError(t, err)
+		require.Zero(t, late.log.SyncedOffset())
+		before, _ := late.TakePull(leader.member.ID)
+		require.NoError(t, late.Pulled(codec.Pulled{From: before.From, Committed: committed, Batches: batch}, func() {}))
+		late.write()
+		require.Equal(t, batch.NextOffset(), late.log.EndOffset())
+		require.Equal(t, len(batches) > 0, isBacklog(&codec.Pulled{Committed: committed, Batches: batch}))
+	}
+	require.Eventually(t, func() bool { return late.log.SyncedOffset() == committed.Offset }, time.Minute, time.Millisecond)
 }

@@ -52,6 +52,7 @@ func (l *Log) Reopen(id Identity) error {
 		return l.Failure()
 	}
 	defer l.rewriting.Unlock()
+	l.awaitIdentity()
 	l.settleOrOwe()
 	l.structure.Lock()
 	defer l.structure.Unlock()

@@ -34,8 +34,12 @@ func (id *Identity) lowestMinISR() int32 { return cmp.Or(id.FormerMinISR, id.Set
 func (l *Log) LowestMinISR() int32 { return l.lowestMinISR }
 
 func (id *Identity) equal(other *Identity) bool {
+	return id.equalButForReplicas(other) && slices.Equal(id.Replicas, other.Replicas)
+}
+
+func (id *Identity) equalButForReplicas(other *Identity) bool {
 	return id.Partition == other.Partition && id.Topic == other.Topic && id.Partitions == other.Partitions &&
-		slices.Equal(id.Replicas, other.Replicas) && id.Settings == other.Settings && id.FormerMinISR == other.FormerMinISR
+		id.Settings == other.Settings && id.FormerMinISR == other.FormerMinISR
 }
 
 func parseIdentity(data []byte) (Identity, error) {
@@ -96,15 +100,41 @@ func (l *Log) Configure(id Identity) error {
 	if id.Settings.Level() > l.dir.FeatureLevel() {
 		id.Settings = id.Settings.ForLevel1() // Until a repeat finds the directory's level raised.
 	}
+	if len(l.identityStored) > 0 {
+		l.awaitIdentity()
+	}
 	if err := l.Failure(); err != nil || l.storedIdentity != nil && l.storedIdentity.equal(&id) {
 		return err
 	}
-	if err := l.storeIdentity(id); err != nil {
+	if l.awaitIdentity(); l.storedIdentity != nil && l.storedIdentity.equalButForReplicas(&id) {
+		l.storeIdentityInBackground(id)
+		return nil
+	}
+	if err := l.storeIdentity(id, l.storedIdentity != nil); err != nil {
 		l.storedIdentity = &Identity{}
 		return withCode(err)
 	}
 	l.storedIdentity = new(id)
 	return nil
+}
+
+// storeIdentityInBackground is for a new list of replicas, which the placement file has too. No write need wait for that.
+func (l *Log) storeIdentityInBackground(id Identity) {
+	stored := make(chan error, 1)
+	l.storedIdentity, l.identityStored = &id, stored
+	l.dir.background.Go(func() {
+		l.dir.syncSlots.Enter()
+		defer l.dir.syncSlots.Leave()
+		stored <- l.storeIdentity(id, true)
+	})
+}
+
+// awaitIdentity leaves a failure for the next Configure to meet.
+func (l *Log) awaitIdentity() {
+	if l.identityStored != nil && <-l.identityStored != nil {
+		l.storedIdentity = &Identity{}
+	}
+	l.identityStored = nil
 }
 
 func (id *Identity) seal() ([]byte, error) {
@@ -115,7 +145,7 @@ func (id *Identity) seal() ([]byte, error) {
 // rewriteIdentity comes before the file's first sync. If an earlier process failed
 // at that, the pages pass for synced until they are written again.
 func (l *Log) rewriteIdentity() error {
-	if l.storedIdentity == nil || l.storedIdentity.Topic == "" {
+	if l.awaitIdentity(); l.storedIdentity == nil || l.storedIdentity.Topic == "" {
 		return nil // The next Configure replaces the file.
 	}
 	sealed, err := l.storedIdentity.seal()
@@ -125,12 +155,12 @@ func (l *Log) rewriteIdentity() error {
 	return writeCached(l.fs, l.pathOf(identityName), sealed, 0)
 }
 
-func (l *Log) storeIdentity(id Identity) error {
+func (l *Log) storeIdentity(id Identity, knownToDiffer bool) error {
 	sealed, err := id.seal()
 	if err != nil {
 		return err
 	}
-	if l.storedIdentity != nil {
+	if knownToDiffer {
 		return replaceFile(l.fs, l.pathOf(identityName), sealed)
 	}
 	stored, err := readFile(l.fs, l.pathOf(identityName))

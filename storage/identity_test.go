@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/echolog/echolog/internal/settings"
+	"github.com/echolog/echolog/test/faultfs"
 )
 
 func TestALogRemembersTheLowestMinISROfItsRecords(t *testing.T) {
@@ -38,4 +39,32 @@ func TestAnIdentityWhoseFirstSyncFailedIsWrittenAgain(t *testing.T) {
 	found, err := dir.Identities()
 	require.NoError(t, err)
 	require.Len(t, found, 1, "a rebuild would not know the topic")
+}
+
+func TestNewReplicasAreStoredBesideTheWriter(t *testing.T) {
+	s := newShelf(t, 1)
+	f := s.logs[0]
+	stored := func() Identity {
+		identities, err := s.dir.Identities()
+		require.NoError(t, err)
+		return identities[0]
+	}
+	_, release := s.calls.Hang(faultfs.SyncCall, identityName)
+	f.id.Replicas = []int32{7, 8}
+	require.NoError(t, f.Configure(f.id))
+	s.put(0, 10)
+	require.NoError(t, f.Configure(f.id))
+	require.NotEqual(t, f.id.Replicas, stored().Replicas)
+	s.dir.background.Go(release)
+	f.id.Partitions++
+	require.NoError(t, f.Configure(f.id))
+	require.Equal(t, f.id, stored(), "a later change waits for the earlier")
+
+	s.disk.FailNextSync()
+	f.id.Replicas = []int32{8}
+	require.NoError(t, f.Configure(f.id))
+	s.dir.background.Wait()
+	require.NotEqual(t, f.id, stored())
+	require.NoError(t, f.Configure(f.id))
+	require.Equal(t, f.id, stored(), "a failure is made up for")
 }

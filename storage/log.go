@@ -15,7 +15,7 @@ import (
 
 // Log is one partition's records.
 //
-// Stage, StageMarker, StageCopy, Write, Sync, AwaitSynced, Truncate, Trim, Reset, Configure, Maintain,
+// Stage, StageMarker, StageCopy, Write, WriteBacklog, Sync, AwaitSynced, Truncate, Trim, Reset, Configure, Maintain,
 // Idle, Salvage, ReleaseFiles, Reopen and Close belong to one goroutine at a time, the
 // writer. The other methods are for any goroutine; of those, only Read,
 // OffsetForTime, Base, Compact, Scrub, Compare, CopyRange, Mend and GiveUp wait for the disk.
@@ -79,6 +79,8 @@ type Log struct {
 	// storedIdentity is what the identity file durably holds. It is nil until the
 	// file has been read, and empty after a failure has left that in doubt.
 	storedIdentity *Identity
+	// identityStored, unless nil, will tell whether storedIdentity has come true.
+	identityStored chan error
 	lowestMinISR   int32
 	// preparedToWrite says that what was found at open is known to be durable; see prepareToWrite.
 	preparedToWrite, hasManifest bool
@@ -89,7 +91,9 @@ type Log struct {
 	maintainedBytes, recoveryPointMillis int64
 	// recoveryPointCostBytes is the size of the last recovery point that was written.
 	recoveryPointCostBytes int64
-	boundScratch           [syncedBoundBytes]byte
+	// syncDeferred says that nobody has yet been asked to sync the last write.
+	syncDeferred bool
+	boundScratch [syncedBoundBytes]byte
 }
 
 // tail is the end of a log, which changes with every batch.
@@ -105,6 +109,8 @@ type tail struct {
 	// allocatedBytes is the size of the file, and paddedBytes the end of the zeros that this process wrote.
 	allocatedBytes, paddedBytes int64
 	recoveryPointBytes          int64
+	// These say how far, and when, the last write-back went.
+	writtenBackBytes, writtenBackMillis int64
 	// halted is set while damage keeps anything from being added.
 	halted *halt
 }
@@ -177,6 +183,7 @@ func (l *Log) Close() error {
 	if l.Failure() == nil && l.halted == nil {
 		err = l.finishWriting()
 	}
+	l.awaitIdentity()
 	l.settleOrOwe()
 	l.structure.Lock()
 	defer l.structure.Unlock()

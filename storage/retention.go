@@ -111,6 +111,7 @@ func (l *Log) Maintain() error {
 		_ = l.dropSpares() // A start removes what is left.
 		return err
 	}
+	l.syncBacklog()
 	nowMillis := l.now().UnixMilli()
 	l.mu.Lock()
 	l.producers.expire(nowMillis)

@@ -52,12 +52,20 @@ func (l *Log) AwaitSynced() error {
 	if l.onSynced == nil {
 		return l.Sync()
 	}
+	l.syncBacklog()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for l.syncedBytes < l.active.sizeBytes && l.Failure() == nil {
 		l.progressed.Wait()
 	}
 	return l.Failure()
+}
+
+func (l *Log) syncBacklog() {
+	if l.syncDeferred && l.onSynced != nil {
+		l.settleSoon()
+	}
+	l.syncDeferred = false
 }
 
 // allSynced and allSettled stay true until the writer writes.

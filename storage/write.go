@@ -12,8 +12,7 @@ const (
 	minPaddingStep = 4 << 10
 	maxPaddingStep = 64 << 10
 	// A large group is written in steps, so that the disk takes one while the next is copied.
-	writeStepBytes    = 2 << 20
-	minWriteBackBytes = 512 << 10
+	writeStepBytes = 2 << 20
 	// Logs leave a part of the volume free, so that on a full disk there is
 	// room for metadata, and in half of that part for committed offsets and markers.
 	maxHeadroomBytes = 64 << 20
@@ -30,7 +29,13 @@ func (l *Log) writable() error {
 // Write writes all staged batches, with one writev unless they are many or a segment fills up.
 // On failure it drops them, and EndOffset tells whether some were kept. Unless
 // the log then has a Failure, the next Write may succeed. See also SyncInBackground.
-func (l *Log) Write() error {
+func (l *Log) Write() error { return l.write(false) }
+
+// WriteBacklog is Write for batches whose sync nobody waits for. They are synced with
+// the next Write, by AwaitSynced or Maintain, or for the next recovery point.
+func (l *Log) WriteBacklog() error { return l.write(true) }
+
+func (l *Log) write(backlog bool) error {
 	defer l.staged.drop()
 	if err := l.writable(); err != nil {
 		return err
@@ -51,7 +56,7 @@ func (l *Log) Write() error {
 		case gaps && !l.active.gaps:
 			err = l.allowGaps()
 		default:
-			err = l.writeToActive(rest[:count], sizeBytes, count == len(l.staged.batches))
+			err = l.writeToActive(rest[:count], sizeBytes, backlog)
 			rest = rest[count:]
 		}
 		if err != nil {
@@ -89,8 +94,9 @@ func (l *Log) allowGaps() error {
 }
 
 // writeToActive offers the journal only a whole group, since a later step would have to wait for the earlier.
-func (l *Log) writeToActive(batches [][]byte, sizeBytes int64, wholeGroup bool) error {
-	position, journaled := l.active.sizeBytes, wholeGroup && l.takesJournal(len(batches), sizeBytes)
+func (l *Log) writeToActive(batches [][]byte, sizeBytes int64, backlog bool) error {
+	position := l.active.sizeBytes
+	journaled := !backlog && len(batches) == len(l.staged.batches) && l.takesJournal(len(batches), sizeBytes)
 	if err := l.Failure(); err != nil {
 		return err
 	}
@@ -126,11 +132,11 @@ func (l *Log) writeToActive(batches [][]byte, sizeBytes int64, wholeGroup bool) 
 	l.publishStableOffset()
 	l.cache.standby = l.staged.copied
 	l.mu.Unlock()
-	l.syncSoon(batches, position, journaled)
-	if sizeBytes >= minWriteBackBytes && !uncached {
-		// A sync of the segment may be under way, and the disk should not rest until the next.
-		start, end := position&^(minPaddingStep-1), (position+sizeBytes)&^(minPaddingStep-1)
-		l.file.WriteBack(start, end-start)
+	if l.syncDeferred = backlog; !backlog {
+		l.syncSoon(batches, position, journaled)
+	}
+	if !uncached {
+		l.writeBackIfDue(sizeBytes, nowMillis)
 	}
 	return nil
 }

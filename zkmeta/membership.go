@@ -13,6 +13,13 @@ import (
 	"github.com/echolog/echolog/zkmeta/tree"
 )
 
+// The watches of a view.
+const (
+	changesWatch = iota
+	controllerWatch
+	brokersWatch
+)
+
 // membership is a broker's life in one session: it registers, then turns
 // watches into views, and drives the controller while it has that role.
 type membership struct {
@@ -23,6 +30,7 @@ type membership struct {
 	inventoryParts        int
 	expireOffsets         bool
 	policy                policyFollower
+	brokers               brokerFollower
 
 	self        codec.Member // zero until registered
 	view        *View        // the last one published
@@ -68,9 +76,9 @@ func (m *membership) run(ctx context.Context) error {
 			deposed = m.controller.life.Done()
 		}
 		select {
-		case <-m.watches[0]:
-		case <-m.watches[1]:
-		case <-m.watches[2]:
+		case <-m.watches[changesWatch]:
+		case <-m.watches[controllerWatch]:
+		case <-m.watches[brokersWatch]:
 		case <-m.policy.changed:
 		case <-m.node.syncWanted:
 		case <-deposed:
@@ -108,7 +116,9 @@ func (m *membership) persist(step func() error) error {
 func (m *membership) refresh() error {
 	began := time.Now()
 	// Watches are set before the reads, so that no change falls in between.
-	for i, w := range [...]Watched{{Path: tree.ChangesPath}, {Path: tree.ControllerPath}, {Path: tree.BrokersDir, Children: true}} {
+	for i, w := range [...]Watched{
+		changesWatch: {Path: tree.ChangesPath}, controllerWatch: {Path: tree.ControllerPath}, brokersWatch: {Path: tree.BrokersDir, Children: true},
+	} {
 		var err error
 		if m.watches[i], err = m.session.Watch(w); err != nil {
 			return err
@@ -166,7 +176,7 @@ func (m *membership) publish(holder codec.Member, began time.Time) error {
 		return err
 	}
 	// Brokers are read last, so that a member named in a state is listed unless it has left.
-	brokers, err := readBrokers(m.session)
+	brokers, err := m.followBrokers(holder)
 	if err != nil {
 		return err
 	}

@@ -2,10 +2,8 @@ package zkmeta
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 
-	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/feature"
 	"github.com/echolog/echolog/zkmeta/tree"
 )
@@ -84,36 +82,4 @@ func (c *topicCache) allPaths(s Session) ([]string, error) {
 		paths = append(paths, path)
 	}
 	return paths, err
-}
-
-func readBrokers(s Session) (map[int32]Broker, error) {
-	paths, err := list(s, tree.BrokersDir)
-	if err != nil {
-		return nil, err
-	}
-	entries, err := getAll(s, paths)
-	if err != nil {
-		return nil, err
-	}
-	brokers := make(map[int32]Broker, len(paths))
-	for i, node := range entries {
-		if node.Data == nil {
-			continue
-		}
-		r, err := tree.Decode[tree.Registration](paths[i], node.Data)
-		if err != nil {
-			return nil, err
-		}
-		brokers[r.ID] = Broker{Member: codec.Member{ID: r.ID, Epoch: node.Created}, Addresses: r.Addresses, TLSListeners: r.TLSListeners, PeerAddress: r.PeerAddress, Rack: r.Rack, PeerTLS: r.PeerTLS, Levels: r.Levels}
-	}
-	return brokers, nil
-}
-
-// readController returns codec.NoMember while there is no controller.
-func readController(s Session) (codec.Member, error) {
-	claim, _, err := read[tree.ControllerClaim](s, tree.ControllerPath)
-	if errors.Is(err, ErrNoNode) {
-		return codec.NoMember, nil
-	}
-	return claim.Controller, err
 }

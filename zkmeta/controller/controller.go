@@ -103,6 +103,7 @@ func Load(nodes tree.Nodes, defaultReplicas int32) (*Controller, error) {
 		inventories:     map[string]bool{},
 		writes:          writeQueue{changes: changes, exists: map[string]bool{tree.ProducerIDsPath: true}},
 		probes:          map[uint64]*probeCall{},
+		moves:           moveQueue{copyBegunAt: map[int32]time.Time{}},
 	}
 	paths := slices.Sorted(maps.Keys(nodes))
 	for _, path := range paths {

@@ -20,6 +20,10 @@ import (
 // maxCopies bounds the copies that one broker sends at once, and those that one receives.
 const maxCopies = 8
 
+// copySpacing lies between the starts of paced copies to one broker, while the cluster takes writes. Whatever its
+// size, a move costs some views and synced files. Small logs would have those come in bursts, which producers feel.
+const copySpacing = 250 * time.Millisecond
+
 // moveQueue is looked through only when something in it can have changed,
 // so that moves add nothing to the cost of a checkpoint.
 type moveQueue struct {
@@ -27,6 +31,9 @@ type moveQueue struct {
 	open   []*partition
 	due    bool
 	wakeAt time.Time
+	// committedAt is when a checkpoint last advanced, and copyBegunAt when each broker last got a new replica.
+	committedAt time.Time
+	copyBegunAt map[int32]time.Time
 }
 
 // moveWork is what a controller keeps of a move beside the stored state.
@@ -141,16 +148,26 @@ func (c *Controller) beginCopying(p *partition, copies copyCounts) {
 	added := tree.Without(s.Move.To, s.Replicas)
 	if len(added) > 0 {
 		busy := func(id int32) bool { return copies.received[id] >= maxCopies }
-		if copies.sent[s.Leader.ID] >= maxCopies || slices.ContainsFunc(added, busy) || !c.fenceFormer(p, added) {
+		if copies.sent[s.Leader.ID] >= maxCopies || slices.ContainsFunc(added, busy) || !c.spacedOut(p, added) || !c.fenceFormer(p, added) {
 			return
 		}
 		for _, member := range c.liveReplicas(added) {
 			copies.sent[s.Leader.ID]++
 			copies.received[member.ID]++
+			c.moves.copyBegunAt[member.ID] = c.now
 		}
 		c.setReplicas(p, slices.Concat(s.Replicas, added))
 	}
 	c.setPhase(p, tree.Copying)
+}
+
+// spacedOut reports whether copies may begin now. Those that make a partition safer do not wait.
+func (c *Controller) spacedOut(p *partition, added []int32) bool {
+	s, q := &p.state, &c.moves
+	if s.Move.RateBytes == codec.Unpaced || len(s.ISR) < len(s.Move.To) || c.now.Sub(q.committedAt) > copySpacing {
+		return true
+	}
+	return !slices.ContainsFunc(added, func(id int32) bool { return !q.reached(c.now, q.copyBegunAt[id].Add(copySpacing)) })
 }
 
 func (p *partition) stayingISR(leaving []int32) []codec.Member {

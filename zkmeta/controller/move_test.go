@@ -356,3 +356,38 @@ func TestAStoreFromABackupLearnsOfALaterMoveFromTheDisks(t *testing.T) {
 	s.requireSettled(4, 5)
 	require.EqualValues(t, 4, s.state().Leader.ID)
 }
+
+func TestCopiesAreSpacedOnlyWhileThatSparesProducers(t *testing.T) {
+	for name, c := range map[string]struct {
+		rateBytes int64
+		idleFor   time.Duration
+		to        []int32
+		begun     int
+	}{
+		"under load":     {to: []int32{4}, begun: 1},
+		"idle":           {to: []int32{4}, idleFor: time.Second, begun: 3},
+		"unpaced":        {to: []int32{4}, rateBytes: codec.Unpaced, begun: 3},
+		"a replica more": {to: []int32{4, 5}, begun: 3},
+	} {
+		s := tenCommitted(t)
+		s.create("small", 3, 1)
+		s.start(4, replicaLog{})
+		s.start(5, replicaLog{})
+		s.wait(c.idleFor)
+		var moves []codec.PartitionMove
+		for index := range int32(3) {
+			moves = append(moves, codec.PartitionMove{Topic: "small", Partition: index, To: c.to})
+		}
+		require.NoError(t, s.tryMoves(c.rateBytes, moves...))
+		begun := func() int {
+			queued := func(state tree.PartitionState) bool { return state.Move.Phase == tree.Queued }
+			return len(slices.DeleteFunc(slices.Clone(s.topic("small").Partitions), queued))
+		}
+		require.Equal(t, c.begun, begun(), name)
+		s.wait(200 * time.Millisecond)
+		s.report(s.leaderReport(11))
+		require.Equal(t, c.begun, begun(), name)
+		s.wait(100 * time.Millisecond)
+		require.Equal(t, min(3, c.begun+1), begun(), name)
+	}
+}

@@ -46,7 +46,7 @@ func (c *Controller) takeReport(r codec.Report) codec.Confirmation {
 func (c *Controller) advanceCheckpoint(p *partition, watermark codec.Checkpoint) {
 	next := p.checkpoint
 	if watermark.Offset > next.Offset {
-		next.Offset, next.Epoch = watermark.Offset, watermark.Epoch
+		next.Offset, next.Epoch, c.moves.committedAt = watermark.Offset, watermark.Epoch, c.now
 	}
 	next.StartOffset = max(next.StartOffset, min(watermark.StartOffset, next.Offset))
 	c.setCheckpoint(p, next)
