@@ -86,6 +86,8 @@ type ProbeResult struct {
 	Epochs []EpochStart `json:"epochs,omitempty"`
 	// LowestMinISR, unless 0, is the lowest min-isr under which the log has had records.
 	LowestMinISR int32 `json:"lowest_min_isr,omitempty"`
+	// Partial says that the log is being copied anew, and may once have had more.
+	Partial bool `json:"partial,omitempty"`
 	// Reluctant replicas are stopping or out of space: they lead only if no other can.
 	Reluctant bool `json:"reluctant,omitempty"`
 	// Fault is why this replica cannot lead, such as damage with its file and position.

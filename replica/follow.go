@@ -90,13 +90,14 @@ func (p *Partition) copyAnswer(answer *codec.Pulled) {
 		return
 	}
 
-	var err error
-	switch log := p.currentLog(); answer.Verdict {
-	case codec.Restart:
+	err := p.markIfPartial(answer)
+	switch log := p.currentLog(); {
+	case err != nil:
+	case answer.Verdict == codec.Restart:
 		p.logger().Info("copying the log anew", "from_offset", answer.At.Offset, "had_until", log.EndOffset)
 		p.syncAll()
 		err = p.log.Reset(baseOf(answer))
-	case codec.Cut:
+	case answer.Verdict == codec.Cut:
 		err = p.cut(log.CutOffset(answer.At))
 	default:
 		err = p.extend(answer)

@@ -72,6 +72,9 @@ func (p *Partition) Tick() {
 func (p *Partition) runTasks(work tasks) (err error) {
 	p.mu.Lock()
 	identity, usable := p.assignment.identity(p.id), p.log != nil && p.fault() == nil
+	if usable && p.isWhole() {
+		p.log.SetPartial(false)
+	}
 	// Recovery may drop batches that a leader has shipped, so its epoch has to end first.
 	reopenDue := p.log != nil && p.failure != nil && p.leader == nil && p.log.CanReopen()
 	p.mu.Unlock()

@@ -69,7 +69,7 @@ func (p *Partition) probe(probe codec.Probe) codec.ProbeResult {
 		Later:      p.laterPlacement(&probe),
 	}
 	if p.log != nil {
-		result.LowestMinISR = p.log.LowestMinISR()
+		result.LowestMinISR, result.Partial = p.log.LowestMinISR(), p.log.Partial()
 	}
 	if p.departure == stopping {
 		p.departure = declined

@@ -25,6 +25,8 @@ type Identity struct {
 	Settings   settings.Values   `json:"settings"`
 	// FormerMinISR is the lowest min-isr under which the log has had records, if that is below the present one.
 	FormerMinISR int32 `json:"former_min_isr,omitempty"`
+	// Partial says that the log is being copied anew, and may once have had more.
+	Partial bool `json:"partial,omitempty"`
 }
 
 func (id *Identity) lowestMinISR() int32 { return cmp.Or(id.FormerMinISR, id.Settings.MinISR) }
@@ -33,11 +35,22 @@ func (id *Identity) lowestMinISR() int32 { return cmp.Or(id.FormerMinISR, id.Set
 // It belongs to the writer.
 func (l *Log) LowestMinISR() int32 { return l.lowestMinISR }
 
+// Partial is as in Identity. It belongs to the writer.
+func (l *Log) Partial() bool { return l.partial }
+
+// SetPartial takes effect on the disk with the next Configure, which must succeed before a log is copied anew.
+func (l *Log) SetPartial(partial bool) { l.partial = partial }
+
 func (id *Identity) equal(other *Identity) bool {
-	return id.equalButForReplicas(other) && slices.Equal(id.Replicas, other.Replicas)
+	return id.equalButForMoves(other) && slices.Equal(id.Replicas, other.Replicas) && id.Partial == other.Partial
 }
 
-func (id *Identity) equalButForReplicas(other *Identity) bool {
+// mayFollowLate reports whether a crash that kept the earlier identity would do no harm. The placement file has the replicas too.
+func (id *Identity) mayFollowLate(earlier *Identity) bool {
+	return id.equalButForMoves(earlier) && (earlier.Partial || !id.Partial)
+}
+
+func (id *Identity) equalButForMoves(other *Identity) bool {
 	return id.Partition == other.Partition && id.Topic == other.Topic && id.Partitions == other.Partitions &&
 		id.Settings == other.Settings && id.FormerMinISR == other.FormerMinISR
 }
@@ -95,7 +108,7 @@ func (l *Log) Configure(id Identity) error {
 	if id.FormerMinISR = 0; l.lowestMinISR < id.Settings.MinISR && l.EndOffset() > 0 {
 		id.FormerMinISR = l.lowestMinISR
 	}
-	l.lowestMinISR = id.lowestMinISR()
+	l.lowestMinISR, id.Partial = id.lowestMinISR(), l.partial
 	l.internal.Store(naming.IsInternal(id.Topic))
 	if id.Settings.Level() > l.dir.FeatureLevel() {
 		id.Settings = id.Settings.ForLevel1() // Until a repeat finds the directory's level raised.
@@ -106,7 +119,7 @@ func (l *Log) Configure(id Identity) error {
 	if err := l.Failure(); err != nil || l.storedIdentity != nil && l.storedIdentity.equal(&id) {
 		return err
 	}
-	if l.awaitIdentity(); l.storedIdentity != nil && l.storedIdentity.equalButForReplicas(&id) {
+	if l.awaitIdentity(); l.storedIdentity != nil && id.mayFollowLate(l.storedIdentity) {
 		l.storeIdentityInBackground(id)
 		return nil
 	}
@@ -118,7 +131,6 @@ func (l *Log) Configure(id Identity) error {
 	return nil
 }
 
-// storeIdentityInBackground is for a new list of replicas, which the placement file has too. No write need wait for that.
 func (l *Log) storeIdentityInBackground(id Identity) {
 	stored := make(chan error, 1)
 	l.storedIdentity, l.identityStored = &id, stored

@@ -82,6 +82,7 @@ type Log struct {
 	// identityStored, unless nil, will tell whether storedIdentity has come true.
 	identityStored chan error
 	lowestMinISR   int32
+	partial        bool
 	// preparedToWrite says that what was found at open is known to be durable; see prepareToWrite.
 	preparedToWrite, hasManifest bool
 	// eraSpent says that the journal may have entries of this era past the end; see leaveSpentEra.

@@ -49,7 +49,7 @@ func (l *Log) open(id Identity) error {
 		if isNewer(err) {
 			return err
 		}
-		l.lowestMinISR = stored.lowestMinISR()
+		l.lowestMinISR, l.partial = stored.lowestMinISR(), stored.Partial
 	}
 	synced, err := l.load(names)
 	if err != nil {

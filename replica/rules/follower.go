@@ -119,6 +119,11 @@ func (f *Follower) Committed() codec.Checkpoint {
 	return codec.Checkpoint{Offset: min(f.committed.Offset, synced), StartOffset: min(f.committed.StartOffset, synced)}
 }
 
+// HasAllCommitted reports whether the synced log reaches the leader's checkpoint, as last heard.
+func (f *Follower) HasAllCommitted() bool {
+	return f.matched && f.pull.SyncedOffset >= f.committed.Offset
+}
+
 // PurgeOffset is where tombstones may go up to: no further than on the leader,
 // which alone knows that every replica has them.
 func (f *Follower) PurgeOffset() int64 { return min(f.purgeOffset, f.Committed().Offset) }

@@ -74,11 +74,11 @@ func eitherMayBeCommitted(logs []codec.ProbeResult) bool {
 	})
 }
 
-// contenders counts the records at an offset that may have been on two replicas. An empty log may have had any.
+// contenders counts the records at an offset that may have been on two replicas. An empty or partial log may have had any that it lacks.
 func contenders(logs []codec.ProbeResult, offset int64) (count int) {
 	copiesByEpoch, empty := make(map[int32]int), 0
 	for _, log := range logs {
-		if log.Log.Offset == 0 {
+		if log.Log.Offset == 0 || log.Partial && log.Log.Offset <= offset {
 			empty++
 		} else if log.Log.StartOffset <= offset && offset < log.Log.Offset {
 			copiesByEpoch[storage.Epochs(log.Epochs).At(offset)]++

@@ -50,8 +50,10 @@ func (c *Controller) electRebuilt(e *election) {
 	c.installLeader(p, leader.Replica, isr, e.highestEpoch())
 }
 
-// endUnknown reports whether a replica may have had more than it shows: it is faulty, or may be wiped.
-func endUnknown(log *codec.ProbeResult) bool { return log.Fault != "" || log.Log.Offset == 0 }
+// endUnknown reports whether a replica may have had more than it shows: it is faulty, or may have been wiped.
+func endUnknown(log *codec.ProbeResult) bool {
+	return log.Fault != "" || log.Log.Offset == 0 || log.Partial
+}
 
 func countUnknown(logs []*codec.ProbeResult) (count int) {
 	for _, log := range logs {

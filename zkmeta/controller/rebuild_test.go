@@ -265,3 +265,20 @@ func TestAReassignedTopicIsRemovedFromEveryRunningBroker(t *testing.T) {
 		require.Equal(t, []codec.TopicID{stored.Partition.Topic}, s.catalog.Deleted(id))
 	}
 }
+
+// Brokers 1 and 2 may have committed the older tail, before broker 2 was wiped.
+func TestALogThatIsBeingCopiedAnewIsNoWitnessAgainstARecord(t *testing.T) {
+	recopied := logOf(5, 0, 0)
+	recopied.partial = true
+	s := newStory(t, 0)
+	s.start(1, logOf(20, 0, 0))
+	s.start(2, recopied)
+	s.start(3, logOf(12, 0, 0, 1, 10))
+	s.handIn(storedOrders())
+	require.Contains(t, s.state().Offline, "no sound replica has all that may have been committed")
+
+	s.start(3, logOf(12, 0, 0))
+	s.wait(time.Minute)
+	require.Equal(t, s.live[1], s.state().Leader)
+	require.EqualValues(t, 20, s.checkpoint().Offset)
+}

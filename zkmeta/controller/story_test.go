@@ -42,6 +42,7 @@ type replicaLog struct {
 	damage       []codec.OffsetRange
 	reluctant    bool
 	unreadable   bool
+	partial      bool
 	lowestMinISR int32
 	placement    *codec.Placement
 }
@@ -75,7 +76,7 @@ func (l replicaLog) answer(self codec.Member, probe codec.Probe) codec.ProbeResu
 		return codec.ProbeResult{Partition: probe.Partition, Replica: self, Checkpoint: probe.Checkpoint, Fault: "input/output error"}
 	}
 	result := codec.ProbeResult{
-		Partition: probe.Partition, Replica: self, Checkpoint: probe.Checkpoint, Epochs: l.epochs, Reluctant: l.reluctant, LowestMinISR: l.lowestMinISR,
+		Partition: probe.Partition, Replica: self, Checkpoint: probe.Checkpoint, Epochs: l.epochs, Reluctant: l.reluctant, LowestMinISR: l.lowestMinISR, Partial: l.partial,
 		Holds: l.end >= probe.Checkpoint.Offset && l.epochBefore(probe.Checkpoint.Offset) == probe.Checkpoint.Epoch,
 		Log:   codec.Checkpoint{Offset: l.end, Epoch: l.epochBefore(l.end), StartOffset: l.start},
 	}
