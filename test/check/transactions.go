@@ -186,6 +186,8 @@ type Ending struct {
 type Partition struct {
 	Name      string
 	Compacted bool
+	// Patched says that a log may have been mended from a replica that had compacted another way.
+	Patched bool
 	// StableOffset and EndOffset are as its leader reports them.
 	StableOffset, EndOffset int64
 	Replicas                []MarkedLog

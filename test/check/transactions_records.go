@@ -55,7 +55,7 @@ func (j *trial) examine(partitions []Partition) {
 			j.add(ErrStuck, "the stable offset of %s stays at %d, below %d", p.Name, p.StableOffset, p.EndOffset)
 		}
 		for i := range p.Replicas {
-			committed[&p.Replicas[i]] = j.readMarkers(p.Name, p.Replicas[i])
+			committed[&p.Replicas[i]] = j.readMarkers(&p, p.Replicas[i])
 		}
 	}
 	for _, compacted := range []bool{false, true} {
@@ -74,7 +74,9 @@ func (j *trial) examine(partitions []Partition) {
 }
 
 // readMarkers gives each record the outcome of its producer's next marker, and returns those that committed.
-func (j *trial) readMarkers(partition string, log MarkedLog) map[*write]bool {
+// A patch may join a superseded record to a range that has lost its marker. If that hides the record, findMissing judges it.
+func (j *trial) readMarkers(p *Partition, log MarkedLog) map[*write]bool {
+	partition, markersAreOwn := p.Name, !p.Compacted || !p.Patched
 	committed, open := make(map[*write]bool), make(map[int64][]Marked)
 	for _, entry := range log.Entries {
 		if entry.Marker == NoMarker {
@@ -84,7 +86,7 @@ func (j *trial) readMarkers(partition string, log MarkedLog) map[*write]bool {
 		for _, r := range open[entry.ProducerID] {
 			if w := j.byValue[r.Value]; entry.Marker == AbortMarker && w != nil {
 				// A copy that came late, and was aborted, harms nobody.
-				if w.offset < 0 || w.offset == r.Offset {
+				if markersAreOwn && (w.offset < 0 || w.offset == r.Offset) {
 					describe(&j.evidence[w.of].aborted, "%s has %.40q aborted at offset %d of %s", log.Replica, r.Value, r.Offset, partition)
 				}
 			} else if committed[w] {

@@ -158,3 +158,21 @@ func TestOfTwoProducersThatAskAtOnceEitherMayHoldTheID(t *testing.T) {
 	transaction.Ended(true)
 	require.NoError(t, history.Verify(check.Ending{Partitions: []check.Partition{marked("a", "a1 COMMIT")}}))
 }
+
+func TestAPatchMayHideOnlyASupersededRecord(t *testing.T) {
+	for _, c := range []struct {
+		patched, superseded bool
+		want                error
+	}{{true, true, nil}, {false, true, check.ErrTorn}, {true, false, check.ErrTorn}} {
+		l := newLedger()
+		l.commit()
+		b := marked("b", "b1 ABORT")
+		if c.superseded {
+			l.then("b2", true)
+			b = marked("b", "b1 ABORT b2 COMMIT")
+		}
+		b.Patched = c.patched
+		end := check.Ending{Partitions: []check.Partition{marked("a", "a1 COMMIT"), b}, Offsets: map[string]int64{"input": 5}}
+		require.ErrorIs(t, l.Verify(end), c.want, "%+v", c)
+	}
+}

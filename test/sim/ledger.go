@@ -202,7 +202,8 @@ func (c *cluster) readLedger() error {
 			}
 		}
 		c.ending.Partitions = append(c.ending.Partitions, check.Partition{
-			Name: s.String(), Compacted: s.topic == ledgerCompacted, StableOffset: status.StableOffset, EndOffset: status.HighWatermark,
+			Name: s.String(), Compacted: s.topic == ledgerCompacted, Patched: s.damaged,
+			StableOffset: status.StableOffset, EndOffset: status.HighWatermark,
 		})
 	}
 	return nil

@@ -117,6 +117,7 @@ func (c *cluster) mayLose(all ...loss) bool {
 	}
 	for _, l := range all {
 		c.open, c.harmed, c.damaged = append(c.open, l), append(c.harmed, l.machine), append(c.damaged, l.machine)
+		l.stream.damaged = l.stream.damaged || len(l.batches) > 0
 	}
 	return true
 }

@@ -36,6 +36,8 @@ type stream struct {
 	// mayForgetProducers says that a replica's file of producers was damaged. If their batches
 	// are gone or damaged too, it refuses them.
 	mayForgetProducers bool
+	// damaged says that some replica has lost batches, and kept others.
+	damaged bool
 	// holdersBeforeMove is the size of the ISR when the latest move began.
 	holdersBeforeMove int
 }
