@@ -45,11 +45,13 @@ func (p *Partition) ReadAhead(request ReadRequest) {
 	go p.runAhead(a) // It ends with the partition, as every read does.
 }
 
-// runAhead leaves a failure, or a panic, for the consumer's own read to meet.
+// runAhead leaves a failure for the consumer's own read to meet. A panic in a read does not end the broker.
 func (p *Partition) runAhead(a *readAhead) {
 	var batches Batches
 	defer func() {
-		_ = recover()
+		if cause := recover(); cause != nil {
+			p.logger().Error("a read ahead panicked", "panic", cause)
+		}
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		a.batches, a.running = batches, false

@@ -4,6 +4,8 @@ import (
 	"context"
 	"math"
 	"time"
+
+	"github.com/echolog/echolog/storage/vfs"
 )
 
 // A fast writer, or a fast reader of cold data, would wash the page cache out with bytes that
@@ -152,9 +154,11 @@ func (l *Log) prefetch(s *segment, readFrom indexEntry, position int64) {
 	behind := cachedRun{baseOffset: s.baseOffset, number: s.number, endPosition: readFrom.position, endOffset: readFrom.offset}
 	go func() {
 		defer l.dir.prefetches.Release(1)
-		// Advice for cached pages costs nearly as much as reading them.
-		if l.fs.IsCold(path, position+sizeBytes-1) {
+		residence := l.fs.Residence(path, position+sizeBytes-1)
+		if residence != vfs.Cached { // Advice for cached pages costs nearly as much as reading them.
 			l.fs.Prefetch(path, position, sizeBytes)
+		}
+		if residence == vfs.Cold {
 			l.noteColdRead(behind)
 			l.evict(&l.cache.read)
 		}

@@ -18,7 +18,7 @@ type advised struct {
 	evicted         map[string]int64
 	prefetchedBytes int64
 	uncachedReads   int
-	cold            bool
+	residence       vfs.Residence
 }
 
 func (a *advised) Evict(path string, endPosition int64) {
@@ -33,7 +33,7 @@ func (a *advised) Prefetch(_ string, _, sizeBytes int64) {
 	a.prefetchedBytes += sizeBytes
 }
 
-func (a *advised) IsCold(string, int64) bool { return a.cold }
+func (a *advised) Residence(string, int64) vfs.Residence { return a.residence }
 
 func (a *advised) OpenUncached(path string) (vfs.File, error) {
 	a.uncachedReads++
@@ -98,7 +98,6 @@ func TestAReaderFarBehindHasTheRestPrefetched(t *testing.T) {
 	for range 7 {
 		f.writeMebibyte()
 	}
-	advice.cold = true
 	require.Len(t, f.batches(), 7)
 	f.dir.awaitPrefetches()
 	require.EqualValues(t, 3, advice.prefetchedBytes>>20)
@@ -119,7 +118,7 @@ func TestOnlyALargeColdReadAheadPassesTheCacheBy(t *testing.T) {
 		for range 8 {
 			f.writeMebibyte()
 		}
-		advice.cold = !c.cached
+		advice.residence = map[bool]vfs.Residence{true: vfs.Cached, false: vfs.Cold}[c.cached]
 		data, err := f.ReadAhead(0, int64(c.batches), math.MaxInt32, allocate)
 		require.NoError(t, err)
 		require.EqualValues(t, c.batches, endOf(data), name)
@@ -148,7 +147,7 @@ func TestOnlyAFastReaderOfColdDataEvicts(t *testing.T) {
 			for range batches {
 				f.writeMebibyte()
 			}
-			advice.cold = !c.cached
+			advice.residence = map[bool]vfs.Residence{true: vfs.Cached, false: vfs.Cold}[c.cached]
 			f.ExpectReads(c.wantedOffset)
 			for offset := range int64(batches) {
 				_, err := f.Read(offset, batches, 1, func(sizeBytes int) []byte { return make([]byte, sizeBytes) })

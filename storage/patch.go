@@ -123,16 +123,24 @@ func (r *rewrite) addInPlace(b codec.Batch, source *segment) error {
 	return r.add(b, source)
 }
 
-// add puts a batch into a hole. Each epoch that begins in the gap before it gets an empty
-// batch, since a replay or a copy of the log learns the epochs from the batches.
+// add puts a batch into a hole.
 func (p *patch) add(out *rewrite, b codec.Batch, source *segment) error {
-	begun := p.epochs.before(min(b.BaseOffset(), p.historyEnd))
+	if err := p.leaveGap(out, b.BaseOffset(), source); err != nil {
+		return err
+	}
+	return out.addInPlace(b, source)
+}
+
+// leaveGap gives an empty batch to each epoch that begins between the end of out and an
+// offset, since a replay or a copy of the log learns the epochs from the batches.
+func (p *patch) leaveGap(out *rewrite, until int64, source *segment) error {
+	begun := p.epochs.before(min(until, p.historyEnd))
 	for _, start := range begun[len(begun.before(out.segment.endOffset)):] {
 		if err := out.addInPlace(codec.EmptyBatch(start.Offset, start.Offset+1, start.Epoch, source.lastWriteMillis), source); err != nil {
 			return err
 		}
 	}
-	return out.addInPlace(b, source)
+	return nil
 }
 
 // fill writes what the sources have of a hole.
@@ -156,8 +164,11 @@ func (p *patch) fill(out *rewrite, sc *scanner, hole *stretch, source *segment) 
 	if p.keptHoles == keptBefore {
 		p.closedHoles++
 	}
+	if err := p.leaveGap(out, hole.endOffset, source); err != nil {
+		return err
+	}
 	if hole.endOffset == p.endOffset && out.segment.endOffset < hole.endOffset {
-		return p.add(out, codec.EmptyBatch(hole.endOffset-1, hole.endOffset, hole.lastEpoch, source.lastWriteMillis), source) // The log keeps its end.
+		return out.addInPlace(codec.EmptyBatch(hole.endOffset-1, hole.endOffset, hole.lastEpoch, source.lastWriteMillis), source) // The log keeps its end.
 	}
 	return nil
 }

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/echolog/echolog/codec"
 )
 
 // Otherwise a follower that has the deleted value would go on from this log, and keep it.
@@ -45,6 +47,13 @@ func TestEpochsThatBeginInAGapAreKept(t *testing.T) {
 	for name, makeGap := range map[string]func(*fixture){
 		"given up": func(f *fixture) {
 			_, _, err := f.GiveUp(t.Context(), f.Holes(), true, atOnce)
+			require.NoError(t, err)
+		},
+		"a gap elsewhere": func(f *fixture) {
+			gap := func(q codec.RangeQuery) (codec.RangeCopy, bool) {
+				return codec.RangeCopy{From: q.From, Until: q.Until}, true
+			}
+			_, err := f.Mend(t.Context(), []Source{gap}, atOnce)
 			require.NoError(t, err)
 		},
 		"trimmed": func(f *fixture) {

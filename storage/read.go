@@ -120,12 +120,15 @@ func (l *Log) readSegment(v *view, request readRequest, alloc func(int) []byte) 
 	}
 	sizeBytes := int(stop - first.position)
 	data = alloc(sizeBytes)[:sizeBytes]
-	streams := request.ahead && sizeBytes >= minStreamedBytes && l.dir.cacheWindowBytes > 0
-	uncached := request.uncached || streams && l.fs.IsCold(l.pathOf(v.segment.name()), stop-1)
+	residence := vfs.Unknown
+	if request.ahead && sizeBytes >= minStreamedBytes && l.dir.cacheWindowBytes > 0 {
+		residence = l.fs.Residence(l.pathOf(v.segment.name()), stop-1)
+	}
+	uncached := request.uncached || residence == vfs.Cold
 	if err := l.readAt(v, data, first.position, uncached); err != nil {
 		return nil, 0, err
 	}
-	if !uncached && !streams {
+	if !uncached && residence == vfs.Unknown { // A prefetch would keep the next read ahead from passing the cache by.
 		l.prefetch(&v.segment, first, stop)
 	}
 	data, err = pickBatches(data, &entries, slot, v.epochs, request)

@@ -36,8 +36,8 @@ func withoutCache(file File, err error) (File, error) {
 	return file, err
 }
 
-func (*osFile) WriteBack(int64, int64)     {}
-func (osFS) Evict(string, int64)           {}
-func (osFS) IsCold(string, int64) bool     { return false }
-func (osFS) Prefetch(string, int64, int64) {}
-func adviseHugePages([]byte)               {}
+func (*osFile) WriteBack(int64, int64)         {}
+func (osFS) Evict(string, int64)               {}
+func (osFS) Residence(string, int64) Residence { return Unknown }
+func (osFS) Prefetch(string, int64, int64)     {}
+func adviseHugePages([]byte)                   {}

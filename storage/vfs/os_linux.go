@@ -76,12 +76,16 @@ func (osFS) Evict(path string, endPosition int64) {
 	withDescriptor(path, func(descriptor int) { _ = unix.Fadvise(descriptor, 0, max(1, endPosition), unix.FADV_DONTNEED) })
 }
 
-func (osFS) IsCold(path string, position int64) (cold bool) {
+func (osFS) Residence(path string, position int64) (residence Residence) {
 	withDescriptor(path, func(descriptor int) {
-		_, err := unix.Preadv2(descriptor, [][]byte{{0}}, position, unix.RWF_NOWAIT)
-		cold = errors.Is(err, unix.EAGAIN)
+		switch _, err := unix.Preadv2(descriptor, [][]byte{{0}}, position, unix.RWF_NOWAIT); {
+		case err == nil:
+			residence = Cached
+		case errors.Is(err, unix.EAGAIN):
+			residence = Cold
+		}
 	})
-	return cold
+	return residence
 }
 
 func (osFS) Prefetch(path string, position, sizeBytes int64) {

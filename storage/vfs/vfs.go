@@ -30,8 +30,8 @@ type FS interface {
 	Map(path string) (Mapping, error)
 	// Evict asks the page cache to give up what it has of a file below a position, which must be synced.
 	Evict(path string, endPosition int64)
-	// IsCold reports whether the page cache is known to lack a byte of a file.
-	IsCold(path string, position int64) bool
+	// Residence says whether the page cache has a byte of a file.
+	Residence(path string, position int64) Residence
 	// Prefetch asks the page cache to begin reading a range of a file.
 	Prefetch(path string, position, sizeBytes int64)
 	// Rename moves a file or directory within its directory, replacing a file.
@@ -48,6 +48,16 @@ type FS interface {
 	// Space describes the volume that holds dir.
 	Space(dir string) (freeBytes, totalBytes int64, err error)
 }
+
+// Residence is where a byte of a file is.
+type Residence int8
+
+// Some file systems cannot tell Cached from Cold.
+const (
+	Unknown Residence = iota
+	Cached
+	Cold
+)
 
 // File is an open file. ReadAt is safe beside any other call, Close included.
 type File interface {

@@ -116,10 +116,10 @@ func (w *Watchdog) Prefetch(path string, position, sizeBytes int64) {
 	w.fs.Prefetch(path, position, sizeBytes)
 }
 
-// IsCold implements FS.
-func (w *Watchdog) IsCold(path string, position int64) bool {
+// Residence implements FS.
+func (w *Watchdog) Residence(path string, position int64) Residence {
 	defer w.end(w.begin(path))
-	return w.fs.IsCold(path, position)
+	return w.fs.Residence(path, position)
 }
 
 // Rename implements FS.

@@ -63,5 +63,5 @@ func (*FS) Evict(string, int64) {}
 // Prefetch implements vfs.FS.
 func (*FS) Prefetch(string, int64, int64) {}
 
-// IsCold implements vfs.FS.
-func (*FS) IsCold(string, int64) bool { return false }
+// Residence implements vfs.FS.
+func (*FS) Residence(string, int64) vfs.Residence { return vfs.Unknown }

@@ -104,9 +104,9 @@ func (m *mount) OpenPrivate(path string) (vfs.File, error)  { return m.open(path
 func (m *mount) OpenUncached(path string) (vfs.File, error) { return m.open(path, m.disk.OpenUncached) }
 func (m *mount) OpenDirect(path string) (vfs.File, error)   { return m.open(path, m.disk.OpenDirect) }
 
-func (*mount) Evict(string, int64)           {}
-func (*mount) IsCold(string, int64) bool     { return false }
-func (*mount) Prefetch(string, int64, int64) {}
+func (*mount) Evict(string, int64)                   {}
+func (*mount) Residence(string, int64) vfs.Residence { return vfs.Unknown }
+func (*mount) Prefetch(string, int64, int64)         {}
 
 func (m *mount) Map(path string) (mapping vfs.Mapping, err error) {
 	err = m.acquire(false, path, func() (err error) {
