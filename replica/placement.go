@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/replica/rules"
 )
 
 // placementFile is what the disk knows of the partition's moves. p.mu guards it.
@@ -67,6 +68,12 @@ func (p *Partition) storePlacement(placement codec.Placement) {
 		}
 	}
 	p.releaseProbes()
+	p.apply(rules.SendAnswers)
+}
+
+// placementPending is false after a failure, since a move may be what makes room on the disk.
+func (p *Partition) placementPending() bool {
+	return p.placement.stored.Generation < p.assignment.State.Generation && p.placement.err == nil
 }
 
 // laterPlacement returns what the disk knows, if that is news to the controller.

@@ -77,3 +77,33 @@ func TestANewReplicaStoresTheMoveBeforeItCopies(t *testing.T) {
 	defer n.mu.Unlock()
 	require.EqualValues(t, 3, n.placement.stored.Generation)
 }
+
+func TestALeaderStoresTheMoveBeforeItSendsANewReplicaAnything(t *testing.T) {
+	for _, diskFails := range []bool{false, true} {
+		n := single(t)
+		n.host.config.CopyNetwork = n
+		n.produce(codec.AcksAll, "payload")
+		n.drain()
+		held, release := n.calls.Hang(faultfs.SyncCall, ".placement")
+		moved := n.assignment
+		moved.State.Generation, moved.State.Replicas = 3, []int32{n.member.ID, 7}
+		moved.State.Move = &tree.Move{From: []int32{n.member.ID}, To: moved.State.Replicas}
+		n.Assign(moved)
+		n.write()
+		awaitHeld(t, held)
+
+		n.PullToCopy(codec.Pull{Follower: codec.Member{ID: 7, Epoch: 1}, Round: 1, Sequence: 1, From: codec.LogEnd{Epoch: codec.NoEpoch}})
+		var batches Batches
+		_, sent := n.TakeAnswer(7, &batches)
+		require.False(t, sent)
+		if diskFails {
+			n.disk.FailNextSync()
+		}
+		release()
+		n.placement.stores.Wait()
+		require.Equal(t, diskFails, n.placement.err != nil)
+		_, sent = n.TakeAnswer(7, &batches)
+		require.True(t, sent)
+		require.Positive(t, batches.Bytes)
+	}
+}

@@ -204,8 +204,8 @@ func (d *Dir) RemoveTopic(id codec.TopicID) error {
 
 func (d *Dir) finishRemovals() error { return d.finishRemovalsIn(d.topicsPath()) }
 
-// partitions lists the logs on disk. It passes over names that are not ours.
-func (d *Dir) partitions() ([]codec.PartitionID, error) {
+// Logs lists the logs on disk. It passes over names that are not ours.
+func (d *Dir) Logs() ([]codec.PartitionID, error) {
 	topics, err := d.fs.List(d.topicsPath())
 	if err != nil {
 		return nil, err

@@ -81,7 +81,7 @@ func unusable(err error) bool {
 // Identities describes the logs on disk. It leaves out any whose identity is
 // missing or damaged; OpenLog writes that one again.
 func (d *Dir) Identities() ([]Identity, error) {
-	partitions, err := d.partitions()
+	partitions, err := d.Logs()
 	if err != nil {
 		return nil, err
 	}

@@ -53,7 +53,7 @@ func Dump(fileSystem vfs.FS, path string, wanted func(Identity) bool, visit func
 	} else if err != nil {
 		return nil, err
 	}
-	partitions, err := d.partitions()
+	partitions, err := d.Logs()
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/echolog/echolog/codec"
@@ -41,6 +42,12 @@ func (d *Dir) HasLog(id codec.PartitionID) (bool, error) {
 		}
 	}
 	return false, nil
+}
+
+// IsUnused reports whether there is a log that has never been written.
+func (d *Dir) IsUnused(id codec.PartitionID) bool {
+	names, err := d.fs.List(d.logPath(id))
+	return err == nil && !slices.ContainsFunc(names, func(name string) bool { return strings.TrimSuffix(name, draftSuffix) != identityName })
 }
 
 // finishLogRemovals follows a start, since a crash may have cut some short.

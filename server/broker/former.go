@@ -18,6 +18,8 @@ type formerLog struct {
 	state *tree.PartitionState
 	// givenUp says that "topic recover" gave it to other brokers during a rebuild. Otherwise it has moved.
 	givenUp bool
+	// forgotten says that the view knows of no move. A rebuild may have lost one that had just begun.
+	forgotten bool
 }
 
 // removeFormerLogs removes the logs of partitions that have left this broker, also while it was
@@ -26,10 +28,18 @@ type formerLog struct {
 func (b *Broker) removeFormerLogs(ctx context.Context) {
 	// settled has the generation at which each was found gone.
 	settled := map[codec.PartitionID]int64{}
+	found, _ := b.config.Dir.Logs() // Failing that, an unused log stays until the next start.
+	foundAtStart := make(map[codec.PartitionID]bool, len(found))
+	for _, id := range found {
+		foundAtStart[id] = true
+	}
 	for ctx.Err() == nil {
 		cluster := b.Cluster()
 		var retry <-chan time.Time
 		for former := range cluster.formerLogs {
+			if former.forgotten && !foundAtStart[former.id] {
+				continue
+			}
 			if generation, found := settled[former.id]; found && generation == former.state.Generation {
 				continue
 			}
@@ -65,8 +75,11 @@ func (b *Broker) removeFormerLog(former formerLog) error {
 	if err != nil {
 		return err
 	}
-	latest := former.state.Placement()
-	if stored.Generation > latest.Generation {
+	latest, unused := former.state.Placement(), dir.IsUnused(former.id)
+	if former.forgotten && !unused {
+		return nil
+	}
+	if stored.Generation > latest.Generation && !unused {
 		logger.Warn("keeping a log that moved here after what the metadata knows; it may have records that the partition now lacks", "replicas", stored.Replicas)
 		return nil
 	}
@@ -95,9 +108,10 @@ func (c *Cluster) formerLogs(yield func(formerLog) bool) {
 		for i := range topic.Partitions {
 			state := &topic.Partitions[i]
 			givenUp := slices.Contains(topic.Reassigned, int32(i))
-			moved := state.Generation > 0 && state.Leader != codec.NoMember
-			if (givenUp || moved) && !slices.Contains(state.Replicas, c.Self.ID) &&
-				!yield(formerLog{id: codec.PartitionID{Topic: topic.ID, Index: int32(i)}, topic: name, state: state, givenUp: givenUp}) {
+			former := formerLog{
+				id: codec.PartitionID{Topic: topic.ID, Index: int32(i)}, topic: name, state: state, givenUp: givenUp, forgotten: !givenUp && state.Generation == 0,
+			}
+			if (givenUp || state.Leader != codec.NoMember) && !slices.Contains(state.Replicas, c.Self.ID) && !yield(former) {
 				return
 			}
 		}
