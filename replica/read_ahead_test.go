@@ -104,3 +104,10 @@ func TestOnlyAConsumerThatCameBackSoonIsPrompt(t *testing.T) {
 	require.False(t, r.noteServed(50, 60, now))
 	require.False(t, r.noteServed(20, 30, now.Add(tailTime)))
 }
+
+func TestAReadAheadGivesNoReaderMoreThanItMaySee(t *testing.T) {
+	n := withBacklog(t)
+	n.readAheadFrom(1)
+	require.Nil(t, n.takeAhead(span{from: 1, until: 2, maxBytes: minAheadBytes}), "it was read up to the high watermark")
+	require.NotNil(t, n.takeAhead(span{from: 1, until: 3, maxBytes: minAheadBytes}))
+}

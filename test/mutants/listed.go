@@ -23,6 +23,10 @@ type fault struct {
 
 var listed = []fault{
 	{
+		"a read ahead passes the stable offset", "replica/read_ahead.go",
+		" && a.wanted.until <= wanted.until", "", "./replica TestAReadAheadGivesNoReaderMore",
+	},
+	{
 		"nothing is synced", "storage/sync.go",
 		"err := file.Sync()", "err := error(nil); _ = file", "",
 	},

@@ -23,7 +23,7 @@ var listedMoves = []fault{
 	},
 	{
 		"a former replica keeps its log", "server/broker/former.go",
-		"(givenUp || moved) &&", "givenUp && moved &&", "",
+		"(givenUp || state.Leader != codec.NoMember) &&", "givenUp &&", "",
 	},
 	{
 		"a rebuild ignores where a partition has moved", "zkmeta/controller/move_replicas.go",
@@ -40,5 +40,37 @@ var listedMoves = []fault{
 	{
 		"a paced copy never gains on a busy log", "replica/rules/pace.go",
 		"float64(writtenBytes-p.writtenBytes)", "0", "./replica/rules TestACopyGainsOnTheLogAtItsRate",
+	},
+	{
+		"a new replica gets records before any old one knows of the move", "replica/copy.go",
+		"&& p.placementPending() {", "&& false {", "./replica TestALeaderStoresTheMoveBeforeItSends",
+	},
+	{
+		"a forgotten move costs a log its records", "server/broker/former.go",
+		"if former.forgotten && !unused {", "if false {", "./server/broker TestOfAForgottenMove",
+	},
+	{
+		"copies begin all at once under load", "zkmeta/controller/move.go",
+		"|| !c.spacedOut(p, added) ", "", "./zkmeta/controller TestCopiesAreSpaced",
+	},
+	{
+		"a rebuild trusts a log that is being copied anew", "zkmeta/controller/rebuild_election.go",
+		" || log.Partial", "", "./zkmeta/controller TestALogThatIsBeingCopiedAnew",
+	},
+	{
+		"a log that is copied anew does not say so", "replica/partial.go",
+		"p.log.SetPartial(true)", "", "./replica TestALogThatIsCopiedAnew",
+	},
+	{
+		"a backlog is never synced", "storage/retention.go",
+		"l.syncBacklog()", "", "./storage TestABacklogIsSynced",
+	},
+	{
+		"an identity that was not stored passes for stored", "storage/identity.go",
+		"<-l.identityStored != nil {", "<-l.identityStored != nil && false {", "./storage TestNewReplicasAreStored",
+	},
+	{
+		"a view lacks a broker that its states name", "zkmeta/brokers.go",
+		" && !f.predates(controller, m.topicCache.catalog)", "", "./zkmeta TestBrokersAreReadAgain",
 	},
 }
