@@ -14,9 +14,7 @@ import (
 )
 
 const (
-	// maxJournaledBytes is the group from which writing it twice costs more than a sync of its own.
-	maxJournaledBytes = 64 << 10
-	maxRoundBytes     = 2 << 20
+	maxRoundBytes = 2 << 20
 
 	// After a failure the journal rests for pauseTicks. A round that takes stallTicks is not waited for.
 	pauseTicks = 4
@@ -53,6 +51,7 @@ type journal struct {
 	ticks, pausedUntil, roundBegan int64
 
 	files journalFiles
+	load  journalLoad
 	claims
 }
 
@@ -87,8 +86,8 @@ func costOf(batches int, sizeBytes int64) int {
 }
 
 // takes reports whether a group is worth offering.
-func (j *journal) takes(batches int, sizeBytes int64) bool {
-	return sizeBytes <= maxJournaledBytes && costOf(batches, sizeBytes) <= j.roundBytes() &&
+func (j *journal) takes(l *Log, batches int, sizeBytes int64) bool {
+	return j.load.admits(sizeBytes, &l.mediumPeriod) && costOf(batches, sizeBytes) <= j.roundBytes() &&
 		!j.closed.Load() && j.dir.FeatureLevel() >= feature.Level2
 }
 
@@ -146,7 +145,9 @@ func (j *journal) run() {
 		if file == nil {
 			return
 		}
+		began := time.Now()
 		err := j.writeRound(file, position)
+		took := time.Since(began)
 		if err == nil {
 			for i := range j.writing.groups {
 				if group := &j.writing.groups[i]; group.log.noteJournaled(group) {
@@ -154,7 +155,7 @@ func (j *journal) run() {
 				}
 			}
 		}
-		j.endRound(err)
+		j.endRound(took, err)
 	}
 }
 
@@ -201,9 +202,10 @@ func (j *journal) writeRound(file *journalFile, position int64) error {
 	return err
 }
 
-func (j *journal) endRound(err error) {
+func (j *journal) endRound(took time.Duration, err error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	j.load.noteRound(len(j.writing.data), took)
 	if j.failure, j.inRound, j.stalled = err, false, false; err != nil {
 		j.pausedUntil = j.ticks + pauseTicks
 		j.files.leaveCurrent()
@@ -238,6 +240,7 @@ func (j *journal) tick() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.ticks++
+	j.load.tick(time.Now(), j.full)
 	if j.inRound && !j.stalled && j.ticks-j.roundBegan >= stallTicks {
 		j.stalled = true
 		j.writing.divert()

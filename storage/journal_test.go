@@ -57,9 +57,9 @@ func TestALargeGroupSkipsTheJournalAndSyncsWhatPrecedesIt(t *testing.T) {
 	s := newShelf(t, 1)
 	s.dir.LimitJournal(maxJournalBytes)
 	writtenBytes := s.disk.Counts().WrittenBytes
-	s.put(0, maxJournaledBytes)
+	s.put(0, maxSmallGroupBytes)
 	s.losePower()
-	require.Less(t, s.disk.Counts().WrittenBytes-writtenBytes, int64(maxJournaledBytes*3/2))
+	require.Less(t, s.disk.Counts().WrittenBytes-writtenBytes, int64(maxSmallGroupBytes*3/2))
 	require.NoError(t, s.disk.RemoveAll(s.dir.journalPath()))
 	s.start(s.calls)
 	s.requireAll()
@@ -67,9 +67,9 @@ func TestALargeGroupSkipsTheJournalAndSyncsWhatPrecedesIt(t *testing.T) {
 
 func TestASmallGroupIsNotSyncedBeforeALargeOneThatPrecedesIt(t *testing.T) {
 	s := newShelf(t, 2)
-	s.put(0, 2*maxJournaledBytes)
+	s.put(0, 2*maxSmallGroupBytes)
 	held, release := s.calls.Hang(faultfs.SyncCall, "/0/")
-	s.synced[0] = append(s.synced[0], s.write(0, 2*maxJournaledBytes), s.write(0, 10))
+	s.synced[0] = append(s.synced[0], s.write(0, 2*maxSmallGroupBytes), s.write(0, 10))
 	awaitHeld(t, held)
 	s.put(1, 10)
 	require.EqualValues(t, 2, s.logs[0].SyncedOffset())
@@ -102,7 +102,7 @@ func TestAFullJournalFailsNoWrite(t *testing.T) {
 	held, release := s.calls.Hang(faultfs.SyncCall, "/0/")
 	for !s.dir.journal.closed.Load() {
 		s.put(1, 10)
-		if s.dir.journal.takes(1, 1) && s.logs[0].EndOffset() < 1000 {
+		if s.dir.journal.takes(s.logs[0].Log, 1, 1) && s.logs[0].EndOffset() < 1000 {
 			s.synced[0] = append(s.synced[0], s.write(0, 10))
 		}
 	}

@@ -94,6 +94,8 @@ type Log struct {
 	recoveryPointCostBytes int64
 	// syncDeferred says that nobody has yet been asked to sync the last write.
 	syncDeferred bool
+	// mediumPeriod is for journalLoad.
+	mediumPeriod int64
 	boundScratch [syncedBoundBytes]byte
 }
 

@@ -50,7 +50,7 @@ func TestWithoutAManifestRedoWritesOverNothing(t *testing.T) {
 	s.put(0, 10)
 	require.NoError(t, s.logs[0].Truncate(1))
 	s.synced[0] = s.synced[0][:1]
-	s.put(0, maxJournaledBytes)
+	s.put(0, maxSmallGroupBytes)
 	s.losePower()
 	for _, name := range []string{manifestName, boundsName} {
 		require.NoError(t, s.disk.RemoveAll(s.logs[0].pathOf(name)))

@@ -42,7 +42,7 @@ func TestRedoBringsBackNothingThatWasRemoved(t *testing.T) {
 			removed := s.put(0, 10)
 			remove(s)
 			// This is written in place of the others, and is not in the journal.
-			s.put(0, maxJournaledBytes)
+			s.put(0, maxSmallGroupBytes)
 			s.findInJournal(removed)
 			s.requireAllAfterPowerLoss()
 		})
@@ -141,7 +141,7 @@ func TestAnEntryThatRecoveryDroppedDoesNotOverwriteItsSuccessor(t *testing.T) {
 	var cause error = syscall.EMFILE
 	s.openDir(refusing{s.calls, "/1/0", &cause})
 	require.NoError(t, s.openLog(0))
-	s.put(0, maxJournaledBytes)
+	s.put(0, maxSmallGroupBytes)
 	s.findInJournal(dropped)
 	s.requireAllAfterPowerLoss()
 }

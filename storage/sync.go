@@ -85,12 +85,12 @@ func (l *Log) allSettled() bool {
 // only when all before it is synced or journaled, so this may wait for a sync.
 func (l *Log) takesJournal(batches int, sizeBytes int64) bool {
 	j := l.dir.journal
-	if l.onSynced == nil || l.dir.overFileLimit() || !j.takes(batches, sizeBytes) {
+	if l.onSynced == nil || l.dir.overFileLimit() || !j.takes(l, batches, sizeBytes) {
 		return false
 	}
 	l.mu.Lock()
 	follows := max(l.syncedBytes, l.journaledBytes) == l.active.sizeBytes
-	syncsAreLarge := l.lastSettleBytes > maxJournaledBytes
+	syncsAreLarge := l.lastSettleBytes > j.load.limitBytes()
 	l.mu.Unlock()
 	// Without the wait, a busy log that has once missed the journal would never get back to it.
 	return follows || !syncsAreLarge && l.AwaitSynced() == nil

@@ -152,7 +152,7 @@ func (l *Log) paddedEnd(endBytes, writeBytes int64) int64 {
 		return l.paddedBytes
 	}
 	step := int64(minPaddingStep)
-	for writeBytes <= maxJournaledBytes && step < min(endBytes, maxPaddingStep) {
+	for writeBytes <= maxSmallGroupBytes && step < min(endBytes, maxPaddingStep) {
 		step *= 2
 	}
 	paddedBytes := (endBytes + codec.BatchHeaderBytes + step - 1) / step * step

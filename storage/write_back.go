@@ -18,6 +18,8 @@ func (l *Log) writeBackIfDue(sizeBytes, nowMillis int64) {
 	step := int64(maxPaddingStep)
 	if sizeBytes >= largeWriteBytes {
 		step = minPaddingStep
+	} else if l.dir.journal.load.heavy.Load() {
+		return
 	}
 	end := l.active.sizeBytes / step * step
 	if end-l.writtenBackBytes < minWriteBackBytes {
