@@ -73,12 +73,13 @@ func (p *Partition) moveRate() int64 {
 // returns 0, and the answer is announced again when it may go.
 func (p *Partition) answerBytes(pull *codec.Pull, answer *codec.Pulled) int {
 	follower := pull.Follower.ID
+	copying := p.leader.Copying(follower)
 	// A rebuild that forgets the move must leave no records on a broker that it does not list.
-	if p.leader.Copying(follower) && pull.From.Offset == 0 && p.placementPending() {
+	if copying && pull.From.Offset == 0 && p.placementPending() {
 		p.leader.PutBack(follower)
 		return 0
 	}
-	if copying := p.leader.Copying(follower); !copying || p.moveRate() <= 0 {
+	if !copying || p.moveRate() <= 0 {
 		delete(p.copies.paced, follower)
 		if copying {
 			return unpacedAnswerBytes

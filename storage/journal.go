@@ -145,9 +145,7 @@ func (j *journal) run() {
 		if file == nil {
 			return
 		}
-		began := time.Now()
-		err := j.writeRound(file, position)
-		took := time.Since(began)
+		took, err := j.writeRound(file, position)
 		if err == nil {
 			for i := range j.writing.groups {
 				if group := &j.writing.groups[i]; group.log.noteJournaled(group) {
@@ -183,7 +181,7 @@ func (j *journal) beginRound() (file *journalFile, position int64) {
 	return file, position
 }
 
-func (j *journal) writeRound(file *journalFile, position int64) error {
+func (j *journal) writeRound(file *journalFile, position int64) (took time.Duration, err error) {
 	data, batches := j.writing.data, 0
 	for i := range j.unconfirmed {
 		data = appendConfirmation(data, j.files.salt, &j.unconfirmed[i].key, &j.unconfirmed[i].end)
@@ -197,9 +195,10 @@ func (j *journal) writeRound(file *journalFile, position int64) error {
 	blocks := data[:vfs.Aligned(len(data))]
 	clear(blocks[len(data):])
 	began := time.Now()
-	err := j.writeSynced(file, blocks, position)
-	j.dir.observeSync(time.Since(began), batches)
-	return err
+	err = j.writeSynced(file, blocks, position)
+	took = time.Since(began)
+	j.dir.observeSync(took, batches)
+	return took, err
 }
 
 func (j *journal) endRound(took time.Duration, err error) {
