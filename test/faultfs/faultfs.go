@@ -274,6 +274,7 @@ func (f *FS) sync(n *node, name string) error {
 		n.edits = slices.DeleteFunc(n.edits, func(e edit) bool { return e.data != nil })
 		return err
 	}
+	n.lastSync = f.counts.Syncs
 	n.persist()
 	return nil
 }

@@ -2,7 +2,9 @@ package faultfs
 
 import (
 	"bytes"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -19,12 +21,9 @@ func (f *FS) HoldsDurably(dir string, data []byte) bool {
 	if at == nil {
 		return false
 	}
-	for _, file := range at.durableEntries {
-		if bytes.Contains(file.durableData, data) {
-			return true
-		}
-	}
-	return false
+	// What is asked for is mostly in the file that was synced last.
+	files := slices.SortedFunc(maps.Values(at.durableEntries), func(a, b *node) int { return b.lastSync - a.lastSync })
+	return slices.ContainsFunc(files, func(file *node) bool { return bytes.Contains(file.durableData, data) })
 }
 
 // Readable returns what a process could read of a file, with zeros for its bad sectors.

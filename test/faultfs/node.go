@@ -20,6 +20,8 @@ type node struct {
 	// badSectors has the positions at which they begin.
 	badSectors []int64
 	unlinked   bool
+	// lastSync is the file system's count of syncs at this node's latest.
+	lastSync int
 }
 
 // edit writes data at position or, without data, makes position the size.

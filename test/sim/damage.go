@@ -92,15 +92,10 @@ func (c *cluster) damageSegment(m *machine, s *stream, offset int64, h harm) boo
 	// The bytes that no CRC covers are few, and the hardest.
 	position := target.position + c.random.Int64N(int64(pick(c.world, len(target.Batch), len(target.Envelope()))))
 	from, until := h.reach(position)
-	l := loss{machine: m, stream: s}
-	for _, b := range sound {
-		if b.file == target.file && b.position < until && from < b.position+int64(len(b.Batch)) {
-			l.batches = append(l.batches, b)
-		}
-	}
-	last := l.batches[len(l.batches)-1]
-	l.from, l.until = l.batches[0].BaseOffset(), last.NextOffset()
-	if !h.stopped && until > last.position+int64(len(last.Batch)) {
+	l := lossOf(m, s, sound, func(b storedBatch) bool {
+		return b.file == target.file && b.position < until && from < b.position+int64(len(b.Batch))
+	})
+	if last := l.batches[len(l.batches)-1]; !h.stopped && until > last.position+int64(len(last.Batch)) {
 		l.until += 3 * sectorBytes / codec.BatchHeaderBytes // What is yet to be written to that sector.
 	}
 	if !c.mayLose(l) {

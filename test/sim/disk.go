@@ -28,7 +28,7 @@ const journalDir = dataDir + "/journal"
 
 // holdsDurably reports whether the log in dir would have data after any power loss.
 func (d *disk) holdsDurably(dir string, data []byte) bool {
-	return d.HoldsDurably(dir, data) || d.HoldsDurably(journalDir, data)
+	return d.HoldsDurably(journalDir, data) || d.HoldsDurably(dir, data)
 }
 
 // mount is a disk as one process sees it: calls take time, and none gets

@@ -31,6 +31,25 @@ type loss struct {
 	batches     []storedBatch
 }
 
+// lossOf takes in the gaps of a compacted log on both sides of the struck batches. With
+// those goes this replica's knowledge that the gaps hold no record.
+func lossOf(m *machine, s *stream, sound []storedBatch, struck func(storedBatch) bool) loss {
+	l := loss{machine: m, stream: s, batches: slices.DeleteFunc(slices.Clone(sound), func(b storedBatch) bool { return !struck(b) })}
+	first, last := l.batches[0].BaseOffset(), l.batches[len(l.batches)-1].NextOffset()
+	l.until = math.MaxInt64
+	for _, b := range sound {
+		if b.NextOffset() <= first {
+			l.from = max(l.from, b.NextOffset())
+		} else if b.BaseOffset() >= last {
+			l.until = min(l.until, b.BaseOffset())
+		}
+	}
+	if l.until == math.MaxInt64 {
+		l.until = last
+	}
+	return l
+}
+
 // storedBatch is a batch that passes its CRC, and where it lies.
 type storedBatch struct {
 	codec.Batch
