@@ -51,8 +51,9 @@ type Dir struct {
 	cacheWindowBytes int64
 
 	journal   *journal
+	sweeper   *sweeper
 	syncSlots *vfs.Slots
-	// background has the goroutines that sync.
+	// background has the goroutines that sync or sweep.
 	background sync.WaitGroup
 	prefetches *semaphore.Weighted
 	onSync     func(took time.Duration, batches int)
@@ -96,7 +97,7 @@ func lockDir(fileSystem vfs.FS, path string) (*Dir, error) {
 
 func newDir(fileSystem vfs.FS, path string) *Dir {
 	d := &Dir{fs: fileSystem, path: filepath.Clean(path), syncSlots: vfs.NewSlots(maxSegmentSyncs), prefetches: semaphore.NewWeighted(maxPrefetches)}
-	d.journal = newJournal(d)
+	d.journal, d.sweeper = newJournal(d), newSweeper(d)
 	return d
 }
 
@@ -160,6 +161,7 @@ func (d *Dir) observeSync(took time.Duration, batches int) {
 // Close empties the journal, and releases the lock. Close the logs first.
 // If a call to the disk hangs, it does neither.
 func (d *Dir) Close() error {
+	d.sweeper.stop()
 	if d.keepLocked.Load() {
 		return nil
 	}

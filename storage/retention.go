@@ -75,7 +75,7 @@ func (l *Log) Trim(startOffset int64) error {
 func (l *Log) dropBelow(startOffset int64) error {
 	l.structure.Lock()
 	defer l.structure.Unlock()
-	return l.fail(l.publishAnd(l.manifest.trimmed(startOffset), nil, l.keepSpares))
+	return l.fail(l.publishAnd(l.manifest.trimmed(startOffset), nil, l.takeOverTrimmed))
 }
 
 // rollIfDue closes an active segment that is wholly trimmed, or old. One that

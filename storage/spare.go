@@ -27,20 +27,23 @@ type spare struct {
 	sizeBytes, keptMillis int64
 }
 
-// keepSpares takes over some of the files of segments that are trimmed, and are about to be removed.
-func (l *Log) keepSpares(trimmed []segment) {
+// takeOverTrimmed gets the segments whose files are about to be removed. It keeps
+// some as spares, and leaves the other large ones to the sweeper.
+func (l *Log) takeOverTrimmed(trimmed []segment) {
 	nowMillis := l.now().UnixMilli()
 	for i := range trimmed {
 		s := &trimmed[i]
-		if s.sizeBytes < l.settings.SegmentBytes/2 || l.surveyOf(s) != nil {
+		kept := s.sizeBytes >= l.settings.SegmentBytes/2 && l.surveyOf(s) == nil && len(l.spares) < l.wantedSpares(nowMillis) && l.roomForSpares()
+		if !kept && s.sizeBytes < minSweptBytes {
 			continue
 		}
-		if len(l.spares) >= l.wantedSpares(nowMillis) || !l.roomForSpares() {
-			return
-		}
 		name := fmt.Sprintf("spare-%d%s", s.number, draftSuffix)
-		if l.fs.Rename(l.pathOf(s.name()), l.pathOf(name)) == nil {
+		switch err := l.fs.Rename(l.pathOf(s.name()), l.pathOf(name)); {
+		case err != nil:
+		case kept:
 			l.spares = append(l.spares, spare{name, s.sizeBytes, nowMillis})
+		default:
+			l.removeSoon(name, s.sizeBytes)
 		}
 	}
 }
@@ -76,9 +79,10 @@ func (l *Log) useSpare(s *segment) (sizeBytes int64) {
 func (l *Log) expireSpares(nowMillis int64) error {
 	expired := func(sinceMillis int64) bool { return elapsed(spareTime, sinceMillis, nowMillis) || !l.roomForSpares() }
 	if len(l.spares) > 0 && expired(l.spares[0].keptMillis) {
-		if err := l.dropSpares(); err != nil {
-			return err
+		for _, s := range l.spares {
+			l.removeSoon(s.name, s.sizeBytes)
 		}
+		l.spares = nil
 	}
 	if l.allocatedBytes > max(l.paddedBytes, l.active.sizeBytes) && expired(l.active.firstWriteMillis) {
 		return l.cutToSize()
