@@ -177,6 +177,7 @@ func (j *journal) beginRound() (file *journalFile, position int64) {
 	for i := range j.writing.groups {
 		j.claim(j.writing.groups[i].log, file)
 	}
+	j.earnTurns(len(j.writing.data))
 	j.settleMore()
 	return file, position
 }

@@ -16,6 +16,9 @@ const (
 	idleTicks = 3
 	// More logs settle at once as the journal fills.
 	calmSettles, pressedSettles, urgentSettles = 1, 2, 16
+	// Under heavy load the logs take turns, so that each settles once while this many files fill.
+	// Else they would all be due at once, and the disk would be idle and swamped by turns.
+	turnFiles = journalFileCount * 3 / 8
 )
 
 // claims is the journal's account of who needs its files. Its mu guards it.
@@ -24,6 +27,8 @@ type claims struct {
 	claimants []*Log
 	// settling counts the logs that were asked since the last tick, and are not done.
 	settling int
+	// turns is how many logs should settle before they are due.
+	turns float64
 	// debts has the logs whose segments may lack what the journal has.
 	debts map[codec.PartitionID]*debt
 	// inherited has the files of earlier processes, which stay while there is any debt.
@@ -51,6 +56,15 @@ func (j *journal) claim(l *Log, f *journalFile) {
 	}
 }
 
+// earnTurns follows the claims of a round.
+func (j *journal) earnTurns(roundBytes int) {
+	if logs := float64(len(j.claimants)); j.load.heavy.Load() {
+		j.turns = min(logs, j.turns+logs*float64(roundBytes)/float64(turnFiles*j.files.fileBytes))
+	} else {
+		j.turns = 0
+	}
+}
+
 func (j *journal) settleMore() {
 	limit, pressed := calmSettles, false
 	switch used := j.files.used(); {
@@ -58,15 +72,17 @@ func (j *journal) settleMore() {
 		limit, pressed = urgentSettles, true
 	case used > journalFileCount/2:
 		limit, pressed = pressedSettles, true
+	case j.turns >= 1:
+		limit = pressedSettles
 	}
 	for len(j.claimants) > 0 && j.settling < limit {
 		l := j.claimants[0]
 		if c := &l.claim; len(c.files) > 0 {
 			due := pressed && c.files[0] != j.files.current || j.ticks-c.sinceTick >= maxClaimTicks || j.ticks-j.roundBegan >= idleTicks
-			if !due {
+			if !due && j.turns < 1 {
 				return
 			}
-			c.asked = true
+			c.asked, j.turns = true, max(0, j.turns-1)
 			j.settling++
 			l.settleSoon()
 		}

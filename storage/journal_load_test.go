@@ -67,3 +67,27 @@ func TestMediumGroupsSeldomTakeTheJournalOfADiskThatIsTheLimit(t *testing.T) {
 		require.LessOrEqual(t, taken, c.most, name)
 	}
 }
+
+func TestLogsUnderHeavyLoadSettleInTurn(t *testing.T) {
+	const logs, groupBytes = 24, 4000
+	s := newShelf(t, logs)
+	j := s.dir.journal
+	j.load.heavy.Store(true)
+	var settles []int // for each file's worth of groups
+	for written, before := int64(0), 0; len(settles) < 3*turnFiles; {
+		s.put(s.values%logs, groupBytes)
+		s.dir.background.Wait()
+		require.LessOrEqual(t, j.files.used(), journalFileCount/2, "no log is pressed")
+		if written += groupBytes; written >= j.files.fileBytes {
+			var settledBytes int
+			for _, l := range s.logs {
+				settledBytes += int(l.settledBytes)
+			}
+			settles, before, written = append(settles, settledBytes-before), settledBytes, 0
+		}
+	}
+	for _, settledBytes := range settles[turnFiles:] {
+		require.InEpsilon(t, j.files.fileBytes, settledBytes, 0.75, "%v", settles)
+	}
+	s.requireAllAfterPowerLoss()
+}

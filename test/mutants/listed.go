@@ -23,6 +23,14 @@ type fault struct {
 
 var listed = []fault{
 	{
+		"a writer waits for a trimmed file to be freed", "storage/sweeper.go",
+		"sizeBytes < minSweptBytes ||", "true ||", "./storage TestNoWriterWaitsForALargeFileToBeFreed",
+	},
+	{
+		"logs under heavy load all settle at once", "storage/journal.go",
+		"j.earnTurns(len(j.writing.data))", "", "./storage TestLogsUnderHeavyLoadSettleInTurn",
+	},
+	{
 		"a read ahead passes the stable offset", "replica/read_ahead.go",
 		" && a.wanted.until <= wanted.until", "", "./replica TestAReadAheadGivesNoReaderMore",
 	},
