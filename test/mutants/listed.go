@@ -23,18 +23,6 @@ type fault struct {
 
 var listed = []fault{
 	{
-		"a writer waits for a trimmed file to be freed", "storage/sweeper.go",
-		"sizeBytes < minSweptBytes ||", "true ||", "./storage TestNoWriterWaitsForALargeFileToBeFreed",
-	},
-	{
-		"logs under heavy load all settle at once", "storage/journal.go",
-		"j.earnTurns(len(j.writing.data))", "", "./storage TestLogsUnderHeavyLoadSettleInTurn",
-	},
-	{
-		"a read ahead passes the stable offset", "replica/read_ahead.go",
-		" && a.wanted.until <= wanted.until", "", "./replica TestAReadAheadGivesNoReaderMore",
-	},
-	{
 		"nothing is synced", "storage/sync.go",
 		"err := file.Sync()", "err := error(nil); _ = file", "",
 	},
@@ -175,7 +163,7 @@ var listed = []fault{
 
 func plantListed(scratch string, wanted *regexp.Regexp) error {
 	caught, missed := 0, 0
-	for _, f := range slices.Concat(listed, listedMoves) {
+	for _, f := range slices.Concat(listed, listedMoves, listedCosts) {
 		if !wanted.MatchString(f.name) {
 			continue
 		}
