@@ -157,12 +157,7 @@ func (p *pass) run(ctx context.Context, memoryBytes int) error {
 	p.cleaner = cleaner{
 		superseded: superseded, judge: &p.judge, epochs: p.manifest.epochs, producers: ps, hasData: map[int64]bool{},
 		endOffset: last.endOffset, mappedOffset: p.mappedOffset, purgeOffset: p.purgeOffset,
-	}
-	if p.purgeOffset > p.manifest.purgedOffset {
-		p.cleaner.purgesMarkers = true
-		if err := p.amend(func(next *manifest) { next.purgedOffset = p.purgeOffset }); err != nil {
-			return err
-		}
+		purgesMarkers: p.purgeOffset > p.manifest.purgedOffset,
 	}
 	for swapAt := len(p.rest) / maxSwaps; len(p.rest) > 0 && err == nil; {
 		// What is finished is kept after a failure too: on a full disk, it makes room.
@@ -224,6 +219,7 @@ func (p *pass) swap() error {
 	err := p.amend(func(next *manifest) {
 		first := len(next.closedBelow(successors[0].baseOffset))
 		next.closed = slices.Concat(next.closed[:first], successors, next.closed[first+p.rewritten:])
+		next.purgedOffset = max(next.purgedOffset, p.purgedSoFar())
 		if p.rewritten == len(p.rest) {
 			p.recordProgress(next)
 		}
@@ -236,6 +232,16 @@ func (p *pass) swap() error {
 	}
 	p.rewritten, p.finished = 0, nil
 	return err
+}
+
+// purgedSoFar goes no further than the rewritten segments. The pass may yet stop at a
+// hole, and the tombstones behind that may be the only ones that can mend another replica.
+func (p *pass) purgedSoFar() int64 {
+	if p.rewritten == len(p.rest) {
+		return p.purgeOffset
+	}
+	// Markers may have gone anywhere, so the offset must change in any case.
+	return min(p.purgeOffset, max(p.rest[p.rewritten-1].endOffset, p.manifest.purgedOffset+1))
 }
 
 func (p *pass) recordProgress(next *manifest) {

@@ -139,7 +139,7 @@ func (l *Log) StartOffset() int64 { return l.currentManifest().startOffset }
 func (l *Log) FirstOffset() int64 { return l.currentManifest().first().baseOffset }
 
 // PurgedOffset is the offset below which tombstones may be gone. It is durable
-// and visible before they go.
+// and visible by the time that they go.
 func (l *Log) PurgedOffset() int64 { return l.currentManifest().purgedOffset }
 
 func (l *Log) currentManifest() *manifest {

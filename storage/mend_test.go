@@ -365,21 +365,55 @@ func TestAPatchWaitsForRoom(t *testing.T) {
 
 // compactedPair returns two replicas of a log in which one key is deleted, and only the first has purged its tombstone.
 func compactedPair(t *testing.T) (purged, uncompacted *fixture) {
-	purged = newFixture(t, 250)
-	purged.configure(func(s *settings.Values) { s.Compact = true })
-	purged.put(batchOf("doomed=value", "a=1"))
-	for i := range 5 {
-		purged.put(batchOf(fmt.Sprintf("k%d=%s", i, strings.Repeat("x", 50))))
-	}
-	purged.put(batchOf("doomed=", "b=1"), batchOf("c="+strings.Repeat("x", 250)), batchOf("d=1"))
-	uncompacted = purged.copied()
-	uncompacted.configure(func(s *settings.Values) { s.Compact = true })
-	for range 2 {
-		require.NoError(t, purged.Compact(t.Context(), purged.EndOffset(), purged.EndOffset(), 1<<16))
-		purged.wait(2 * time.Hour)
-	}
+	purged, uncompacted = pairAboutToPurge(t)
+	require.NoError(t, purged.compactAll())
 	require.NotContains(t, fmt.Sprint(purged.records()), "doomed")
 	return purged, uncompacted
+}
+
+// pairAboutToPurge is compactedPair before the first replica's second pass.
+func pairAboutToPurge(t *testing.T) (cleaned, uncompacted *fixture) {
+	cleaned = newFixture(t, 250)
+	cleaned.configure(func(s *settings.Values) { s.Compact = true })
+	cleaned.put(batchOf("doomed=value", "a=1"))
+	for i := range 5 {
+		cleaned.put(batchOf(fmt.Sprintf("k%d=%s", i, strings.Repeat("x", 50))))
+	}
+	cleaned.put(batchOf("doomed=", "b=1"), batchOf("c="+strings.Repeat("x", 250)), batchOf("d=1"))
+	uncompacted = cleaned.copied()
+	uncompacted.configure(func(s *settings.Values) { s.Compact = true })
+	require.NoError(t, cleaned.compactAll())
+	cleaned.wait(2 * time.Hour)
+	return cleaned, uncompacted
+}
+
+func (f *fixture) compactAll() error {
+	return f.Compact(f.t.Context(), f.EndOffset(), f.EndOffset(), 1<<16)
+}
+
+func TestAPassThatStopsAtAHoleClaimsNoPurgeBeyondIt(t *testing.T) {
+	for holeOffset := int64(1); holeOffset < 7; holeOffset++ {
+		cleaned, uncompacted := pairAboutToPurge(t)
+		expected := cleaned.table()
+		cleaned.spoil(holeOffset)
+		uncompacted.spoil(7)
+		uncompacted.scrub()
+		require.ErrorAs(t, cleaned.compactAll(), new(*DamageError))
+		require.LessOrEqual(t, cleaned.PurgedOffset(), holeOffset)
+
+		cleaned.scrub()
+		cleaned.mend(uncompacted)
+		uncompacted.mend(cleaned)
+		require.Equal(t, expected, cleaned.table())
+		require.Equal(t, expected, uncompacted.table())
+
+		for range 2 {
+			require.NoError(t, cleaned.compactAll())
+			cleaned.wait(2 * time.Hour)
+		}
+		require.NotContains(t, fmt.Sprint(cleaned.records()), "doomed")
+		require.Greater(t, cleaned.PurgedOffset(), int64(7))
+	}
 }
 
 func (f *fixture) table() string {

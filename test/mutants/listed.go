@@ -116,6 +116,10 @@ var listed = []fault{
 		"into.add(entry.batch, entry.owner.Retain())", "into.add(entry.batch, entry.owner)", "./replica TestReaderKeepsItsBatchesWhenTheTailCacheDropsThem",
 	},
 	{
+		"a pass claims a purge that it has not reached", "storage/compact.go",
+		"max(next.purgedOffset, p.purgedSoFar())", "max(next.purgedOffset, p.purgeOffset)", "./storage TestAPassThatStopsAtAHoleClaimsNoPurgeBeyondIt",
+	},
+	{
 		"compaction never sees that it was overtaken", "storage/compact.go",
 		"overtaken(current *manifest) bool {", "overtaken(current *manifest) bool { if true { return false }", "./storage TestAPassThatIsOvertakenChangesNothingMore",
 	},
