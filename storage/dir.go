@@ -53,7 +53,7 @@ type Dir struct {
 	journal   *journal
 	sweeper   *sweeper
 	syncSlots *vfs.Slots
-	// background has the goroutines that sync or sweep.
+	// background has the goroutines that sync.
 	background sync.WaitGroup
 	prefetches *semaphore.Weighted
 	onSync     func(took time.Duration, batches int)
@@ -165,18 +165,30 @@ func (d *Dir) Close() error {
 	if d.keepLocked.Load() {
 		return nil
 	}
-	idle := make(chan struct{})
-	go func() {
+	if !awaitPatiently(func() {
 		d.background.Wait()
 		d.awaitPrefetches()
-		close(idle)
-	}()
-	select {
-	case <-idle:
-		return errors.Join(d.journal.close(), d.lock.Close())
-	case <-time.After(closePatience):
+	}) {
 		d.KeepLocked()
 		return fmt.Errorf("stopped without closing all files: a call on %q has not returned in %v; check the disk", d.path, closePatience)
+	}
+	err := d.journal.close()
+	awaitPatiently(d.sweeper.running.Wait) // A large file may take longer, and no log needs it.
+	return errors.Join(err, d.lock.Close())
+}
+
+// awaitPatiently reports whether wait has returned within closePatience.
+func awaitPatiently(wait func()) bool {
+	done := make(chan struct{})
+	go func() {
+		wait()
+		close(done)
+	}()
+	select {
+	case <-done:
+		return true
+	case <-time.After(closePatience):
+		return false
 	}
 }
 

@@ -20,6 +20,7 @@ type sweeper struct {
 	dir     *Dir
 	stopped chan struct{}
 	stop    func()
+	running sync.WaitGroup
 
 	mu sync.Mutex
 	// paths begins with the file that is being removed. A goroutine runs while there is any.
@@ -40,7 +41,7 @@ func (s *sweeper) take(path string) bool {
 		return false
 	}
 	if s.paths = append(s.paths, path); len(s.paths) == 1 {
-		s.dir.background.Go(func() { s.run(path) })
+		s.running.Go(func() { s.run(path) })
 	}
 	return true
 }

@@ -40,7 +40,7 @@ func TestNoWriterWaitsForALargeFileToBeFreed(t *testing.T) {
 		release()
 		time.Sleep(took - 1)
 		require.Len(t, f.files(draftSuffix), largeSegments-1, "the disk is left alone for as long")
-		f.dir.background.Wait()
+		f.dir.sweeper.running.Wait()
 		require.Empty(t, f.files(draftSuffix))
 	})
 }
@@ -48,11 +48,13 @@ func TestNoWriterWaitsForALargeFileToBeFreed(t *testing.T) {
 func TestAStopDoesNotWaitForTheSweep(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f, calls := newWithLargeSegments(t)
-		calls.Once(faultfs.RemoveCall, draftSuffix, func() { time.Sleep(time.Second) })
+		calls.Once(faultfs.RemoveCall, draftSuffix, func() { time.Sleep(2 * closePatience) })
 		f.trimClosed()
 		kept := f.records()
 		require.NoError(t, f.Close())
 		require.NoError(t, f.dir.Close())
+		require.Len(t, f.files(draftSuffix), largeSegments)
+		f.dir.sweeper.running.Wait()
 		require.Len(t, f.files(draftSuffix), largeSegments-1)
 
 		f.reopen()
@@ -70,7 +72,7 @@ func TestATrimFreesAShortVolumeAtOnce(t *testing.T) {
 		freeBytes, _, err := f.dir.DiskSpace()
 		require.NoError(t, err)
 		require.GreaterOrEqual(t, freeBytes, int64(minSweptBytes))
-		f.dir.background.Wait()
+		f.dir.sweeper.running.Wait()
 	})
 }
 
