@@ -24,9 +24,9 @@ type cleaner struct {
 	// hasData has the producers of which the pass has met a transaction's batches, and not yet the marker.
 	hasData map[int64]bool
 	// tombstonesUntil follows the last tombstone or marker kept below mappedOffset.
-	tombstonesUntil int64
-	keptForgottenID bool
-	scratch         []byte
+	tombstonesUntil               int64
+	keptForgottenID, purgedMarker bool
+	scratch                       []byte
 }
 
 // clean returns what is left of b, valid until the next call, or nil.
@@ -89,6 +89,7 @@ func (c *cleaner) cleanMarker(b codec.Batch) codec.Batch {
 		needed, c.keptForgottenID = true, true
 	}
 	if !needed {
+		c.purgedMarker = true
 		return nil
 	}
 	if b.BaseOffset() < c.mappedOffset {

@@ -240,8 +240,11 @@ func (p *pass) purgedSoFar() int64 {
 	if p.rewritten == len(p.rest) {
 		return p.purgeOffset
 	}
-	// Markers may have gone anywhere, so the offset must change in any case.
-	return min(p.purgeOffset, max(p.rest[p.rewritten-1].endOffset, p.manifest.purgedOffset+1))
+	reached := p.rest[p.rewritten-1].endOffset
+	if p.cleaner.purgedMarker {
+		reached = max(reached, p.manifest.purgedOffset+1) // It must change, wherever that lay.
+	}
+	return min(p.purgeOffset, reached)
 }
 
 func (p *pass) recordProgress(next *manifest) {

@@ -65,27 +65,39 @@ func (l *Log) CopyRange(query codec.RangeQuery) (codec.RangeCopy, error) {
 		}
 		return base.StandIns(query, l.now().UnixMilli()), nil
 	}
-	c := codec.RangeCopy{
-		From: max(query.From, m.first().baseOffset), Until: min(query.Until, sharedEnd),
-		CleanedOffset: m.cleanOffset(), PurgedOffset: m.purgedOffset,
-	}
-	if err := l.readFirstSound(&c, query.Scrub); err != nil {
+	c, err := l.copyFirstKnown(m, &query, sharedEnd)
+	if err != nil {
 		return codec.RangeCopy{}, err
-	}
-	if len(c.Batches) > 0 && query.PurgedOffset > max(c.From, c.CleanedOffset) {
-		err := l.dropSuperseded(m, &c, query.PurgedOffset, sharedEnd)
-		if _, damaged := errors.AsType[*DamageError](err); damaged || sharedEnd < query.PurgedOffset {
-			return codec.RangeCopy{}, nil // Which of these values were deleted, this log cannot tell.
-		}
-		if err != nil {
-			return codec.RangeCopy{}, err
-		}
 	}
 	if now := l.currentManifest(); now.voids(m) || now.purgedOffset != m.purgedOffset {
 		return codec.RangeCopy{}, withCode(errOvertaken)
 	}
 	c.Digest = withDigest(0, c.Batches)
 	return c, nil
+}
+
+// copyFirstKnown passes over values of which this log cannot tell whether the tombstones that
+// the asker has purged hid them: those before a hole, or in a log that ends too soon.
+func (l *Log) copyFirstKnown(m *manifest, query *codec.RangeQuery, sharedEnd int64) (codec.RangeCopy, error) {
+	for from := max(query.From, m.first().baseOffset); ; {
+		c := codec.RangeCopy{From: from, Until: min(query.Until, sharedEnd), CleanedOffset: m.cleanOffset(), PurgedOffset: m.purgedOffset}
+		err := l.readFirstSound(&c, query.Scrub)
+		if err != nil || len(c.Batches) == 0 || query.PurgedOffset <= max(c.From, c.CleanedOffset) {
+			return c, err
+		}
+		if sharedEnd < query.PurgedOffset {
+			return codec.RangeCopy{}, nil
+		}
+		err = l.dropSuperseded(m, &c, query.PurgedOffset, sharedEnd)
+		hole, damaged := errors.AsType[*DamageError](err)
+		if !damaged {
+			return c, err
+		}
+		if hole.Until <= from {
+			return codec.RangeCopy{}, nil
+		}
+		from = hole.Until
+	}
 }
 
 // cleanOffset is an offset below which no record supersedes another. Tombstones

@@ -19,7 +19,26 @@ type OnWriter func(step func() error) error
 // Mend fills what it can of the known holes from sources, and returns the offsets
 // that it filled. It goes on beside the writer, which only swaps the files. One
 // goroutine at a time may call it or GiveUp.
-func (l *Log) Mend(ctx context.Context, sources []Source, onWriter OnWriter) (filled []codec.OffsetRange, err error) {
+func (l *Log) Mend(ctx context.Context, sources []Source, onWriter OnWriter) ([]codec.OffsetRange, error) {
+	var filled []codec.OffsetRange
+	// What one patch leaves may need another way, such as a renewal.
+	for left := l.offsetsInHoles(); ; {
+		more, err := l.mendOnce(ctx, sources, onWriter)
+		before := left
+		if filled, left = append(filled, more...), l.offsetsInHoles(); err != nil || left == 0 || left >= before {
+			return filled, err
+		}
+	}
+}
+
+func (l *Log) offsetsInHoles() (count int64) {
+	for _, sv := range l.damagedSegments() {
+		count += sv.offsetsInHoles()
+	}
+	return count
+}
+
+func (l *Log) mendOnce(ctx context.Context, sources []Source, onWriter OnWriter) (filled []codec.OffsetRange, err error) {
 	err = l.patchEach(ctx, onWriter, func(p *patch) error {
 		p.sources, p.allAnswered = sources, true
 		if err := p.mend(); err != nil || !p.improves() {
@@ -144,8 +163,18 @@ func (p *patch) mend() error {
 	case p.promising():
 		// With no holes left this moves the segment off sectors that have failed once.
 		return p.rewrite(&p.segment, p.survey.stretches, maxOffset)
-	case p.renewal != nil:
-		return p.renew(*p.renewal)
+	case p.renewal == nil:
+		return nil
+	}
+	begun := *p
+	if err := p.renew(*p.renewal); !errors.Is(err, errNoCopy) {
+		return err
+	}
+	// This comes last, since it may leave many small holes.
+	p.close()
+	*p = begun
+	if p.inParts = true; p.promising() {
+		return p.rewrite(&p.segment, p.survey.stretches, maxOffset)
 	}
 	return nil
 }
@@ -192,18 +221,9 @@ func (p *patch) renew(r renewal) error {
 	p.replacedUntil = r.holeOffset
 	for _, s := range p.manifest.closedBelow(p.segment.baseOffset) {
 		if err := p.rewrite(&s, []stretch{stale(&s, s.endOffset)}, maxOffset); err != nil {
-			return p.withoutCopy(err)
+			return err
 		}
 	}
 	rest := p.survey.stretches[len(p.survey.before(r.holeOffset)):]
-	return p.withoutCopy(p.rewrite(&p.segment, append([]stretch{stale(&p.segment, r.holeOffset)}, rest...), maxOffset))
-}
-
-// withoutCopy makes nothing of a renewal that the sources could not supply.
-func (p *patch) withoutCopy(err error) error {
-	if errors.Is(err, errNoCopy) {
-		p.close()
-		return nil
-	}
-	return err
+	return p.rewrite(&p.segment, append([]stretch{stale(&p.segment, r.holeOffset)}, rest...), maxOffset)
 }

@@ -93,3 +93,20 @@ func TestSalvageEndsAtTheLastSoundBatchThoughAGapFollows(t *testing.T) {
 	require.Equal(t, []int64{2, 2}, []int64{f.EndOffset(), salvaged.EndOffset})
 	require.Equal(t, offsets(2, 6), salvaged.Lost, "these offsets will be used again")
 }
+
+func TestADamagedBatchStillShowsThatTheEpochBeforeItHasChanged(t *testing.T) {
+	const epochAt = 15
+	f := newFixture(t, 1<<20)
+	f.fill(5, 10)
+	f.epoch = 1 << 8
+	f.fill(1, 10)
+	f.wait(boundsFlushInterval)
+	sound, changed := f.copied(), f.placeOf(2)
+	f.spoil(3)
+	require.NoError(t, f.disk.Flip(changed.path, changed.position+epochAt))
+	f.losePower()
+	require.Equal(t, offsets(2, 4), f.holeRanges())
+	f.mend(sound)
+	require.Equal(t, sound.batches(), f.batches())
+	require.Equal(t, sound.Epochs(), f.Epochs())
+}

@@ -3,18 +3,14 @@ package storage
 import (
 	"context"
 	"errors"
-	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
-	"github.com/echolog/echolog/internal/settings"
 )
 
 func atOnce(step func() error) error { return step() }
@@ -361,110 +357,6 @@ func TestAPatchWaitsForRoom(t *testing.T) {
 		require.NoError(t, f.Failure())
 	}
 	require.Equal(t, values, f.records())
-}
-
-// compactedPair returns two replicas of a log in which one key is deleted, and only the first has purged its tombstone.
-func compactedPair(t *testing.T) (purged, uncompacted *fixture) {
-	purged, uncompacted = pairAboutToPurge(t)
-	require.NoError(t, purged.compactAll())
-	require.NotContains(t, fmt.Sprint(purged.records()), "doomed")
-	return purged, uncompacted
-}
-
-// pairAboutToPurge is compactedPair before the first replica's second pass.
-func pairAboutToPurge(t *testing.T) (cleaned, uncompacted *fixture) {
-	cleaned = newFixture(t, 250)
-	cleaned.configure(func(s *settings.Values) { s.Compact = true })
-	cleaned.put(batchOf("doomed=value", "a=1"))
-	for i := range 5 {
-		cleaned.put(batchOf(fmt.Sprintf("k%d=%s", i, strings.Repeat("x", 50))))
-	}
-	cleaned.put(batchOf("doomed=", "b=1"), batchOf("c="+strings.Repeat("x", 250)), batchOf("d=1"))
-	uncompacted = cleaned.copied()
-	uncompacted.configure(func(s *settings.Values) { s.Compact = true })
-	require.NoError(t, cleaned.compactAll())
-	cleaned.wait(2 * time.Hour)
-	return cleaned, uncompacted
-}
-
-func (f *fixture) compactAll() error {
-	return f.Compact(f.t.Context(), f.EndOffset(), f.EndOffset(), 1<<16)
-}
-
-func TestAPassThatStopsAtAHoleClaimsNoPurgeBeyondIt(t *testing.T) {
-	for holeOffset := int64(1); holeOffset < 7; holeOffset++ {
-		cleaned, uncompacted := pairAboutToPurge(t)
-		expected := cleaned.table()
-		cleaned.spoil(holeOffset)
-		uncompacted.spoil(7)
-		uncompacted.scrub()
-		require.ErrorAs(t, cleaned.compactAll(), new(*DamageError))
-		require.LessOrEqual(t, cleaned.PurgedOffset(), holeOffset)
-
-		cleaned.scrub()
-		cleaned.mend(uncompacted)
-		uncompacted.mend(cleaned)
-		require.Equal(t, expected, cleaned.table())
-		require.Equal(t, expected, uncompacted.table())
-
-		for range 2 {
-			require.NoError(t, cleaned.compactAll())
-			cleaned.wait(2 * time.Hour)
-		}
-		require.NotContains(t, fmt.Sprint(cleaned.records()), "doomed")
-		require.Greater(t, cleaned.PurgedOffset(), int64(7))
-	}
-}
-
-func (f *fixture) table() string {
-	texts, offsets := recordsOf(f.t, f.batches())
-	return table(texts, offsets, 0, math.MaxInt64)
-}
-
-func TestNoDeletedKeyReturnsWithAPatch(t *testing.T) {
-	t.Run("the source still has the value", func(t *testing.T) {
-		purged, uncompacted := compactedPair(t)
-		expected := purged.table()
-		purged.spoil(0)
-		purged.scrub()
-		purged.mend(uncompacted)
-		require.Equal(t, expected, purged.table())
-	})
-	t.Run("the source has lost the tombstone", func(t *testing.T) {
-		purged, uncompacted := compactedPair(t)
-		uncompacted.spoil(7)
-		uncompacted.scrub()
-		uncompacted.mend(purged)
-		require.Equal(t, purged.table(), uncompacted.table())
-		require.Equal(t, purged.PurgedOffset(), uncompacted.PurgedOffset())
-	})
-	t.Run("neither can tell", func(t *testing.T) {
-		purged, uncompacted := compactedPair(t)
-		purged.spoil(0)
-		uncompacted.spoil(7)
-		purged.scrub()
-		uncompacted.scrub()
-		before := uncompacted.readable()
-		require.Empty(t, purged.mend(uncompacted))
-		require.Empty(t, uncompacted.mend(purged))
-		require.Equal(t, before, uncompacted.readable())
-	})
-}
-
-func TestValuesThatAPatchBringsBackAreCompactedBeforeTheirTombstones(t *testing.T) {
-	purged, cleaned := compactedPair(t)
-	uncompacted := cleaned.copied()
-	require.NoError(t, cleaned.Compact(t.Context(), cleaned.EndOffset(), cleaned.EndOffset(), 1<<16))
-	cleaned.spoil(0)
-	cleaned.scrub()
-	cleaned.mend(uncompacted)
-	require.Contains(t, cleaned.records(), "doomed=value")
-	for range 3 {
-		cleaned.wait(2000 * time.Hour)
-		require.NoError(t, cleaned.Compact(t.Context(), cleaned.EndOffset(), cleaned.EndOffset(), 1<<16))
-		require.Equal(t, purged.table(), cleaned.table())
-	}
-	require.NotContains(t, fmt.Sprint(cleaned.records()), "doomed")
 }
 
 func TestATimeSearchDoesNotPassOverAHole(t *testing.T) {

@@ -27,6 +27,8 @@ type patch struct {
 	// Below replacedUntil, sound batches are replaced too; see renew.
 	replacedUntil int64
 	renewal       *renewal
+	// inParts takes what it can of copies that would need a renewal.
+	inParts bool
 	// cleanOffset and purgedOffset are what the log's will be.
 	cleanOffset, purgedOffset int64
 
@@ -177,42 +179,6 @@ func (p *patch) fill(out *rewrite, sc *scanner, hole *stretch, source *segment) 
 // gap, which no replica may be left to vouch for. Below the start, c may be stand-ins.
 func (p *patch) hasOnlyBatch(c *codec.RangeCopy, hole *stretch) bool {
 	return hole.oneBatch && hole.offset >= p.manifest.startOffset && len(c.Batches) > 0 && codec.Batch(c.Batches).BaseOffset() == hole.offset
-}
-
-// fetch returns the copy that begins soonest, of those that may go into a hole from an offset on.
-func (p *patch) fetch(hole *stretch, from int64) (best codec.RangeCopy, found bool) {
-	query := codec.RangeQuery{From: from, Until: hole.endOffset, Ends: endsAfter(p.ends, from), PurgedOffset: p.purgedOffset, StartOffset: p.manifest.startOffset}
-	for _, source := range p.sources {
-		c, answered := source(query)
-		p.allAnswered = p.allAnswered && answered
-		if p.restamp(&c, hole); !p.fits(&c, hole, from) || found && c.From >= best.From {
-			continue
-		}
-		if purged := min(c.PurgedOffset, c.Until); purged > max(c.From, p.cleanOffset) {
-			if p.renewal == nil {
-				p.renewal = &renewal{hole.offset, min(c.PurgedOffset, hole.endOffset)}
-			}
-			continue
-		}
-		if best, found = c, true; c.From == from {
-			break
-		}
-	}
-	return best, found
-}
-
-// fits checks a copy against all that this log knows of the hole.
-func (p *patch) fits(c *codec.RangeCopy, hole *stretch, from int64) bool {
-	if c.From < from || c.Until <= c.From || c.Until > hole.endOffset || len(c.Batches) > 0 && max(c.From, c.CleanedOffset) < p.purgedOffset {
-		return false
-	}
-	x := expectation{synced: extent{sizeBytes: 1, endOffset: c.Until, lastEpoch: hole.lastEpoch}, history: p.epochs, historyEnd: p.historyEnd}
-	endOffset, lastEpoch := c.From, p.epochs.At(min(hole.offset, p.historyEnd)-1)
-	return eachBatch(c.Batches, func(b codec.Batch) error {
-		err := errors.Join(b.CheckCRC(), x.check(b, 0, endOffset, lastEpoch, true))
-		endOffset, lastEpoch = b.NextOffset(), b.LeaderEpoch()
-		return err
-	}) == nil
 }
 
 func (p *patch) take(out *rewrite, source *segment, c *codec.RangeCopy) error {

@@ -93,7 +93,7 @@ func (w *surveyor) walk() (suspects []int64, err error) {
 		b, err := w.batchAt(position, offset, false)
 		next := step{position: position, offsetBefore: offset, epochBefore: w.found.epochs.last()}
 		if found, flawed := errors.AsType[flaw](err); flawed {
-			if w.contradicts(last, position, found) {
+			if w.contradicts(last, position, offset) {
 				return []int64{last.position, position}, nil
 			}
 			b, err = w.passHole(&next, found)
@@ -132,12 +132,18 @@ func (w *surveyor) passHole(at *step, reason flaw) (next codec.Batch, err error)
 }
 
 // contradicts reports whether the batch at a position would be in order, had the last one not jumped.
-func (w *surveyor) contradicts(last step, position int64, found flaw) bool {
-	if jumped := found == errOffsetOrder && last.offsetJumped || found == errEpochOrder && last.epochJumped; !jumped {
+// Its header is a witness even if the rest of it is damaged.
+func (w *surveyor) contradicts(last step, position, endOffset int64) bool {
+	if !last.offsetJumped && !last.epochJumped {
 		return false
 	}
 	header, err := w.scanner.bytesAt(position, codec.BatchHeaderBytes)
-	return err == nil && w.x.check(header, position, last.offsetBefore, min(last.epochBefore, w.found.epochs.At(last.offsetBefore)), true) == nil
+	if err != nil {
+		return false
+	}
+	err = w.checkStamps(header, position, endOffset, false)
+	jumped := errors.Is(err, errOffsetOrder) && last.offsetJumped || errors.Is(err, errEpochOrder) && last.epochJumped
+	return jumped && w.x.check(header, position, last.offsetBefore, min(last.epochBefore, w.found.epochs.At(last.offsetBefore)), true) == nil
 }
 
 func (w *surveyor) addBatch(b codec.Batch) {

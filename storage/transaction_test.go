@@ -2,6 +2,7 @@ package storage
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -163,6 +164,24 @@ func TestAMarkerGoesOnlyAfterItsRecordsAndUnderThePurgedOffset(t *testing.T) {
 	follower := f.copied()
 	follower.requireOutcomes(map[Outcome][]string{Committed: {"kept=1", "x=1", "x=2"}})
 	require.Equal(t, f.standingOf(1), follower.standingOf(1))
+}
+
+func TestAPassThatPurgesAMarkerRaisesThePurgedOffsetHoweverSoonItStops(t *testing.T) {
+	f := compactingFixture(t)
+	f.putIn(1, inTransaction(1, 0, 0, "k=aborted"), markerOf(1, 1, 1, false), batchOf("w=1"), batchOf("x=1"), batchOf("y="), batchOf("z=1"))
+	f.compactLater(6, 6)
+	f.compactLater(6, 6)
+	f.putIn(2, inTransaction(1, 1, 0, "k=aborted"), markerOf(1, 2, 2, false), batchOf("z=2"))
+	f.compactLater(9, 0)
+	require.Equal(t, []int64{1, 7}, f.markerOffsets(), "the first was its producer's last")
+	before := f.PurgedOffset()
+	require.Greater(t, before, int64(3))
+
+	f.spoil(3)
+	f.advance(f.id.Settings.TombstoneTime)
+	require.ErrorAs(t, f.Compact(t.Context(), 9, 9, 1<<16), new(*DamageError))
+	require.False(t, slices.ContainsFunc(f.readable(), func(b codec.Batch) bool { return b.BaseOffset() == 1 }))
+	require.Equal(t, before+1, f.PurgedOffset())
 }
 
 func TestACopyOfAForgottenProducersTransactionIsOpenUntilItsMarker(t *testing.T) {

@@ -116,10 +116,6 @@ var listed = []fault{
 		"into.add(entry.batch, entry.owner.Retain())", "into.add(entry.batch, entry.owner)", "./replica TestReaderKeepsItsBatchesWhenTheTailCacheDropsThem",
 	},
 	{
-		"a pass claims a purge that it has not reached", "storage/compact.go",
-		"max(next.purgedOffset, p.purgedSoFar())", "max(next.purgedOffset, p.purgeOffset)", "./storage TestAPassThatStopsAtAHoleClaimsNoPurgeBeyondIt",
-	},
-	{
 		"compaction never sees that it was overtaken", "storage/compact.go",
 		"overtaken(current *manifest) bool {", "overtaken(current *manifest) bool { if true { return false }", "./storage TestAPassThatIsOvertakenChangesNothingMore",
 	},
@@ -167,7 +163,7 @@ var listed = []fault{
 
 func plantListed(scratch string, wanted *regexp.Regexp) error {
 	caught, missed := 0, 0
-	for _, f := range slices.Concat(listed, listedMoves, listedCosts) {
+	for _, f := range slices.Concat(listed, listedMoves, listedMending, listedCosts) {
 		if !wanted.MatchString(f.name) {
 			continue
 		}

@@ -1,0 +1,33 @@
+package main
+
+// listedMending are faults that keep a hole from being mended, or mend it wrongly.
+var listedMending = []fault{
+	{
+		"a pass claims a purge that it has not reached", "storage/compact.go",
+		"max(next.purgedOffset, p.purgedSoFar())", "max(next.purgedOffset, p.purgeOffset)", "./storage TestAPassThatStopsAtAHoleClaimsNoPurgeBeyondIt",
+	},
+	{
+		"a marker goes and the purged offset stays", "storage/compact.go",
+		"if p.cleaner.purgedMarker {", "if false {", "./storage TestAPassThatPurgesAMarkerRaisesThePurgedOffset",
+	},
+	{
+		"a copy with every record needs a renewal", "storage/patch_fetch.go",
+		"part := firstUnpurged(&c)", "var part codec.RangeCopy", "./storage TestHolesAtLiveValuesMendEachOtherBelowAPurge",
+	},
+	{
+		"a copy that lacks a tombstone is taken", "storage/patch_fetch.go",
+		"case !lacksRecords ||", "case !lacksRecords || records > 0 ||", "./storage TestCompactedReplicasThatAreAllDamagedBringNoDeletedKeyBack",
+	},
+	{
+		"a blocked renewal fills nothing", "storage/mend.go",
+		"p.inParts = true", "p.inParts = false", "./storage TestABlockedRenewalStillFillsWhatHasLostNoTombstone",
+	},
+	{
+		"a source with a hole serves nothing", "storage/copy_range.go",
+		"if hole.Until <= from {", "if true {", "./storage TestASourceServesWhatFollowsItsOwnHole",
+	},
+	{
+		"a damaged batch is no witness", "storage/surveyor.go",
+		"if w.contradicts(last, position, offset) {", "if (found == errEpochOrder || found == errOffsetOrder) && w.contradicts(last, position, offset) {", "./storage TestADamagedBatchStillShowsThatTheEpochBeforeItHasChanged",
+	},
+}
