@@ -29,14 +29,27 @@ type loss struct {
 	stream      *stream
 	from, until int64
 	batches     []storedBatch
+	// mayCut says that it lies in the newest segment. After a power loss it may pass for a torn write, which ends the log.
+	mayCut bool
+}
+
+// reaches is the end of the offsets that a loss may cost.
+func (l *loss) reaches() int64 {
+	if l.mayCut {
+		return math.MaxInt64
+	}
+	return l.until
 }
 
 // lossOf takes in the gaps of a compacted log on both sides of the struck batches. With
 // those goes this replica's knowledge that the gaps hold no record.
 func lossOf(m *machine, s *stream, sound []storedBatch, struck func(storedBatch) bool) loss {
 	l := loss{machine: m, stream: s, batches: slices.DeleteFunc(slices.Clone(sound), func(b storedBatch) bool { return !struck(b) })}
-	first, last := l.batches[0].BaseOffset(), l.batches[len(l.batches)-1].NextOffset()
-	l.until = math.MaxInt64
+	first, last := int64(math.MaxInt64), int64(0)
+	for _, b := range l.batches { // An earlier flip may have put them out of order.
+		first, last = min(first, b.BaseOffset()), max(last, b.NextOffset())
+	}
+	l.until, l.mayCut = math.MaxInt64, l.batches[0].file == sound[len(sound)-1].file
 	for _, b := range sound {
 		if b.NextOffset() <= first {
 			l.from = max(l.from, b.NextOffset())
@@ -107,20 +120,28 @@ func (c *cluster) survivable(l loss) bool {
 	var spare []storedBatch
 	for _, other := range c.machines {
 		if other != l.machine && c.inISR(other, l.stream) && c.stays(other, l.stream) {
-			spare = append(spare, other.soundBatches(l.stream)...)
+			spare = append(spare, c.safeBatches(other, l.stream)...)
 		}
 	}
 	return !slices.ContainsFunc(c.open, func(other loss) bool {
-		if other.machine == l.machine || other.stream != l.stream || other.until <= l.from || l.until <= other.from {
+		if other.machine == l.machine || other.stream != l.stream || other.reaches() <= l.from || l.reaches() <= other.from {
 			return false
 		}
+		from, until := max(l.from, other.from), min(l.reaches(), other.reaches())
 		// Offsets that are not committed yet may come to be, on just these two replicas.
-		if min(l.until, other.until) > l.stream.committedOffset {
+		if min(l.until, other.until) > max(from, l.stream.committedOffset) {
 			return true
 		}
-		return slices.ContainsFunc(slices.Concat(l.batches, other.batches), func(b storedBatch) bool {
-			return b.NextOffset() > max(l.from, other.from) && b.BaseOffset() < min(l.until, other.until) && !hasCopy(spare, b)
+		return slices.ContainsFunc(slices.Concat(l.machine.soundBatches(l.stream), l.batches, other.batches), func(b storedBatch) bool {
+			return b.NextOffset() > from && b.BaseOffset() < until && !hasCopy(spare, b)
 		})
+	})
+}
+
+// safeBatches are the sound batches that no open loss may cut off.
+func (c *cluster) safeBatches(m *machine, s *stream) []storedBatch {
+	return slices.DeleteFunc(m.soundBatches(s), func(b storedBatch) bool {
+		return slices.ContainsFunc(c.open, func(l loss) bool { return l.machine == m && l.stream == s && l.mayCut && b.NextOffset() > l.from })
 	})
 }
 
