@@ -16,7 +16,7 @@ var listedMending = []fault{
 	},
 	{
 		"a copy that lacks a tombstone is taken", "storage/patch_fetch.go",
-		"case !lacksRecords ||", "case !lacksRecords || records > 0 ||", "./storage TestCompactedReplicasThatAreAllDamagedBringNoDeletedKeyBack",
+		"case !lacksRecords ||", "case !lacksRecords || records > 0 ||", "./storage TestNoDeletedKeyReturnsWithAPatch",
 	},
 	{
 		"a blocked renewal fills nothing", "storage/mend.go",
