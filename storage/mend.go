@@ -10,7 +10,7 @@ import (
 	"github.com/echolog/echolog/codec"
 )
 
-// Source asks another replica for a range. The copy needs to last only until the next call.
+// Source asks another replica for a range. The copy needs to last only until the next call to that source.
 type Source func(codec.RangeQuery) (c codec.RangeCopy, answered bool)
 
 // OnWriter has the log's writer run a step, and returns once that has run or never will.

@@ -193,6 +193,39 @@ func TestABlockedRenewalStillFillsWhatHasLostNoTombstone(t *testing.T) {
 	require.Zero(t, uncompacted.PurgedOffset())
 }
 
+func TestAFillInPartsLeavesFewHoles(t *testing.T) {
+	const alternating = 8 * maxHolesInParts
+	purged := newFixture(t, 1<<20)
+	purged.configure(func(s *settings.Values) { s.Compact, s.SegmentTime = true, time.Minute })
+	purged.put(batchOf("first=1"))
+	purged.wait(time.Minute)
+	for i := range alternating / 2 {
+		purged.put(batchOf("same=1"), batchOf(fmt.Sprintf("k%d=1", i)))
+	}
+	purged.put(batchOf("same="), batchOf("above=1"))
+	purged.wait(time.Minute)
+	purged.put(batchOf("last=1"))
+	uncompacted, sound := purged.copied(), purged.copied()
+	uncompacted.configure(func(s *settings.Values) { s.Compact = true })
+	for range 2 {
+		require.NoError(t, purged.compactAll())
+		purged.wait(2 * time.Hour)
+	}
+	purged.spoil(0)
+	purged.scrub()
+	uncompacted.spoilRange(1, alternating+3)
+	uncompacted.scrub()
+
+	for range 2 {
+		uncompacted.mend(purged)
+		holes := uncompacted.holeRanges()
+		require.InDelta(t, maxHolesInParts, len(holes), 1)
+		require.Equal(t, purged.PurgedOffset(), holes[len(holes)-1].Until)
+	}
+	uncompacted.mend(sound)
+	require.Equal(t, sound.table(), uncompacted.table())
+}
+
 func TestCompactedReplicasThatAreAllDamagedBringNoDeletedKeyBack(t *testing.T) {
 	const seeds, compactedEvery = 150, 3
 	mended := 0

@@ -110,3 +110,16 @@ func TestADamagedBatchStillShowsThatTheEpochBeforeItHasChanged(t *testing.T) {
 	require.Equal(t, sound.batches(), f.batches())
 	require.Equal(t, sound.Epochs(), f.Epochs())
 }
+
+func TestTheZerosOfAKeptHoleAreNoWitness(t *testing.T) {
+	f := newFixture(t, 1<<20)
+	f.fill(8, 10)
+	source := f.copied()
+	source.spoilRange(0, 3)
+	for _, offset := range []int64{0, 2, 5} {
+		f.spoil(offset)
+	}
+	f.scrub()
+	f.mend(source)
+	require.Equal(t, append(offsets(0, 1), offsets(2, 3)...), f.holeRanges())
+}

@@ -38,7 +38,9 @@ type patch struct {
 	// closedHoles and keptHoles count. remaining surveys the last rewrite, if that has holes.
 	closedHoles, keptHoles int
 	remaining              *survey
-	asidePath              string
+	// asideHole is the last that was put aside, which each of its parts would do again.
+	asideHole *stretch
+	asidePath string
 }
 
 func (l *Log) newPatch(ctx context.Context, offset int64) (*patch, error) {
@@ -211,9 +213,9 @@ func (p *patch) pass(out *rewrite, sc *scanner, hole *stretch, source *segment, 
 	if !trimmed && from < p.replacedUntil {
 		return errNoCopy
 	}
-	if !trimmed {
+	if !trimmed && p.asideHole != hole {
 		asidePath, err := p.log.putAside(sc, hole, p.manifest.era)
-		if p.asidePath = cmp.Or(asidePath, p.asidePath); err != nil {
+		if p.asidePath, p.asideHole = cmp.Or(asidePath, p.asidePath), hole; err != nil {
 			return err
 		}
 	}

@@ -6,6 +6,9 @@ import (
 	"github.com/echolog/echolog/codec"
 )
 
+// maxHolesInParts bounds those into which a fill in parts cuts a segment, since each may need a renewal of its own.
+const maxHolesInParts = 16
+
 // fetch returns the copy that begins soonest, of those that may go into a hole from an offset on.
 func (p *patch) fetch(hole *stretch, from int64) (best codec.RangeCopy, found bool) {
 	for _, source := range p.sources {
@@ -20,7 +23,7 @@ func (p *patch) fetch(hole *stretch, from int64) (best codec.RangeCopy, found bo
 
 // fetchFrom takes no copy that may lack a tombstone whose value this log still has. It notes the renewal for that.
 func (p *patch) fetchFrom(source Source, hole *stretch, from int64) (codec.RangeCopy, bool) {
-	for from < hole.endOffset {
+	for from < hole.endOffset && p.ctx.Err() == nil {
 		c, answered := source(codec.RangeQuery{
 			From: from, Until: hole.endOffset, Ends: endsAfter(p.ends, from), PurgedOffset: p.purgedOffset, StartOffset: p.manifest.startOffset,
 		})
@@ -31,7 +34,7 @@ func (p *patch) fetchFrom(source Source, hole *stretch, from int64) (codec.Range
 		if min(c.PurgedOffset, c.Until) <= max(c.From, p.cleanOffset) {
 			return c, true
 		}
-		part := firstUnpurged(&c)
+		part := firstUnpurged(&c, !p.inParts || len(p.survey.holes)+p.keptHoles < maxHolesInParts)
 		if part.From == c.From && part.Until == c.Until || p.inParts && part.From < part.Until {
 			return part, true
 		}
@@ -45,14 +48,15 @@ func (p *patch) fetchFrom(source Source, hole *stretch, from int64) (codec.Range
 	return codec.RangeCopy{}, false
 }
 
-// firstUnpurged returns the first part of a copy that cannot have lost a tombstone: it has a record at
-// each offset below the purged one. It cuts only where a batch begins or ends, as no replica serves half of one.
-func firstUnpurged(c *codec.RangeCopy) codec.RangeCopy {
+// firstUnpurged returns the first part of a copy that cannot have lost a tombstone: it lies above the
+// purged offset or, with belowToo, has a record at each offset below that. It cuts only where a batch
+// begins or ends, as no replica serves half of one.
+func firstUnpurged(c *codec.RangeCopy, belowToo bool) codec.RangeCopy {
 	part := codec.RangeCopy{From: c.From, Until: c.From, CleanedOffset: c.CleanedOffset, Batches: c.Batches[:0]}
 	// extend takes in a batch or a gap, and reports whether the part may go on.
 	extend := func(until int64, records, sizeBytes int) bool {
 		switch lacksRecords := int64(records) < until-part.Until; {
-		case !lacksRecords || part.Until >= c.PurgedOffset:
+		case belowToo && !lacksRecords || part.Until >= c.PurgedOffset:
 			part.Until, part.Batches = until, part.Batches[:len(part.Batches)+sizeBytes]
 		case part.From == part.Until:
 			part.From, part.Until, part.Batches = until, until, part.Batches[sizeBytes:sizeBytes]

@@ -138,6 +138,9 @@ func (w *surveyor) contradicts(last step, position, endOffset int64) bool {
 		return false
 	}
 	header, err := w.scanner.bytesAt(position, codec.BatchHeaderBytes)
+	if err == nil {
+		_, err = codec.BatchSize(header) // Zeros would pass for offset 0 in epoch 0.
+	}
 	if err != nil {
 		return false
 	}

@@ -12,11 +12,11 @@ var listedMending = []fault{
 	},
 	{
 		"a copy with every record needs a renewal", "storage/patch_fetch.go",
-		"part := firstUnpurged(&c)", "var part codec.RangeCopy", "./storage TestHolesAtLiveValuesMendEachOtherBelowAPurge",
+		"firstUnpurged(&c, !p.inParts ||", "firstUnpurged(&c, p.inParts &&", "./storage TestHolesAtLiveValuesMendEachOtherBelowAPurge",
 	},
 	{
 		"a copy that lacks a tombstone is taken", "storage/patch_fetch.go",
-		"case !lacksRecords ||", "case !lacksRecords || records > 0 ||", "./storage TestNoDeletedKeyReturnsWithAPatch",
+		"&& !lacksRecords ||", "&& !lacksRecords || records > 0 ||", "./storage TestNoDeletedKeyReturnsWithAPatch",
 	},
 	{
 		"a blocked renewal fills nothing", "storage/mend.go",
