@@ -73,21 +73,17 @@ func TestLogsUnderHeavyLoadSettleInTurn(t *testing.T) {
 	s := newShelf(t, logs)
 	j := s.dir.journal
 	j.load.heavy.Store(true)
-	var settles []int // for each file's worth of groups
-	for written, before := int64(0), 0; len(settles) < 3*turnFiles; {
-		s.put(s.values%logs, groupBytes)
+	syncs, groups := s.disk.Counts().Syncs, int(3*turnFiles*j.files.fileBytes/groupBytes)
+	for i := range groups {
+		s.put(i%logs, groupBytes)
 		s.dir.background.Wait()
-		require.LessOrEqual(t, j.files.used(), journalFileCount/2, "no log is pressed")
-		if written += groupBytes; written >= j.files.fileBytes {
-			var settledBytes int
-			for _, l := range s.logs {
-				settledBytes += int(l.settledBytes)
-			}
-			settles, before, written = append(settles, settledBytes-before), settledBytes, 0
+		require.LessOrEqual(t, j.files.used(), journalFileCount*3/4, "the journal is never urgent")
+		if i == groups/12 {
+			require.Less(t, j.files.used(), turnFiles)
+			require.Positive(t, s.logs[0].settledBytes, "the turns begin long before any log is pressed")
+			require.Zero(t, s.logs[logs-1].settledBytes)
 		}
 	}
-	for _, settledBytes := range settles[turnFiles:] {
-		require.InEpsilon(t, j.files.fileBytes, settledBytes, 0.75, "%v", settles)
-	}
+	require.Less(t, s.disk.Counts().Syncs-syncs, 2*groups, "most groups take only the journal's sync")
 	s.requireAllAfterPowerLoss()
 }

@@ -11,8 +11,8 @@ var listedMending = []fault{
 		"if p.cleaner.purgedMarker {", "if false {", "./storage TestAPassThatPurgesAMarkerRaisesThePurgedOffset",
 	},
 	{
-		"a copy with every record needs a renewal", "storage/patch_fetch.go",
-		"firstUnpurged(&c, !p.inParts ||", "firstUnpurged(&c, p.inParts &&", "./storage TestHolesAtLiveValuesMendEachOtherBelowAPurge",
+		"a copy with every record is refused", "storage/patch_fetch.go",
+		"case belowToo &&", "case false && belowToo &&", "./storage TestHolesAtLiveValuesMendEachOtherBelowAPurge",
 	},
 	{
 		"a copy that lacks a tombstone is taken", "storage/patch_fetch.go",
