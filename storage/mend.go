@@ -22,12 +22,14 @@ type OnWriter func(step func() error) error
 func (l *Log) Mend(ctx context.Context, sources []Source, onWriter OnWriter) ([]codec.OffsetRange, error) {
 	var filled []codec.OffsetRange
 	// What one patch leaves may need another way, such as a renewal.
-	for left := l.offsetsInHoles(); ; {
+	for before := l.offsetsInHoles(); ; {
 		more, err := l.mendOnce(ctx, sources, onWriter)
-		before := left
-		if filled, left = append(filled, more...), l.offsetsInHoles(); err != nil || left == 0 || left >= before {
+		filled = append(filled, more...)
+		left := l.offsetsInHoles()
+		if err != nil || left == 0 || left >= before {
 			return filled, err
 		}
+		before = left
 	}
 }
 

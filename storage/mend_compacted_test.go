@@ -104,14 +104,14 @@ func TestNoDeletedKeyReturnsWithAPatch(t *testing.T) {
 func TestValuesThatAPatchBringsBackAreCompactedBeforeTheirTombstones(t *testing.T) {
 	purged, cleaned := compactedPair(t)
 	uncompacted := cleaned.copied()
-	require.NoError(t, cleaned.Compact(t.Context(), cleaned.EndOffset(), cleaned.EndOffset(), 1<<16))
+	require.NoError(t, cleaned.compactAll())
 	cleaned.spoil(0)
 	cleaned.scrub()
 	cleaned.mend(uncompacted)
 	require.Contains(t, cleaned.records(), "doomed=value")
 	for range 3 {
 		cleaned.wait(2000 * time.Hour)
-		require.NoError(t, cleaned.Compact(t.Context(), cleaned.EndOffset(), cleaned.EndOffset(), 1<<16))
+		require.NoError(t, cleaned.compactAll())
 		require.Equal(t, purged.table(), cleaned.table())
 	}
 	require.NotContains(t, fmt.Sprint(cleaned.records()), "doomed")

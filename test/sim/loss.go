@@ -132,7 +132,7 @@ func (c *cluster) survivable(l loss) bool {
 		if min(l.until, other.until) > max(from, l.stream.committedOffset) {
 			return true
 		}
-		return slices.ContainsFunc(slices.Concat(l.machine.soundBatches(l.stream), l.batches, other.batches), func(b storedBatch) bool {
+		return slices.ContainsFunc(slices.Concat(l.machine.soundBatches(l.stream), other.batches), func(b storedBatch) bool {
 			return b.NextOffset() > from && b.BaseOffset() < until && !hasCopy(spare, b)
 		})
 	})
