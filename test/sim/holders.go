@@ -53,7 +53,7 @@ func (c *cluster) checkHolders(s *stream, was, now *tree.PartitionState, removed
 		}))
 	}
 	wanted := 2
-	if slices.ContainsFunc(removed, func(id int32) bool { return !was.Copying(id) }) {
+	if slices.ContainsFunc(removed, func(id int32) bool { return !was.Copying(id) && !c.evicted(s, was, id) }) {
 		wanted = s.holdersBeforeMove
 	}
 	c.count("moves: removals checked")
@@ -61,6 +61,21 @@ func (c *cluster) checkHolders(s *stream, was, now *tree.PartitionState, removed
 		return fmt.Errorf("%s went from the replicas %v to %v, of which only %d hold its checkpoint; %d did before its move", s, was.Replicas, now.Replicas, left, s.holdersBeforeMove)
 	}
 	return nil
+}
+
+// evicted reports whether a new replica fell out of the ISR for a fault. The write that removes it may say that too.
+func (c *cluster) evicted(s *stream, was *tree.PartitionState, id int32) bool {
+	if was.Move == nil || slices.Contains(was.Move.From, id) || was.Leader.ID == codec.NoBroker {
+		return false
+	}
+	if m := c.machines[id-1]; !m.serving() || !slices.Contains(was.ISR, m.running.broker.View().Self) {
+		return true
+	}
+	var report codec.Report
+	if leader := c.machines[was.Leader.ID-1]; leader.serving() && leader.running.broker.Cluster().Partitions[s.id] != nil {
+		report, _ = leader.running.broker.Cluster().Partitions[s.id].TakeReport()
+	}
+	return report.ProposedISR != nil && !slices.ContainsFunc(report.ProposedISR, func(m codec.Member) bool { return m.ID == id })
 }
 
 // lastCommitted returns the batch before the stored checkpoint, or nil if no segment shows one.

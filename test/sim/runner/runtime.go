@@ -49,6 +49,10 @@ func threadRand() uint64 {`},
 	waitReasonSyncMutexLock:    true,
 	waitReasonSyncRWMutexRLock: true,
 	waitReasonSyncRWMutexLock:  true,`},
+	// Only the one processor takes the locks of channels and timers, which lie in the heap, and no other is to be woken.
+	{"lock_spinbit.go", "\tgp.m.locks++\n", "\tgp.m.locks++\n\tif uintptr(unsafe.Pointer(l)) > firstmoduledata.end {\n\t\treturn\n\t}\n"},
+	{"lock_spinbit.go", "\tvar prev8 uint8\n", "\tif uintptr(unsafe.Pointer(l)) > firstmoduledata.end {\n\t\tgp.m.locks--\n\t\treturn\n\t}\n\tvar prev8 uint8\n"},
+	{"proc.go", "func wakep() {", "func wakep() {\n\tif getg().m.p != 0 {\n\t\treturn\n\t}"},
 	// Only a collection adapts this size, and growing each new stack is slow.
 	{"stack.go", "var startingStackSize uint32 = fixedStack", "var startingStackSize uint32 = 16 << 10"},
 	// With nothing collected, all memory is new. Huge pages spare it most page faults.
