@@ -1,6 +1,10 @@
 package codec
 
-import "github.com/echolog/echolog/internal/feature"
+import (
+	"encoding/binary"
+
+	"github.com/echolog/echolog/internal/feature"
+)
 
 // The versions of the peer protocol. Two brokers use the highest that both speak.
 const (
@@ -10,7 +14,11 @@ const (
 	PeerVersionChecked uint8 = 2
 	// PeerVersionRanges has the requests by which replicas mend and compare their logs.
 	PeerVersionRanges = PeerVersionChecked
-	PeerVersionLatest = PeerVersionChecked
+	// PeerVersionQuiescence has the answer that quiesces a Pull.
+	PeerVersionQuiescence uint8 = 3
+	// PeerVersionCleaned has the cleaned offset in a Pull.
+	PeerVersionCleaned = PeerVersionQuiescence
+	PeerVersionLatest  = PeerVersionQuiescence
 )
 
 // PeerProtocol is the range of versions that a broker speaks with another.
@@ -52,9 +60,14 @@ type Pull struct {
 	// CopyMark is the PurgedOffset of the Restart that began this copy of the
 	// log, if that was in this leader epoch.
 	CopyMark int64
+	// CleanedOffset is how far compaction has come in the follower's log. It is left out
+	// if 0, and is only for PeerVersionCleaned.
+	CleanedOffset int64
 	// HasReaders asks for an answer at each commit. It travels as a last byte, which is left out
 	// if false, and is only for PeerVersionChecked.
 	HasReaders bool
+	// MayQuiesce does not travel: the leader sets it for a follower of PeerVersionQuiescence.
+	MayQuiesce bool
 }
 
 // Verdict is what a leader makes of a follower's log.
@@ -67,7 +80,12 @@ const (
 	Cut
 	// Restart says that the log cannot be continued, and begins again from At.
 	Restart
+	// Quiesce is an Extend with no batches that leaves the Round open, and ends its heartbeats.
+	Quiesce
 )
+
+// Extends reports whether the follower's log was taken for a prefix of the leader's.
+func (v Verdict) Extends() bool { return v == Extend || v == Quiesce }
 
 // Pulled answers the Pull that had the same From.
 type Pulled struct {
@@ -89,7 +107,10 @@ type Pulled struct {
 func (m *Pull) Append(dst []byte) []byte {
 	dst = appendInt32(appendMember(appendPartitionID(dst, m.Partition), m.Follower), m.LeaderEpoch)
 	dst = appendLogEnd(appendInt64(appendInt64(dst, m.Sequence), m.Round), m.From)
-	if dst = appendInt64(appendInt64(dst, m.SyncedOffset), m.CopyMark); m.HasReaders {
+	if dst = appendInt64(appendInt64(dst, m.SyncedOffset), m.CopyMark); m.CleanedOffset != 0 {
+		dst = appendInt64(dst, m.CleanedOffset)
+	}
+	if m.HasReaders {
 		dst = appendBool(dst, true)
 	}
 	return dst
@@ -102,6 +123,9 @@ func ParsePull(body []byte) (Pull, error) {
 		Partition: in.partitionID(), Follower: in.member(), LeaderEpoch: in.Int32(),
 		Sequence: in.Int64(), Round: in.Int64(), From: in.logEnd(),
 		SyncedOffset: in.Int64(), CopyMark: in.Int64(),
+	}
+	if rest := body[len(body)-in.Len():]; len(rest) >= 8 && binary.BigEndian.Uint64(rest) != 0 {
+		m.CleanedOffset = in.Int64()
 	}
 	if in.Len() == 1 && body[len(body)-1] == 1 {
 		m.HasReaders = in.Bool()

@@ -13,7 +13,7 @@ import (
 func FuzzPeerMessages(f *testing.F) {
 	id, member := codec.PartitionID{Topic: codec.TopicID{1}, Index: 2}, codec.Member{ID: 3, Epoch: 4}
 	checkpoint, end := codec.Checkpoint{Offset: 5, Epoch: 6, StartOffset: 7}, codec.LogEnd{Offset: 8, Epoch: 9}
-	pull := codec.Pull{Partition: id, Follower: member, LeaderEpoch: 10, Sequence: 11, Round: 12, From: end, SyncedOffset: 13, CopyMark: 14}
+	pull := codec.Pull{Partition: id, Follower: member, LeaderEpoch: 10, Sequence: 11, Round: 12, From: end, SyncedOffset: 13, CopyMark: 14, CleanedOffset: 1, HasReaders: true}
 	pulled := codec.Pulled{Partition: id, LeaderEpoch: 10, From: end, Verdict: codec.Restart, At: end, Committed: checkpoint, PurgedOffset: 15, Producers: []byte{1}, Batches: []byte{2}}
 	reports := []codec.Report{{Partition: id, Leader: member, LeaderEpoch: 10, Watermark: checkpoint, ProposedISR: []codec.Member{member}, ISRVersion: 16, Resign: true}}
 	confirmations := []codec.Confirmation{{Partition: id, LeaderEpoch: 10, Checkpoint: checkpoint, ISR: []codec.Member{member}, ISRVersion: 16}}

@@ -28,6 +28,9 @@ func (p *Partition) TakePull(leader int32) (codec.Pull, bool) {
 	pull := p.follower.Pull()
 	pull.HasReaders = p.hasReaders()
 	p.followerReads.announced = pull.HasReaders
+	if p.assignment.Settings.Compact {
+		pull.CleanedOffset = p.log.CleanedOffset()
+	}
 	if p.damaged() {
 		committedOffset := max(p.assignment.State.Elected.Offset, p.follower.Committed().Offset)
 		pull.SyncedOffset = min(pull.SyncedOffset, p.currentLog().SoundEnd(committedOffset))
@@ -42,6 +45,17 @@ func (p *Partition) Repull(leader int32) {
 	if p.assignment.State.Leader.ID == leader {
 		p.step(rules.Answered{})
 	}
+}
+
+// Rouse makes a follower that leader has quiesced pull again, and reports whether this was one.
+func (p *Partition) Rouse(leader int32) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	quiesced := p.follower != nil && p.follower.Quiesced() && p.assignment.State.Leader.ID == leader
+	if quiesced {
+		p.step(rules.Answered{})
+	}
+	return quiesced
 }
 
 // Pulled checks a leader's answer and queues it for the writer. It calls done
@@ -115,13 +129,22 @@ func (p *Partition) copyAnswer(answer *codec.Pulled) {
 	p.step(rules.Written{End: end})
 	p.applySynced()
 	if err == nil {
-		p.step(rules.Answered{AwaitsSync: len(answer.Batches) > 0 && len(answer.Batches) < pullAheadBytes && !isBacklog(answer)})
+		p.finishAnswer(answer, end)
 	} else {
 		p.step(rules.Failed{}) // The follower's patience spaces the tries.
 	}
 	if follower.Committed().StartOffset > p.log.StartOffset() {
 		p.post(trimLog)
 	}
+}
+
+// finishAnswer asks for the next one, unless the follower is quiesced. A damaged log may come to need its leader.
+func (p *Partition) finishAnswer(answer *codec.Pulled, end codec.LogEnd) {
+	if answer.Verdict == codec.Quiesce && end == answer.From && !p.damaged() {
+		p.step(rules.Quiesced{})
+		return
+	}
+	p.step(rules.Answered{AwaitsSync: len(answer.Batches) > 0 && len(answer.Batches) < pullAheadBytes && !isBacklog(answer)})
 }
 
 // baseOf is where a Restart says that the leader's log begins.

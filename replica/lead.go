@@ -20,6 +20,10 @@ func (p *Partition) PullFrom(peerVersion uint8, pull codec.Pull) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.noteLivePull(pull.Follower.ID)
+	pull.MayQuiesce = peerVersion >= codec.PeerVersionQuiescence
+	if peerVersion < codec.PeerVersionCleaned {
+		pull.CleanedOffset = maxOffset // It would never tell, and so hold back every purge.
+	}
 	if !p.withholds(&pull, peerVersion < codec.PeerVersionRanges) {
 		p.takePull(pull)
 	}

@@ -28,7 +28,7 @@ func (p *Partition) Tick() {
 	now := p.host.config.Now()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.closed {
+	if p.closed || p.dozing(now) {
 		return
 	}
 	p.step(rules.Tick{Now: now, PreferredUnfit: p.leader != nil && p.host.config.LessFit(p.assignment.State.Replicas[0])})
@@ -60,6 +60,7 @@ func (p *Partition) Tick() {
 		p.host.config.Network.ReportReady(p)
 	}
 	if p.resting(now) {
+		p.doze()
 		return
 	}
 	if p.countStuckTick(); p.stuckTicks() > int(hungTime/TickInterval) && p.leader != nil && p.leader.HasSuccessor() {
@@ -207,7 +208,13 @@ func (p *Partition) Compact(ctx context.Context, memoryBytes int) error {
 	if committed.Offset == 0 {
 		return nil
 	}
+	cleanedOffset, purgedOffset := p.log.CleanedOffset(), p.log.PurgedOffset()
 	err := p.log.Compact(ctx, committed.Offset, purgeOffset, memoryBytes)
+	if p.log.CleanedOffset() != cleanedOffset || p.log.PurgedOffset() != purgedOffset {
+		p.mu.Lock()
+		p.step(rules.Compacted{})
+		p.mu.Unlock()
+	}
 	if err != nil {
 		p.compactAgainAt = p.host.config.Now().Add(compactionPause)
 	}

@@ -12,7 +12,7 @@ import (
 // markIfPartial is for the writer, before it acts on an answer.
 func (p *Partition) markIfPartial(answer *codec.Pulled) error {
 	empty := p.log.EndOffset() == 0 || p.log.LostManifest() != nil
-	if lacking := empty && answer.Committed.Offset > 0 && answer.Verdict == codec.Extend; !lacking && answer.Verdict != codec.Restart {
+	if lacking := empty && answer.Committed.Offset > 0 && answer.Verdict.Extends(); !lacking && answer.Verdict != codec.Restart {
 		return nil
 	}
 	p.mu.Lock()

@@ -64,6 +64,7 @@ type Partition struct {
 	fullAt     time.Time
 	busyTicks  int
 	restsUntil time.Time
+	dozes      bool
 	hang       hangState
 	repair     repairState
 	copies     copies
@@ -188,7 +189,7 @@ func (p *Partition) unfitToLead() bool {
 }
 
 func (p *Partition) endRole() {
-	p.leader, p.follower, p.suspended, p.copies.paced = nil, nil, nil, nil
+	p.leader, p.follower, p.suspended, p.copies.paced, p.dozes = nil, nil, nil, nil, false
 	p.tail.dropBefore(maxOffset)
 	p.dropReadsAhead(p.host.config.Now())
 	p.notifyWatchers()
@@ -233,6 +234,7 @@ func (p *Partition) step(event rules.Event) {
 }
 
 func (p *Partition) apply(effects rules.Effects) {
+	p.dozes = false
 	if effects.Has(rules.SendAnswers) {
 		for _, broker := range p.assignment.State.Replicas {
 			p.announceAnswer(broker)

@@ -34,10 +34,12 @@ type node struct {
 	electing bool
 	// passedNanos is atomic, as a log also reads its clock in the background.
 	passedNanos atomic.Int64
+	// pulls counts those that were announced.
+	pulls atomic.Int32
 }
 
 func (*node) ReportReady(*Partition)        {}
-func (*node) PullReady(*Partition, int32)   {}
+func (n *node) PullReady(*Partition, int32) { n.pulls.Add(1) }
 func (*node) AnswerReady(*Partition, int32) {}
 
 var testSettings = settings.Values{

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/echolog/echolog/codec"
-	"github.com/echolog/echolog/replica/rules"
 )
 
 // restTime is how long the writer of an idle log goes without maintenance, and so how late retention may be.
@@ -24,13 +23,26 @@ func (p *Partition) resting(now time.Time) bool {
 	return now.Before(p.restsUntil) && p.fault() == nil && p.log.Failure() == nil
 }
 
+// doze follows a Tick of a resting replica. Any event for its role ends it.
+func (p *Partition) doze() {
+	p.dozes = p.leader != nil && p.leader.Doze() || p.follower != nil && p.follower.Quiesced()
+}
+
+// dozing reports whether a Tick has nothing to do. It reads little but the Partition itself, since thousands are idle at once.
+func (p *Partition) dozing(now time.Time) bool {
+	waiting := len(p.heldAppends) + p.awaitingCommit.len() + len(p.awaitingTrim)
+	cached := p.tail.batches.len() + len(p.readsAhead)
+	sick := len(p.repair.logged) > 0 || p.host.hang.Load() != nil || p.hung()
+	return p.dozes && now.Before(p.restsUntil) && waiting+cached == 0 && !sick && !p.pullWithheld && p.lastReadAt.IsZero()
+}
+
 // takeHeartbeat spares a resting writer an answer that changes nothing in the log.
 func (p *Partition) takeHeartbeat(answer *codec.Pulled) bool {
-	if answer.Verdict != codec.Extend || len(answer.Batches) > 0 || answer.Committed.StartOffset > p.log.StartOffset() || !p.resting(p.host.config.Now()) {
+	if !answer.Verdict.Extends() || len(answer.Batches) > 0 || answer.Committed.StartOffset > p.log.StartOffset() || !p.resting(p.host.config.Now()) {
 		return false
 	}
 	if p.follower.Accept(answer) {
-		p.step(rules.Answered{})
+		p.finishAnswer(answer, answer.From)
 	}
 	return true
 }

@@ -10,33 +10,54 @@ import (
 	"github.com/echolog/echolog/codec"
 )
 
-func TestAnIdlePartitionSeldomWakesItsWriter(t *testing.T) {
-	leader, follower := pair(t)
-	leader.commitUnknownTo(follower)
-	require.NoError(t, errors.Join(leader.log.Sync(), follower.log.Sync()))
-	wakes, answers := 0, 0
-	for range 2 * time.Minute / TickInterval {
+// idleWork counts what replicas do although nothing is written.
+type idleWork struct{ pulls, answers, ticks, wakes int }
+
+func stayIdle(leader, follower *node, duration time.Duration) (work idleWork) {
+	for range duration / TickInterval {
 		for _, n := range []*node{leader, follower} {
 			n.advance(TickInterval)
 			n.host.Tick()
+			if !n.dozing(n.now()) {
+				work.ticks++
+			}
 			n.Tick()
 		}
-		pull, _ := follower.TakePull(1)
-		leader.Pull(pull)
+		if follower.pulls.Swap(0) > 0 {
+			work.pulls++
+			pull, _ := follower.TakePull(1)
+			leader.Pull(pull)
+		}
 		if answer, due := leader.TakeAnswer(2, new(Batches)); due {
-			answers++
-			require.NoError(t, follower.Pulled(answer, func() {}))
+			work.answers++
+			require.NoError(leader.t, follower.Pulled(answer, func() {}))
 		}
 		for _, n := range []*node{leader, follower} {
 			if n.busy() {
-				wakes++
+				work.wakes++
 				n.drain()
 			}
 		}
 	}
-	require.Greater(t, answers, 30)
-	// Each writer is woken at every tick until its files are closed, 10 s after the write.
-	require.InDelta(t, 2*(20+11), wakes, 8)
+	return work
+}
+
+func dozingPair(t *testing.T) (leader, follower *node) {
+	leader, follower = pair(t)
+	leader.commitUnknownTo(follower)
+	require.NoError(t, errors.Join(leader.log.Sync(), follower.log.Sync()))
+	stayIdle(leader, follower, 15*time.Second) // Files are closed 10 s after a write.
+	require.True(t, leader.dozing(leader.now()) && follower.dozing(follower.now()))
+	return leader, follower
+}
+
+func TestAnIdlePartitionDoesNextToNothing(t *testing.T) {
+	leader, follower := dozingPair(t)
+	work := stayIdle(leader, follower, 2*time.Minute)
+	require.InDelta(t, 2*12, work.wakes, 2)
+	require.Less(t, work.ticks, 2*240/5)
+	require.InDelta(t, 2, work.pulls, 1)
+	require.InDelta(t, 2, work.answers, 1)
 
 	ack := leader.produce(codec.AcksAll, "wakes it")
 	leader.drain()
@@ -45,4 +66,23 @@ func TestAnIdlePartitionSeldomWakesItsWriter(t *testing.T) {
 	require.True(t, ack.answered)
 	require.NoError(t, ack.err)
 	require.Equal(t, leader.storedBytes(), follower.storedBytes())
+}
+
+func TestDozingEndsWithWhateverNeedsATick(t *testing.T) {
+	for name, happen := range map[string]func(leader *node){
+		"a write":    func(n *node) { n.produce(codec.AcksAll, "a") },
+		"a read":     func(n *node) { _, _ = n.read(0) },
+		"a stop":     func(n *node) { n.HandOver() },
+		"a trim":     func(n *node) { n.Trim(1, func(int64, error) {}) },
+		"a new term": func(n *node) { elect(1, n) },
+		"damage": func(n *node) {
+			require.NoError(t, n.disk.Flip(n.find("committed")))
+			n.scrub()
+		},
+		"a hung disk": func(n *node) { n.host.hang.Store(new(diskHang)) },
+	} {
+		leader, _ := dozingPair(t)
+		happen(leader)
+		require.False(t, leader.dozing(leader.now()), name)
+	}
 }

@@ -138,6 +138,9 @@ func (l *Log) StartOffset() int64 { return l.currentManifest().startOffset }
 // FirstOffset is the base of the oldest segment, at most StartOffset.
 func (l *Log) FirstOffset() int64 { return l.currentManifest().first().baseOffset }
 
+// CleanedOffset is an offset below which no record supersedes another.
+func (l *Log) CleanedOffset() int64 { return l.currentManifest().cleanOffset() }
+
 // PurgedOffset is the offset below which tombstones may be gone. It is durable
 // and visible by the time that they go.
 func (l *Log) PurgedOffset() int64 { return l.currentManifest().purgedOffset }

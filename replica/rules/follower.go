@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"slices"
 	"time"
 
 	"github.com/echolog/echolog/codec"
@@ -14,6 +15,8 @@ type Follower struct {
 	patience time.Duration
 	// waitingSince is zero until the first Tick of a Round.
 	waitingSince time.Time
+	// quiesced says that the leader keeps the Round open, and sends no heartbeat.
+	quiesced bool
 
 	// committed and purgeOffset are the leader's, as last heard.
 	committed   codec.Checkpoint
@@ -61,19 +64,33 @@ func (f *Follower) Step(event Event) Effects {
 		if effects := f.nextRound(); !event.AwaitsSync || f.pull.SyncedOffset == f.pull.From.Offset {
 			return effects
 		}
-	case Tick:
-		if f.waitingSince.IsZero() {
-			f.waitingSince = event.Now
-		} else if event.Now.Sub(f.waitingSince) >= f.patience {
-			return f.nextRound()
+	case Quiesced:
+		f.quiesced = true
+	case Compacted:
+		return SendPull
+	case Reassigned:
+		if f.quiesced && !slices.Contains(event.State.ISR, f.pull.Follower) {
+			return f.nextRound() // Only a Pull applies for the ISR.
 		}
+	case Tick:
+		return f.tick(event.Now)
 	}
 	return 0
 }
 
+func (f *Follower) tick(now time.Time) Effects {
+	if f.waitingSince.IsZero() {
+		f.waitingSince = now
+	}
+	if waited := now.Sub(f.waitingSince); waited < f.patience || f.quiesced && waited < quiescedPatience {
+		return 0
+	}
+	return f.nextRound()
+}
+
 func (f *Follower) nextRound() Effects {
 	f.pull.Round++
-	f.waitingSince = time.Time{}
+	f.waitingSince, f.quiesced = time.Time{}, false
 	return SendPull
 }
 
@@ -89,19 +106,19 @@ func (f *Follower) Pull() codec.Pull {
 }
 
 // Accept reports whether answer is the current leader's word on the log as it
-// is now. If so the caller acts on it, and then steps Written and Answered.
+// is now. If so the caller acts on it, and then steps Written, and Answered or Quiesced.
 func (f *Follower) Accept(answer *codec.Pulled) bool {
 	if answer.LeaderEpoch != f.pull.LeaderEpoch || answer.From != f.pull.From {
 		return false
 	}
-	f.matched = answer.Verdict == codec.Extend
+	f.matched, f.quiesced = answer.Verdict.Extends(), false
 	switch answer.Verdict {
 	case codec.Cut:
 		return true
 	case codec.Restart:
 		f.pull.CopyMark, f.committed = answer.PurgedOffset, codec.Checkpoint{}
 		return true
-	case codec.Extend:
+	case codec.Extend, codec.Quiesce:
 		// Batches read before the Restart may hold values whose tombstones are gone.
 		if answer.PurgedOffset < f.pull.CopyMark {
 			return false

@@ -25,6 +25,7 @@ type follower struct {
 	heartbeatDue  bool
 	toldStart     int64
 	toldOffset    int64
+	quiescence
 
 	// caughtUpAt is the last time at which the leader had no more than the
 	// follower has now. It becomes goalAt once goalOffset is synced.
@@ -66,7 +67,7 @@ func (l *Leader) takePull(pull *codec.Pull, now time.Time) Effects {
 		return 0
 	}
 	if pull.Round > f.pull.Round {
-		f.pulledAt, f.heartbeatDue = now, false
+		f.pulledAt, f.heartbeatDue, f.quiescence = now, false, quiescence{}
 	}
 	shared := l.EpochEnd(pull.From.Epoch)
 	f.pull = *pull
@@ -133,13 +134,17 @@ func (l *Leader) tickFollowers(now time.Time) Effects {
 	var lagging []int32
 	for i := range l.followers {
 		f := &l.followers[i]
+		if l.dozed {
+			f.caughtUpAt = now
+		}
 		l.noteProgress(f, now)
-		f.heartbeatDue = now.Sub(f.pulledAt) >= l.term.MaxLag/heartbeatsPerLag
+		l.tickHeartbeat(f, now)
 		if now.Sub(f.caughtUpAt) > l.term.MaxLag {
 			f.applying = false
 			lagging = append(lagging, f.member.ID)
 		}
 	}
+	l.dozed = false
 	isLagging := func(m codec.Member) bool { return slices.Contains(lagging, m.ID) }
 	if l.proposedISR != nil || !slices.ContainsFunc(l.term.State.ISR, isLagging) {
 		return 0
@@ -179,15 +184,19 @@ func (l *Leader) AnswerDue(broker int32) bool {
 }
 
 // Answer uses up the broker's Pull, if it is due, and returns it with a verdict
-// of Extend or Cut. The caller adds the batches.
+// of Extend or Cut. A Quiesce leaves it open. The caller adds the batches.
 func (l *Leader) Answer(broker int32) (pull codec.Pull, answer codec.Pulled, due bool) {
 	if !l.AnswerDue(broker) {
 		return pull, answer, false
 	}
 	f := l.follower(broker)
-	f.answeredRound, f.toldStart, f.toldOffset = f.pull.Round, l.committed.StartOffset, l.committed.Offset
+	f.toldStart, f.toldOffset = l.committed.StartOffset, l.committed.Offset
 	answer = codec.Pulled{Partition: l.term.Partition, LeaderEpoch: l.Epoch(), From: f.pull.From, Committed: l.committed}
-	if !f.matched {
+	if l.mayQuiesce(f) {
+		f.quiescence, f.heartbeatDue, answer.Verdict = quiescence{quiesced: true}, false, codec.Quiesce
+		return f.pull, answer, true
+	}
+	if f.answeredRound = f.pull.Round; !f.matched {
 		answer.Verdict, answer.At = codec.Cut, l.EpochEnd(f.pull.From.Epoch)
 	}
 	return f.pull, answer, true

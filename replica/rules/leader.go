@@ -41,6 +41,8 @@ type Leader struct {
 	// proposedISR is in flight to the controller until the ISR's version rises.
 	proposedISR []codec.Member
 	followers   []follower
+	// dozed says that Ticks may have been left out, from a time when every follower had caught up.
+	dozed bool
 
 	handover
 }
@@ -81,6 +83,8 @@ func (l *Leader) Step(event Event) Effects {
 		l.takeReplicas(&event.State, event.Now)
 	case Trim:
 		effects = l.raiseStart(event.StartOffset)
+	case Compacted:
+		l.tellQuiesced()
 	case HandOver:
 		l.takeHandOver(event.Now)
 	case Failed:
@@ -214,12 +218,17 @@ func (l *Leader) EpochEnd(epoch int32) codec.LogEnd {
 }
 
 // PurgeOffset is where tombstones may go up to: nowhere while a replica is
-// away, for it would keep the values that they hide.
+// away, for it would keep the values that they hide. Nor past what a follower has
+// cleaned: with its own tombstone damaged, nothing would say that such a value is dead.
 func (l *Leader) PurgeOffset() int64 {
 	if l.ISRSize() < len(l.term.State.Replicas) {
 		return 0
 	}
-	return min(l.committed.Offset, l.leastSynced(l.term.State.ISR))
+	offset := min(l.committed.Offset, l.leastSynced(l.term.State.ISR))
+	for i := range l.followers {
+		offset = min(offset, l.followers[i].pull.CleanedOffset)
+	}
+	return offset
 }
 
 func (l *Leader) inISR(member codec.Member) bool { return slices.Contains(l.term.State.ISR, member) }

@@ -234,14 +234,18 @@ func TestLeaderWithNoSuccessorStays(t *testing.T) {
 	require.True(t, s.Accepting())
 }
 
-func TestTombstonesStayWhileAReplicaIsAway(t *testing.T) {
+func TestTombstonesStayWhileAReplicaIsAwayOrHasTheirValues(t *testing.T) {
 	s := begin(t, []int32{1, 2, 3}, one, two)
 	s.pull(two, 20, 3)
 	s.confirm()
 	require.Zero(t, s.PurgeOffset())
 	s.pull(three, 20, 3)
 	s.confirm()
-	require.EqualValues(t, 20, s.PurgeOffset())
+	require.Zero(t, s.PurgeOffset(), "the followers still have the values")
+	for member, cleanedOffset := range map[codec.Member]int64{two: 20, three: 12} {
+		s.Step(PullArrived{Pull: codec.Pull{Follower: member, Sequence: 100, From: at20, SyncedOffset: 20, CleanedOffset: cleanedOffset}})
+	}
+	require.EqualValues(t, 12, s.PurgeOffset())
 }
 
 func TestFollowerRestartsWhereTheLogOrItsTombstonesAreGone(t *testing.T) {

@@ -72,6 +72,10 @@ type (
 		// AwaitsSync lets the next Round wait for the Pull that tells of the sync, if one is due.
 		AwaitsSync bool
 	}
+	// Quiesced says that the follower has taken a Quiesce, and has no reason to pull again.
+	Quiesced struct{}
+	// Compacted says that the log's cleaned or purged offset has moved, which the other side goes by.
+	Compacted struct{}
 )
 
 func (Tick) event()        {}
@@ -85,6 +89,8 @@ func (Trim) event()        {}
 func (HandOver) event()    {}
 func (Failed) event()      {}
 func (Answered) event()    {}
+func (Quiesced) event()    {}
+func (Compacted) event()   {}
 
 // Log is a synced log as the rules see it.
 type Log struct {

@@ -21,6 +21,8 @@ type Cluster struct {
 
 	topicsByID map[codec.TopicID]*zkmeta.Topic
 	copies     copyCounts
+	// compacted and moving are among Partitions. They spare the sweeps of each second a look at all the others.
+	compacted, moving map[codec.PartitionID]*replica.Partition
 }
 
 func (b *Broker) publish(cluster *Cluster) {

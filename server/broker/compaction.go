@@ -41,7 +41,7 @@ func (c *compactor) sweepIfHung(ctx context.Context) {
 
 func (c *compactor) sweep(ctx context.Context) {
 	config := &c.broker.config
-	for _, p := range c.broker.Cluster().Partitions {
+	for _, p := range c.broker.Cluster().compacted {
 		if !c.claim(p) {
 			continue
 		}

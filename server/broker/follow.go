@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -11,6 +12,9 @@ import (
 	"github.com/echolog/echolog/replica"
 	"github.com/echolog/echolog/server/peer"
 )
+
+// rousesPerTimeout leaves time for the heartbeat, although a silence is seen only at the second look.
+const rousesPerTimeout = 5
 
 // follow keeps the one connection over which this broker pulls on a route, for
 // as long as it has anything to pull.
@@ -47,7 +51,16 @@ func (b *Broker) follow(ctx context.Context, way route, pulls *readyQueue) {
 func (b *Broker) pullOver(c *peer.Conn, pulls *readyQueue, ready []*replica.Partition) error {
 	group, ctx := errgroup.WithContext(c.Context())
 	context.AfterFunc(ctx, c.Close)
-	group.Go(func() error { return b.receiveAnswers(c) })
+	var answered atomic.Bool
+	group.Go(func() error { return b.receiveAnswers(c, &answered) })
+	group.Go(func() error {
+		every(ctx, b.transport().Timeout/rousesPerTimeout, func(context.Context) {
+			if !answered.Swap(false) {
+				b.rouseOne(c.Broker())
+			}
+		})
+		return nil
+	})
 	group.Go(func() error {
 		for ; ready != nil; ready = pulls.take(ctx, ready) {
 			for _, p := range ready {
@@ -64,12 +77,22 @@ func (b *Broker) pullOver(c *peer.Conn, pulls *readyQueue, ready []*replica.Part
 	return group.Wait()
 }
 
-func (b *Broker) receiveAnswers(c *peer.Conn) error {
+// rouseOne gets a heartbeat for a link whose partitions are all quiesced, so that silence still means that it is dead.
+func (b *Broker) rouseOne(leader int32) {
+	for _, p := range b.Cluster().Partitions {
+		if p.Rouse(leader) {
+			return
+		}
+	}
+}
+
+func (b *Broker) receiveAnswers(c *peer.Conn, answered *atomic.Bool) error {
 	for {
 		answer, release, err := c.ReceiveAnswer(b.replicationBudget)
 		if err != nil {
 			return err
 		}
+		answered.Store(true)
 		if p := b.Cluster().Partitions[answer.Partition]; p == nil {
 			release()
 		} else if err := p.Pulled(answer, release); err != nil {

@@ -29,15 +29,19 @@ type member struct {
 }
 
 func startMember(t *testing.T, zooKeeper *harness.ZooKeeper, id int32, maxLag time.Duration) *member {
+	return startOnFaultyDisk(t, memberConfig(t, zooKeeper, id, maxLag), id)
+}
+
+func memberConfig(t *testing.T, zooKeeper *harness.ZooKeeper, id int32, maxLag time.Duration) Config {
 	logger := slog.New(slog.NewTextHandler(t.Output(), nil)).With("broker", id)
 	store, err := zkmeta.OpenZooKeeper(zooKeeper.Addr()+"/"+t.Name(), 10*time.Second, logger)
 	require.NoError(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	return startOnFaultyDisk(t, Config{
+	return Config{
 		Store: store, PeerListener: listener, DialPeer: new(net.Dialer).DialContext,
 		Self: zkmeta.Broker{PeerAddress: listener.Addr().String()}, MaxLag: maxLag, Logger: logger,
-	}, id)
+	}
 }
 
 // startOnFaultyDisk adds a disk to config, and all else that no test varies.

@@ -127,11 +127,9 @@ type moveMeter struct {
 
 func (b *Broker) meterMoves(context.Context) {
 	cluster, now := b.Cluster(), map[codec.PartitionID]codec.MoveProgress{}
-	for id, p := range cluster.Partitions {
-		if cluster.state(id).Move != nil {
-			if progress := p.Status().Move; progress != nil {
-				now[id] = *progress
-			}
+	for id, p := range cluster.moving {
+		if progress := p.Status().Move; progress != nil {
+			now[id] = *progress
 		}
 	}
 	b.moveMeter.sample(now, func(id codec.PartitionID) bool {

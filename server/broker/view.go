@@ -25,6 +25,7 @@ func (b *Broker) applyView(view *zkmeta.View) {
 	}
 	b.leaders.Store(&Cluster{View: view, topicsByID: topicsByID})
 	partitions := make(map[codec.PartitionID]*replica.Partition, len(b.assigned))
+	compacted, moving := map[codec.PartitionID]*replica.Partition{}, map[codec.PartitionID]*replica.Partition{}
 	for name, topic := range view.Topics {
 		unchanged := before != nil && before.Self == view.Self && before.Topics[name] == topic
 		for index, state := range topic.Partitions {
@@ -37,7 +38,13 @@ func (b *Broker) applyView(view *zkmeta.View) {
 					Topic: name, Partitions: int32(len(topic.Partitions)), Settings: topic.Settings, State: state, Self: view.Self,
 				})
 			}
-			partitions[id] = b.assigned[id].partition
+			p := b.assigned[id].partition
+			if partitions[id] = p; topic.Settings.Compact {
+				compacted[id] = p
+			}
+			if state.Move != nil {
+				moving[id] = p
+			}
 		}
 	}
 	// Their files stay: those go only if the topic is deleted, or the partition has moved.
@@ -48,7 +55,7 @@ func (b *Broker) applyView(view *zkmeta.View) {
 		}
 	}
 	b.notePolicy(view)
-	b.publish(&Cluster{View: view, Partitions: partitions, topicsByID: topicsByID})
+	b.publish(&Cluster{View: view, Partitions: partitions, topicsByID: topicsByID, compacted: compacted, moving: moving})
 }
 
 func (b *Broker) assign(id codec.PartitionID, assignment replica.Assignment) {

@@ -136,7 +136,7 @@ func TestBrokersAgreeOnTheHighestCommonVersion(t *testing.T) {
 		welcome, err := callJSON[codec.PeerWelcome](newConn(t.Context(), socket, time.Minute), codec.TypePeerHello, hello, time.Minute)
 		return welcome.Version, err
 	}
-	for maxVersion, want := range map[uint8]uint8{0: 1, 1: 1, 2: 2, 200: codec.PeerVersionLatest} {
+	for maxVersion, want := range map[uint8]uint8{0: 1, 1: 1, 2: 2, 3: 3, 200: codec.PeerVersionLatest} {
 		version, err := greet(0, maxVersion)
 		require.NoError(t, err)
 		require.Equal(t, want, version)
@@ -153,6 +153,15 @@ func TestBrokersAgreeOnTheHighestCommonVersion(t *testing.T) {
 	results, err := c.Probe(make([]codec.Probe, 3))
 	require.NoError(t, err)
 	require.Len(t, results, 3)
+}
+
+func TestAPullHasOnlyTheFieldsOfItsVersion(t *testing.T) {
+	for version, want := range map[uint8]codec.Pull{1: {}, 2: {HasReaders: true}, 3: {HasReaders: true, CleanedOffset: 7}} {
+		stream := record(version, func(c *Conn) { c.QueuePull(&codec.Pull{HasReaders: true, CleanedOffset: 7}) })
+		pull, err := playBack(version, stream).ReceivePull()
+		require.NoError(t, err)
+		require.Equal(t, want, pull)
+	}
 }
 
 // Whatever is read is the next frame of the stream, whole and within the limit.

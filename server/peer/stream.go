@@ -24,6 +24,9 @@ func (c *Conn) pullType() codec.Type {
 // QueuePull adds a Pull to the next Flush.
 func (c *Conn) QueuePull(pull *codec.Pull) {
 	pull.HasReaders = pull.HasReaders && c.Version() >= codec.PeerVersionChecked
+	if c.Version() < codec.PeerVersionCleaned {
+		pull.CleanedOffset = 0
+	}
 	c.queue(pull.Append(c.begin(c.pullType())), nil)
 }
 

@@ -163,7 +163,7 @@ var listed = []fault{
 
 func plantListed(scratch string, wanted *regexp.Regexp) error {
 	caught, missed := 0, 0
-	for _, f := range slices.Concat(listed, listedMoves, listedMending, listedCosts) {
+	for _, f := range slices.Concat(listed, listedMoves, listedMending, listedCosts, listedIdle) {
 		if !wanted.MatchString(f.name) {
 			continue
 		}

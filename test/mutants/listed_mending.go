@@ -3,6 +3,10 @@ package main
 // listedMending are faults that keep a hole from being mended, or mend it wrongly.
 var listedMending = []fault{
 	{
+		"a purge does not wait for the followers' compaction", "replica/rules/leader.go",
+		"offset = min(offset, l.followers[i].pull.CleanedOffset)", "_ = i", "./replica TestALostTombstoneAndALostValueMendEachOther",
+	},
+	{
 		"a pass claims a purge that it has not reached", "storage/compact.go",
 		"max(next.purgedOffset, p.purgedSoFar())", "max(next.purgedOffset, p.purgeOffset)", "./storage TestAPassThatStopsAtAHoleClaimsNoPurgeBeyondIt",
 	},

@@ -15,6 +15,9 @@ import (
 func (c *cluster) startConsumer(s *stream) {
 	reader, offset, pass := c.newClient(s), int64(0), 0
 	c.every(reader.process, 70*time.Millisecond, func() {
+		if s.quiet() {
+			return
+		}
 		if reader.refresh(); c.chance(0.01) {
 			offset, pass = 0, pass+1
 		}
@@ -47,7 +50,7 @@ func (c *cluster) startConsumer(s *stream) {
 func (c *cluster) startTrimmer(s *stream) {
 	trimmer := c.newClient(s)
 	c.every(trimmer.process, 3*time.Second, func() {
-		if trimmer.refresh(); !c.producing {
+		if trimmer.refresh(); !c.producing || s.quiet() {
 			return
 		}
 		request := codec.TrimRequest{PartitionID: s.id, BeforeOffset: max(s.committedOffset-c.random.Int64N(50), 0)}

@@ -113,7 +113,7 @@ func (p *producer) step() {
 			p.transmit(batch)
 		}
 	}
-	if p.producing && len(p.window) < producerWindow {
+	if p.producing && !p.quiet() && len(p.window) < producerWindow {
 		batch := p.nextBatch()
 		p.window = append(p.window, batch)
 		p.transmit(batch)
@@ -165,7 +165,7 @@ func (p *producer) transmit(batch *sentBatch) {
 func (c *cluster) startCarelessProducer(s *stream) {
 	p, count := c.newClient(s), 0
 	c.every(p.process, 150*time.Millisecond, func() {
-		if !c.producing {
+		if !c.producing || s.quiet() {
 			return
 		}
 		p.refresh()
@@ -187,7 +187,7 @@ func (c *cluster) startCarelessProducer(s *stream) {
 func (c *cluster) startLooseProducer(s *stream) {
 	p, count := c.newClient(s), 0
 	c.every(p.process, 100*time.Millisecond, func() {
-		if !c.producing {
+		if !c.producing || s.quiet() {
 			return
 		}
 		p.refresh()

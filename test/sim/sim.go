@@ -179,7 +179,19 @@ func (c *cluster) startClients() {
 		for _, start := range clients[s.topic] {
 			start(s)
 		}
+		if len(clients[s.topic]) > 0 && c.chance(0.15) {
+			c.planLull(s)
+		}
 	}
+}
+
+// planLull leaves a partition alone for a part of the faults' time, so that they meet quiesced followers and dozing replicas.
+func (c *cluster) planLull(s *stream) {
+	until := time.Now().Add(faultTime - c.upTo(faultTime/3))
+	c.nature.after(c.upTo(faultTime/3), func() {
+		c.count("lulls")
+		s.quietUntil = until
+	})
 }
 
 func (c *cluster) alone() bool { return len(c.machines) == 1 }

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/naming"
@@ -40,9 +41,13 @@ type stream struct {
 	damaged bool
 	// holdersBeforeMove is the size of the ISR when the latest move began.
 	holdersBeforeMove int
+	// quietUntil is the end of a lull, in which its clients send nothing new.
+	quietUntil time.Time
 }
 
 func (s *stream) String() string { return fmt.Sprint(s.topic, "/", s.id.Index) }
+
+func (s *stream) quiet() bool { return time.Now().Before(s.quietUntil) }
 
 // dir is where each replica keeps its files.
 func (s *stream) dir() string { return fmt.Sprint(dataDir, "/topics/", s.id.Topic, "/", s.id.Index) }
