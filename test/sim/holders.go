@@ -12,17 +12,26 @@ import (
 func (c *cluster) checkMoves(before map[string]*tree.Topic) {
 	for _, s := range c.streams {
 		was, now := s.stateIn(before), c.stateOf(s)
-		if was.Move == nil {
-			s.holdersBeforeMove = min(len(was.ISR), len(now.ISR))
-		}
 		if tree.Rebuilding(was) {
 			s.holdersBeforeMove = 0
 			continue
 		}
 		c.countMove(&was, &now)
+		// One write may end a move and begin the next, which starts from the list that the first has left.
+		chained := was.Move != nil && now.Move != nil && (now.Move.Holders != was.Move.Holders || !slices.Equal(now.Move.From, was.Move.From))
+		left := now.Replicas
+		if chained {
+			left = now.Move.From
+		}
+		if was.Move == nil {
+			s.holdersBeforeMove = min(len(was.ISR), len(now.ISR))
+		}
 		// The other topics may have removed the checkpoint's batch.
-		if removed := tree.Without(was.Replicas, now.Replicas); len(removed) > 0 && (s.topic == plainTopic || s.topic == ledgerPlain) {
-			c.require(c.checkHolders(s, &was, &now, removed))
+		if s.topic == plainTopic || s.topic == ledgerPlain {
+			c.require(c.checkHolders(s, &was, left))
+		}
+		if chained {
+			s.holdersBeforeMove = min(len(was.ISR), len(now.ISR))
 		}
 	}
 }
@@ -41,7 +50,11 @@ func (c *cluster) countMove(was, now *tree.PartitionState) {
 
 // checkHolders requires as many holders of the checkpoint as before the move, unless faults took them.
 // Only a copy that is not in sync may go sooner, and then min-isr holders must stay.
-func (c *cluster) checkHolders(s *stream, was, now *tree.PartitionState, removed []int32) error {
+func (c *cluster) checkHolders(s *stream, was *tree.PartitionState, replicas []int32) error {
+	removed := tree.Without(was.Replicas, replicas)
+	if len(removed) == 0 {
+		return nil
+	}
 	last := c.lastCommitted(s)
 	if last == nil {
 		return nil
@@ -57,8 +70,8 @@ func (c *cluster) checkHolders(s *stream, was, now *tree.PartitionState, removed
 		wanted = s.holdersBeforeMove
 	}
 	c.count("moves: removals checked")
-	if left := holders(now.Replicas); left < min(wanted, len(now.Replicas), holders(was.Replicas)) {
-		return fmt.Errorf("%s went from the replicas %v to %v, of which only %d hold its checkpoint; %d did before its move", s, was.Replicas, now.Replicas, left, s.holdersBeforeMove)
+	if left := holders(replicas); left < min(wanted, len(replicas), holders(was.Replicas)) {
+		return fmt.Errorf("%s went from the replicas %v to %v, of which only %d hold its checkpoint; %d did before its move", s, was.Replicas, replicas, left, s.holdersBeforeMove)
 	}
 	return nil
 }
