@@ -2,6 +2,7 @@ package replica
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/replica/rules"
@@ -138,9 +139,9 @@ func (p *Partition) copyAnswer(answer *codec.Pulled) {
 	}
 }
 
-// finishAnswer asks for the next one, unless the follower is quiesced. A damaged log may come to need its leader.
+// finishAnswer asks for the next one, unless the follower is quiesced. One that is damaged, or out of the ISR, needs its leader.
 func (p *Partition) finishAnswer(answer *codec.Pulled, end codec.LogEnd) {
-	if answer.Verdict == codec.Quiesce && end == answer.From && !p.damaged() {
+	if answer.Verdict == codec.Quiesce && end == answer.From && !p.damaged() && slices.Contains(p.assignment.State.ISR, p.assignment.Self) {
 		p.step(rules.Quiesced{})
 		return
 	}

@@ -32,8 +32,10 @@ func (p *Partition) doze() {
 func (p *Partition) dozing(now time.Time) bool {
 	waiting := len(p.heldAppends) + p.awaitingCommit.len() + len(p.awaitingTrim)
 	cached := p.tail.batches.len() + len(p.readsAhead)
-	sick := len(p.repair.logged) > 0 || p.host.hang.Load() != nil || p.hung()
-	return p.dozes && now.Before(p.restsUntil) && waiting+cached == 0 && !sick && !p.pullWithheld && p.lastReadAt.IsZero()
+	if !p.dozes || !now.Before(p.restsUntil) || waiting+cached > 0 || p.pullWithheld || !p.lastReadAt.IsZero() {
+		return false
+	}
+	return len(p.repair.logged) == 0 && p.host.hang.Load() == nil && !p.hung() && p.failure == nil && p.log.Failure() == nil
 }
 
 // takeHeartbeat spares a resting writer an answer that changes nothing in the log.

@@ -79,10 +79,19 @@ func TestDozingEndsWithWhateverNeedsATick(t *testing.T) {
 			require.NoError(t, n.disk.Flip(n.find("committed")))
 			n.scrub()
 		},
-		"a hung disk": func(n *node) { n.host.hang.Store(new(diskHang)) },
+		"a failed log": func(n *node) { require.NoError(t, n.log.Close()) },
+		"a hung disk":  func(n *node) { n.host.hang.Store(new(diskHang)) },
 	} {
 		leader, _ := dozingPair(t)
 		happen(leader)
 		require.False(t, leader.dozing(leader.now()), name)
 	}
+}
+
+func TestAFollowerThatKnowsItIsOutOfTheISRGoesOnPulling(t *testing.T) {
+	leader, follower := dozingPair(t)
+	evicted := follower.assignment
+	evicted.State.ISR = []codec.Member{leader.member}
+	follower.Assign(evicted)
+	require.Greater(t, stayIdle(leader, follower, 10*time.Second).pulls, 2)
 }

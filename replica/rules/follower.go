@@ -111,7 +111,10 @@ func (f *Follower) Accept(answer *codec.Pulled) bool {
 	if answer.LeaderEpoch != f.pull.LeaderEpoch || answer.From != f.pull.From {
 		return false
 	}
-	f.matched, f.quiesced = answer.Verdict.Extends(), false
+	if f.quiesced {
+		f.quiesced, f.waitingSince = false, time.Time{} // Its patience begins now.
+	}
+	f.matched = answer.Verdict.Extends()
 	switch answer.Verdict {
 	case codec.Cut:
 		return true

@@ -96,6 +96,8 @@ func TestAQuiescedFollowerPullsOnlySeldomOrOnceItIsOutOfSync(t *testing.T) {
 	require.Equal(t, SendPull, f.Step(Reassigned{State: tree.PartitionState{ISR: []codec.Member{one}}}))
 
 	f.Step(Quiesced{})
+	f.Step(Tick{Now: now})
 	require.True(t, f.Accept(&codec.Pulled{LeaderEpoch: epoch, From: at20}))
-	require.False(t, f.Quiesced(), "its write may fail, and the Round is used up")
+	require.Zero(t, f.Step(Tick{Now: now.Add(maxLag)}), "it is still writing that answer")
+	require.Equal(t, SendPull, f.Step(Tick{Now: now.Add(2 * maxLag)}), "that write has failed")
 }

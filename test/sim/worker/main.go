@@ -6,9 +6,11 @@ package main
 import (
 	cryptorand "crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"runtime"
 	"strconv"
 	"testing"
 	"testing/synctest"
@@ -26,6 +28,9 @@ func simulate(t *testing.T) {
 	seed, err := strconv.ParseUint(os.Args[len(os.Args)-1], 10, 64)
 	if err != nil {
 		exit(err)
+	}
+	if runtime.GOMAXPROCS(0) != 1 {
+		exit(errors.New("this runtime is for one processor; set GOMAXPROCS=1 GOGC=off, or use make sim"))
 	}
 	cryptorand.Reader = rand.NewChaCha8([32]byte{}) // Cluster and member ids come from there.
 	synctest.Test(t, func(*testing.T) {
