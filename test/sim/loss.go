@@ -102,6 +102,9 @@ func (c *cluster) closeLosses() {
 			state := c.stateOf(l.stream)
 			return !tree.Rebuilding(state) && !slices.Contains(state.Replicas, l.machine.id) && !l.machine.hasFormerLog(l.stream)
 		}
+		if len(l.batches) == 0 {
+			return !c.statusOf(l.stream, l.machine.id).Faulty // A damaged journal leaves holes, with which a replica is in the ISR too.
+		}
 		sound := l.machine.soundBatches(l.stream)
 		return !slices.ContainsFunc(l.batches, func(b storedBatch) bool {
 			return !hasCopy(sound, b) || !l.machine.disk.HoldsDurably(l.stream.dir(), b.Batch)
