@@ -159,12 +159,30 @@ func (b *tab) visit(route string) {
 func (b *tab) click(label string) {
 	b.Helper()
 	find := fmt.Sprintf(`[...document.querySelectorAll('a, button')].findLast(e => e.textContent === %q && e.checkVisibility() && !e.disabled && !e.ariaDisabled)`, label)
-	b.await(find)
-	var at proto.Point
-	_, err := fmt.Sscan(b.eval(`(e => { e.scrollIntoView({block: 'nearest'}); const r = e.getBoundingClientRect(); return (r.x + r.width/2) + ' ' + (r.y + r.height/2); })(`+find+`)`), &at.X, &at.Y)
-	require.NoError(b, err)
-	require.NoError(b, b.page.Mouse.MoveTo(at))
-	require.NoError(b, b.page.Mouse.Click(proto.InputMouseButtonLeft, 1))
+	// A card that loads meanwhile moves what is below it. A click that then misses does nothing, and is made again.
+	aim := `(e => {
+		window.missed = true;
+		window.aiming?.abort();
+		window.aiming = new AbortController();
+		addEventListener('click', event => {
+			if (window.missed = !e.contains(event.target)) { event.preventDefault(); event.stopImmediatePropagation(); }
+		}, {capture: true, once: true, signal: window.aiming.signal});
+		e.scrollIntoView({block: 'nearest'});
+		const r = e.getBoundingClientRect();
+		return (r.x + r.width/2) + ' ' + (r.y + r.height/2);
+	})(` + find + `)`
+	for range 5 {
+		b.await(find)
+		var at proto.Point
+		_, err := fmt.Sscan(b.eval(aim), &at.X, &at.Y)
+		require.NoError(b, err)
+		require.NoError(b, b.page.Mouse.MoveTo(at))
+		require.NoError(b, b.page.Mouse.Click(proto.InputMouseButtonLeft, 1))
+		if b.eval(`window.missed`) != "true" {
+			return
+		}
+	}
+	b.Fatalf("the mouse does not reach %q", label)
 }
 
 func (b *tab) control(name string) string {

@@ -88,6 +88,7 @@ func TestAFirstHourFromAnEmptyBroker(t *testing.T) {
 	}
 	b.press('g', 'g')
 	b.see("td", "billing")
+	b.see("td", "orders") // The console may have looked at the group before it had a topic.
 	require.NoError(t, b.page.KeyActions().Press(input.ControlLeft).Type('k').Do())
 	b.fill("jump", "bill")
 	b.await(`document.querySelector('.results').textContent === 'billing'`)
