@@ -123,3 +123,53 @@ func TestTheZerosOfAKeptHoleAreNoWitness(t *testing.T) {
 	f.mend(source)
 	require.Equal(t, append(offsets(0, 1), offsets(2, 3)...), f.holeRanges())
 }
+
+// salvagedInDoubt returns a log whose salvage could not know that epoch 1 began at offset 2,
+// among the offsets 1 to 3 that it gave up, and copies of the log from before that.
+func salvagedInDoubt(t *testing.T) (salvaged, endsInGap, whole *fixture) {
+	f := newFixture(t, 1<<20)
+	f.putIn(1, inTransaction(1, 0, 0, "open"), batchOf("lost"))
+	f.epoch = 1
+	f.fill(1, 10)
+	endsInGap = f.copied()
+	f.fill(3, 10)
+	whole = f.copied()
+	for offset := int64(3); offset >= 1; offset-- {
+		f.spoil(offset)
+	}
+	f.removeFiles(recoveryPointName)
+	f.reopen()
+	require.NotEmpty(t, f.Doubts())
+	result, err := f.Salvage(true)
+	require.NoError(t, err)
+	require.Equal(t, offsets(1, 4), result.Lost)
+	return f, endsInGap, whole
+}
+
+func TestAFollowerThatEndsInASalvagedGapGoesOn(t *testing.T) {
+	salvaged, follower, _ := salvagedInDoubt(t)
+	batches, err := readBatches(salvaged.Log, follower.EndOffset(), 700)
+	require.NoError(t, err)
+	require.Len(t, batches, 3)
+	for _, b := range batches {
+		require.NoError(t, follower.StageCopy(b))
+	}
+}
+
+func TestAGuessedEpochInACopyDoesNotKeepAHoleOpen(t *testing.T) {
+	other := newFixture(t, 1<<20)
+	other.fill(1, 10)
+	f := other.copied()
+	require.NoError(t, other.StageCopy(codec.EmptyBatch(2, 3, 0, 1)))
+	require.NoError(t, other.Write())
+	f.epoch, other.epoch = 1, 1
+	f.fill(5, 10)
+	other.fill(3, 10)
+	f.restart()
+	for offset := int64(4); offset >= 2; offset-- {
+		f.spoil(offset)
+	}
+	f.scrub()
+	require.Equal(t, offsets(2, 5), f.mend(other))
+	require.Empty(t, f.Holes())
+}

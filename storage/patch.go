@@ -135,12 +135,15 @@ func (p *patch) add(out *rewrite, b codec.Batch, source *segment) error {
 	return out.addInPlace(b, source)
 }
 
-// leaveGap gives an empty batch to each epoch that begins between the end of out and an
-// offset, since a replay or a copy of the log learns the epochs from the batches.
 func (p *patch) leaveGap(out *rewrite, until int64, source *segment) error {
-	begun := p.epochs.before(min(until, p.historyEnd))
-	for _, start := range begun[len(begun.before(out.segment.endOffset)):] {
-		if err := out.addInPlace(codec.EmptyBatch(start.Offset, start.Offset+1, start.Epoch, source.lastWriteMillis), source); err != nil {
+	return out.addEpochStarts(p.epochs.before(min(until, p.historyEnd)), source)
+}
+
+// addEpochStarts gives an empty batch to each of the epochs that begins past the end of the
+// rewrite, since a replay or a copy of the log learns the epochs from the batches.
+func (r *rewrite) addEpochStarts(epochs Epochs, source *segment) error {
+	for _, start := range epochs[len(epochs.before(r.segment.endOffset)):] {
+		if err := r.addInPlace(codec.EmptyBatch(start.Offset, start.Offset+1, start.Epoch, source.lastWriteMillis), source); err != nil {
 			return err
 		}
 	}

@@ -49,6 +49,10 @@ func TestEpochsThatBeginInAGapAreKept(t *testing.T) {
 			_, _, err := f.GiveUp(t.Context(), f.Holes(), true, atOnce)
 			require.NoError(t, err)
 		},
+		"salvaged": func(f *fixture) {
+			_, err := f.Salvage(true)
+			require.NoError(t, err)
+		},
 		"a gap elsewhere": func(f *fixture) {
 			gap := func(q codec.RangeQuery) (codec.RangeCopy, bool) {
 				return codec.RangeCopy{From: q.From, Until: q.Until}, true

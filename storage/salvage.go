@@ -35,7 +35,11 @@ func (l *Log) Salvage(apply bool) (Salvaged, error) {
 	l.structure.Lock()
 	defer l.structure.Unlock()
 	first := l.manifest.first().baseOffset
-	s := salvage{log: l, apply: apply, Salvaged: Salvaged{EndOffset: first, Epochs: l.epochs.since(first).before(first)}}
+	s := salvage{log: l, historyEnd: first, Salvaged: Salvaged{EndOffset: first}}
+	if !l.halted.lostManifest() {
+		s.historyEnd = max(first, l.historyEnd())
+	}
+	s.Epochs = l.epochs.since(first).before(s.historyEnd)
 	defer func() {
 		for _, out := range s.rewrites {
 			out.close()
@@ -46,8 +50,14 @@ func (l *Log) Salvage(apply bool) (Salvaged, error) {
 			return Salvaged{}, withCode(err)
 		}
 	}
-	if !apply {
+	if s.Epochs = s.Epochs.before(s.EndOffset); !apply {
 		return s.Salvaged, nil
+	}
+	// Only now is it known which holes sound batches follow.
+	for i := range s.sifted {
+		if err := s.keep(&s.sifted[i]); err != nil {
+			return Salvaged{}, withCode(err)
+		}
 	}
 	if len(s.rewrites) > 0 || l.halted != nil {
 		if err := s.commit(); err != nil {
@@ -71,12 +81,22 @@ func (l *Log) salvageSources() []segment {
 type salvage struct {
 	Salvaged
 	log      *Log
-	apply    bool
+	sifted   []siftedSegment
 	kept     []segment
 	rewrites []*rewrite
+	// Below historyEnd the epochs are known, also those that began in a hole.
+	historyEnd int64
 }
 
-// sift keeps the sound batches of one segment.
+type siftedSegment struct {
+	source segment
+	// fromOffset is past what earlier files have.
+	fromOffset int64
+	stretches  []stretch
+	sound      bool
+}
+
+// sift finds the sound batches of one segment.
 func (s *salvage) sift(source *segment) error {
 	l := s.log
 	sc, err := l.openScanner(source)
@@ -106,16 +126,24 @@ func (s *salvage) sift(source *segment) error {
 		}
 		lostFrom = found.endOffset
 	}
-	switch {
-	case !s.apply:
-		return nil
-	case len(sv.holes) == 0 && sv.stamps == source.stamps && source.endOffset != maxOffset:
-		s.kept = append(s.kept, *source)
+	sound := len(sv.holes) == 0 && sv.stamps == source.stamps && source.endOffset != maxOffset
+	s.sifted = append(s.sifted, siftedSegment{*source, w.fromOffset, sv.stretches, sound})
+	return nil
+}
+
+func (s *salvage) keep(found *siftedSegment) error {
+	if found.sound {
+		s.kept = append(s.kept, found.source)
 		return nil
 	}
-	successor := *source
-	successor.baseOffset = w.fromOffset
-	return s.rewrite(sc, &successor, sv.stretches)
+	sc, err := s.log.openScanner(&found.source)
+	if err != nil {
+		return err
+	}
+	defer sc.close()
+	successor := found.source
+	successor.baseOffset = found.fromOffset
+	return s.rewrite(sc, &successor, found.stretches)
 }
 
 // putAside copies what can be read of a hole, and returns the directory if there was anything.
@@ -155,8 +183,8 @@ func (s *salvage) rewrite(sc *scanner, source *segment, stretches []stretch) err
 		if found := &stretches[i]; found.damage == nil {
 			err = out.addSound(sc, found, source, maxOffset)
 		} else {
-			if dir, err = s.log.putAside(sc, found, s.log.era); err == nil && i < len(stretches)-1 {
-				err = s.endTransactions(out, found, source)
+			if dir, err = s.log.putAside(sc, found, s.log.era); err == nil && found.endOffset < s.EndOffset {
+				err = s.leaveGap(out, found, source)
 			}
 		}
 		if s.AsidePath = cmp.Or(dir, s.AsidePath); err != nil {
@@ -174,6 +202,18 @@ func (s *salvage) rewrite(sc *scanner, source *segment, stretches []stretch) err
 	return nil
 }
 
+// leaveGap is for a hole that sound batches follow.
+func (s *salvage) leaveGap(out *rewrite, hole *stretch, source *segment) error {
+	// The last offset may need a batch of its own.
+	if err := out.addEpochStarts(s.Epochs.before(hole.endOffset-1), source); err != nil {
+		return err
+	}
+	if err := s.endTransactions(out, hole, source); err != nil {
+		return err
+	}
+	return out.addEpochStarts(s.Epochs.before(hole.endOffset), source)
+}
+
 // endTransactions closes a hole that may have held a marker, so that the next
 // transaction of its producer does not take in the records from before it.
 func (s *salvage) endTransactions(out *rewrite, hole *stretch, source *segment) error {
@@ -181,12 +221,16 @@ func (s *salvage) endTransactions(out *rewrite, hole *stretch, source *segment) 
 	if offset < out.segment.endOffset || out.ledger == nil && !s.log.producers.hasTransactions() {
 		return nil
 	}
-	now := s.log.now()
-	epoch := s.Epochs.At(offset)
-	if epoch < 0 {
+	if s.Epochs.At(offset) < 0 {
 		return nil // No batch comes before it.
 	}
-	return out.add(forgetting(offset, epoch, now.UnixMicro(), everyProducer, now.UnixMilli()), source)
+	// A guess takes the next batch's epoch: a follower that ends in the hole could not copy an earlier one than its own.
+	if next := len(s.Epochs.before(hole.endOffset)); offset >= s.historyEnd && next < len(s.Epochs) && s.Epochs[next].Offset == hole.endOffset {
+		s.Epochs = slices.Clone(s.Epochs)
+		s.Epochs[next].Offset = offset
+	}
+	now := s.log.now()
+	return out.add(forgetting(offset, s.Epochs.At(offset), now.UnixMicro(), everyProducer, now.UnixMilli()), source)
 }
 
 // commit ends the log with its last sound batch, as any copy of it would end.

@@ -76,15 +76,16 @@ func (base Base) StandIns(query codec.RangeQuery, nowMillis int64) codec.RangeCo
 	return c
 }
 
-// restamp gives stand-ins the epochs that this log knows. Their sender knows only the last.
+// restamp gives stand-ins, and other empty batches, the epochs that this log knows. The sender
+// knows only the last of the former, and may have guessed that of a gap which it gave up.
 func (p *patch) restamp(c *codec.RangeCopy, hole *stretch) {
 	_ = eachBatch(c.Batches, func(b codec.Batch) error { // fits refuses what is no batch.
 		switch {
-		case b.RecordCount() > 0 && !b.IsControl() || b.NextOffset() > p.manifest.startOffset:
+		case b.RecordCount() > 0 && (!b.IsControl() || b.NextOffset() > p.manifest.startOffset):
 		case b.BaseOffset() < p.historyEnd:
 			b.Stamp(b.BaseOffset(), p.epochs.At(b.BaseOffset()))
 		default:
-			b.Stamp(b.BaseOffset(), min(b.LeaderEpoch(), hole.lastEpoch))
+			b.Stamp(b.BaseOffset(), max(min(b.LeaderEpoch(), hole.lastEpoch), p.epochs.At(p.historyEnd-1)))
 		}
 		return nil
 	})

@@ -3,6 +3,14 @@ package main
 // listedMending are faults that keep a hole from being mended, or mend it wrongly.
 var listedMending = []fault{
 	{
+		"a salvage forgets the epochs of its gaps", "storage/salvage.go",
+		"s.historyEnd = max(first, l.historyEnd())", "", "./storage TestEpochsThatBeginInAGapAreKept",
+	},
+	{
+		"a salvage guesses the earlier epoch", "storage/salvage.go",
+		"s.Epochs[next].Offset = offset", "", "./storage TestAFollowerThatEndsInASalvagedGapGoesOn",
+	},
+	{
 		"a purge does not wait for the followers' compaction", "replica/rules/leader.go",
 		"offset = min(offset, l.followers[i].pull.CleanedOffset)", "_ = i", "./replica TestALostTombstoneAndALostValueMendEachOther",
 	},
