@@ -120,7 +120,8 @@ func (j *Judge) consult(m *manifest, s *segment, producerID, offset int64, own b
 		}
 		found = g.find(producerID, offset, own)
 	}
-	if over := openOffset == codec.NoOffset || openOffset > offset; found.outcome == Undecided && over && (!halted || g.holes != nil) {
+	// A halted log does not know what is open behind its first hole, so only a later hole can hide a marker.
+	if over := openOffset == codec.NoOffset || openOffset > offset; found.outcome == Undecided && over && (!halted || g.firstHole(offset) != nil) {
 		found = span{from: offset, outcome: Lost}
 	}
 	return found, g, nil

@@ -29,9 +29,10 @@ type survey struct {
 	epochs Epochs
 	// doubts are the holes in which the epoch changes at an unknown offset.
 	doubts []codec.OffsetRange
-	// batchEpochs and stamps are of the sound batches alone.
-	batchEpochs Epochs
-	stamps      uint64
+	// These are of the sound batches alone.
+	batchEpochs     Epochs
+	stamps          uint64
+	hasTransactions bool
 }
 
 // stretch is a run of sound batches, or a hole.

@@ -158,6 +158,7 @@ func (w *surveyor) addBatch(b codec.Batch) {
 	s := &sv.stretches[len(sv.stretches)-1]
 	s.endPosition, s.endOffset, s.stamps = position+int64(len(b)), b.NextOffset(), withStamps(s.stamps, b)
 	sv.epochs, sv.batchEpochs, sv.stamps = sv.epochs.with(b), sv.batchEpochs.with(b), withStamps(sv.stamps, b)
+	sv.hasTransactions = sv.hasTransactions || b.IsTransactional()
 }
 
 // addHole ends a hole at the next sound batch, which is nil at the segment's end.

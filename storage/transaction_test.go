@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/echolog/echolog/codec"
@@ -345,4 +346,20 @@ func FuzzTransactionState(f *testing.F) {
 			require.Equal(t, expected, log.OpenTransactionCount())
 		}
 	})
+}
+
+func TestATransactionThatBeginsBehindTheHoleOfAHaltedLogStaysOpen(t *testing.T) {
+	f := newFixture(t, 1<<20)
+	f.putIn(1, batchOf("damaged"), batchOf("plain"), inTransaction(1, 0, 0, "open"))
+	open := f.placeOf(2).batch
+	f.spoil(0)
+	f.removeFiles(recoveryPointName)
+	f.reopen()
+	require.NotNil(t, f.halted)
+
+	judge := f.NewJudge()
+	outcome, _, err := judge.Outcome(open)
+	assert.NoError(t, err)
+	assert.Equal(t, Undecided, outcome)
+	assert.LessOrEqual(t, f.StableOffset(3), int64(2))
 }

@@ -155,7 +155,8 @@ func (l *Log) publishStableOffset() {
 	if len(l.producers.open) > 0 {
 		offset = l.producers.open[0].transactional.firstOffset
 	}
-	if l.halted != nil && l.producers.hasTransactions() {
+	// A halted log's producers are those from before its first hole.
+	if l.halted != nil && (l.producers.hasTransactions() || !l.halted.lostManifest() && l.halted.survey.hasTransactions) {
 		offset = min(offset, l.halted.damage.Offset) // Any transaction may have begun there.
 	}
 	l.presumed.Store(l.producers.presumed) // First, as StableOffset reads it last.

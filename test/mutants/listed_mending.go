@@ -3,6 +3,10 @@ package main
 // listedMending are faults that keep a hole from being mended, or mend it wrongly.
 var listedMending = []fault{
 	{
+		"a halted log aborts what is open behind its hole", "storage/judge.go",
+		"g.firstHole(offset) != nil) {", "g.holes != nil) {", "./storage TestATransactionThatBeginsBehindTheHole",
+	},
+	{
 		"a salvage forgets the epochs of its gaps", "storage/salvage.go",
 		"s.historyEnd = max(first, l.historyEnd())", "", "./storage TestEpochsThatBeginInAGapAreKept",
 	},
