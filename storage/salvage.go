@@ -39,7 +39,7 @@ func (l *Log) Salvage(apply bool) (Salvaged, error) {
 	if !l.halted.lostManifest() {
 		s.historyEnd = max(first, l.historyEnd())
 	}
-	s.Epochs = l.epochs.since(first).before(s.historyEnd)
+	s.Epochs, s.hasTransactions = l.epochs.since(first).before(s.historyEnd), l.producers.hasTransactions()
 	defer func() {
 		for _, out := range s.rewrites {
 			out.close()
@@ -50,10 +50,9 @@ func (l *Log) Salvage(apply bool) (Salvaged, error) {
 			return Salvaged{}, withCode(err)
 		}
 	}
-	if s.Epochs = s.Epochs.before(s.EndOffset); !apply {
+	if s.planGaps(); !apply {
 		return s.Salvaged, nil
 	}
-	// Only now is it known which holes sound batches follow.
 	for i := range s.sifted {
 		if err := s.keep(&s.sifted[i]); err != nil {
 			return Salvaged{}, withCode(err)
@@ -85,7 +84,10 @@ type salvage struct {
 	kept     []segment
 	rewrites []*rewrite
 	// Below historyEnd the epochs are known, also those that began in a hole.
-	historyEnd int64
+	historyEnd      int64
+	hasTransactions bool
+	// producers are those of the files kept so far. Only a log without a manifest needs them.
+	producers producers
 }
 
 type siftedSegment struct {
@@ -116,16 +118,12 @@ func (s *salvage) sift(source *segment) error {
 	for _, start := range sv.batchEpochs {
 		s.Epochs = s.Epochs.withStart(start)
 	}
-	// A gap before a hole counts as lost too, since the log may end there now.
-	lostFrom := w.fromOffset
 	for _, found := range sv.stretches {
 		if found.damage == nil {
 			s.EndOffset = found.endOffset
-		} else if found.endOffset != maxOffset {
-			s.Lost = withRange(s.Lost, lostFrom, found.endOffset)
 		}
-		lostFrom = found.endOffset
 	}
+	s.hasTransactions = s.hasTransactions || sv.hasTransactions
 	sound := len(sv.holes) == 0 && sv.stamps == source.stamps && source.endOffset != maxOffset
 	s.sifted = append(s.sifted, siftedSegment{*source, w.fromOffset, sv.stretches, sound})
 	return nil
@@ -142,8 +140,36 @@ func (s *salvage) keep(found *siftedSegment) error {
 	}
 	defer sc.close()
 	successor := found.source
-	successor.baseOffset = found.fromOffset
-	return s.rewrite(sc, &successor, found.stretches)
+	if successor.baseOffset = found.fromOffset; !s.log.halted.lostManifest() {
+		return s.rewrite(sc, &successor, found.stretches)
+	}
+	if err := s.restoreSnapshot(&successor); err != nil {
+		return err
+	}
+	if err := s.rewrite(sc, &successor, found.stretches); err != nil {
+		return err
+	}
+	_, err = s.log.recordSegment(&s.producers, &s.kept[len(s.kept)-1], s.Epochs)
+	return err
+}
+
+// restoreSnapshot is for a stray, since only the manifest said which snapshot is whose. That of the
+// first has the producers of trimmed records, and is found unless the segment was ever rewritten.
+func (s *salvage) restoreSnapshot(stray *segment) error {
+	l := s.log
+	if len(s.kept) == 0 {
+		stray.highestProducerID = 0
+		ps, err := l.readSnapshot(stray)
+		if unusable(err) {
+			ps, err = producers{forgottenID: codec.NoProducer}, nil
+		}
+		s.producers, stray.highestProducerID = ps, ps.highestID()
+		return err
+	}
+	if stray.highestProducerID = s.producers.highestID(); stray.highestProducerID == codec.NoProducer {
+		return nil
+	}
+	return writeSynced(l.fs, l.pathOf(stray.snapshotName()), s.producers.snapshot())
 }
 
 // putAside copies what can be read of a hole, and returns the directory if there was anything.
@@ -200,37 +226,6 @@ func (s *salvage) rewrite(sc *scanner, source *segment, stretches []stretch) err
 	}
 	s.kept = append(s.kept, out.segment)
 	return nil
-}
-
-// leaveGap is for a hole that sound batches follow.
-func (s *salvage) leaveGap(out *rewrite, hole *stretch, source *segment) error {
-	// The last offset may need a batch of its own.
-	if err := out.addEpochStarts(s.Epochs.before(hole.endOffset-1), source); err != nil {
-		return err
-	}
-	if err := s.endTransactions(out, hole, source); err != nil {
-		return err
-	}
-	return out.addEpochStarts(s.Epochs.before(hole.endOffset), source)
-}
-
-// endTransactions closes a hole that may have held a marker, so that the next
-// transaction of its producer does not take in the records from before it.
-func (s *salvage) endTransactions(out *rewrite, hole *stretch, source *segment) error {
-	offset := hole.endOffset - 1
-	if offset < out.segment.endOffset || out.ledger == nil && !s.log.producers.hasTransactions() {
-		return nil
-	}
-	if s.Epochs.At(offset) < 0 {
-		return nil // No batch comes before it.
-	}
-	// A guess takes the next batch's epoch: a follower that ends in the hole could not copy an earlier one than its own.
-	if next := len(s.Epochs.before(hole.endOffset)); offset >= s.historyEnd && next < len(s.Epochs) && s.Epochs[next].Offset == hole.endOffset {
-		s.Epochs = slices.Clone(s.Epochs)
-		s.Epochs[next].Offset = offset
-	}
-	now := s.log.now()
-	return out.add(forgetting(offset, s.Epochs.At(offset), now.UnixMicro(), everyProducer, now.UnixMilli()), source)
 }
 
 // commit ends the log with its last sound batch, as any copy of it would end.

@@ -11,8 +11,8 @@ var listedMending = []fault{
 		"s.historyEnd = max(first, l.historyEnd())", "", "./storage TestEpochsThatBeginInAGapAreKept",
 	},
 	{
-		"a salvage guesses the earlier epoch", "storage/salvage.go",
-		"s.Epochs[next].Offset = offset", "", "./storage TestAFollowerThatEndsInASalvagedGapGoesOn",
+		"a salvage guesses the earlier epoch", "storage/salvage_gaps.go",
+		"s.Epochs[next].Offset--", "", "./storage TestAFollowerThatEndsInASalvagedGapGoesOn",
 	},
 	{
 		"a purge does not wait for the followers' compaction", "replica/rules/leader.go",
