@@ -3,6 +3,10 @@ package main
 // listedMending are faults that keep a hole from being mended, or mend it wrongly.
 var listedMending = []fault{
 	{
+		"a recovery trusts a guessed epoch", "zkmeta/controller/salvage.go",
+		"return hole.From", "return end", "./zkmeta/controller TestRecoveryKeepsTheReplicaThatLosesLeast",
+	},
+	{
 		"a halted log aborts what is open behind its hole", "storage/judge.go",
 		"g.firstHole(offset) != nil) {", "g.holes != nil) {", "./storage TestATransactionThatBeginsBehindTheHole",
 	},

@@ -65,6 +65,7 @@ func TestRecoveryKeepsTheReplicaThatLosesLeast(t *testing.T) {
 		"the later of two holes":            {map[int32]replicaLog{1: committed.damaged(2, 4), 2: committed.damaged(6, 8)}, 2, lost(6, 8)},
 		"an old leader's tail is no record": {map[int32]replicaLog{1: logOf(50, 0, 0), 2: logOf(12, 0, 0, 1, 10)}, 2, lost(12, 20)},
 		"an old leader's tail is lost":      {map[int32]replicaLog{1: logOf(50, 0, 0), 2: committed.damaged(0, 19)}, 1, lost(10, 20)},
+		"damage hides where a tail began":   {map[int32]replicaLog{1: logOf(50, 0, 0), 2: logOf(20, 0, 0, 1, 15).damaged(5, 15)}, 2, lost(5, 15)},
 		"a tail that no other log judges":   {map[int32]replicaLog{1: logOf(50, 0, 0)}, 1, lost(10, 20)},
 		"only a wiped disk":                 {map[int32]replicaLog{3: logOf(0)}, 3, lost(0, 20)},
 	} {

@@ -29,7 +29,7 @@ func assess(p *partition, log *codec.ProbeResult) salvage {
 		// With no checkpoint, the latest log is the best guess, and any record elsewhere may count.
 		committed = slices.MaxFunc(plans, compareRecency).Log
 		for _, other := range plans {
-			lost = append(lost, codec.OffsetRange{From: sharedEnd(log, other), Until: other.Log.Offset})
+			lost = append(lost, codec.OffsetRange{From: provenEnd(log, other), Until: other.Log.Offset})
 		}
 		unheard = len(plans) < len(p.state.Replicas) || slices.ContainsFunc(plans, func(plan *codec.ProbeResult) bool { return plan.Fault != "" })
 	}
@@ -57,7 +57,7 @@ func validEnd(log *codec.ProbeResult, others []*codec.ProbeResult, committed cod
 	}
 	for _, other := range others {
 		if _, found := epochEnd(other, committed.Epoch); found {
-			return sharedEnd(log, other), true
+			return provenEnd(log, other), true
 		}
 	}
 	if end, known = epochEnd(log, state.Elected.Epoch); !known {
@@ -72,6 +72,21 @@ func validEnd(log *codec.ProbeResult, others []*codec.ProbeResult, committed cod
 		}
 	}
 	return max(end, log.Log.StartOffset), known || end <= max(log.Log.StartOffset, committed.StartOffset)
+}
+
+// provenEnd is sharedEnd, but trusts no epoch that the other log has begin where one of its holes ends,
+// or at the hole's last offset. A salvage guesses that, and the epoch may have begun anywhere in the hole.
+func provenEnd(log, other *codec.ProbeResult) int64 {
+	end := sharedEnd(log, other)
+	for _, hole := range other.Lost {
+		guessed := func(start codec.EpochStart) bool {
+			return max(end, hole.Until-1) <= start.Offset && start.Offset <= hole.Until
+		}
+		if hole.From < end && slices.ContainsFunc(other.Epochs, guessed) {
+			return hole.From
+		}
+	}
+	return end
 }
 
 // mergeRanges returns the offsets of ranges from start on, in order and without overlaps.
