@@ -78,6 +78,7 @@ type producer struct {
 	epoch      int16
 	sequence   int32
 	window     []*sentBatch
+	batches    []*sentBatch
 	// acknowledged counts batches.
 	acknowledged int
 }
@@ -87,6 +88,7 @@ type sentBatch struct {
 	bytes        []byte
 	sentAt       time.Time
 	acknowledged bool
+	baseOffset   int64
 }
 
 const (
@@ -115,7 +117,7 @@ func (p *producer) step() {
 	}
 	if p.producing && !p.quiet() && len(p.window) < producerWindow {
 		batch := p.nextBatch()
-		p.window = append(p.window, batch)
+		p.window, p.batches = append(p.window, batch), append(p.batches, batch)
 		p.transmit(batch)
 	}
 }
@@ -143,7 +145,7 @@ func (p *producer) transmit(batch *sentBatch) {
 		if batch.acknowledged {
 			return
 		}
-		batch.acknowledged = true
+		batch.acknowledged, batch.baseOffset = true, baseOffset
 		p.acknowledged++
 		p.count("batches acknowledged")
 		for i, entry := range batch.entries {
@@ -157,6 +159,25 @@ func (p *producer) transmit(batch *sentBatch) {
 			p.epoch, p.sequence, p.window = p.epoch+1, 0, nil
 		}
 	})
+}
+
+// placeAbandoned is for a partition's only producer, whose checker needs the whole history. Of the
+// batches that it gave up when it was forgotten, the first were stored if the next ack leaves room for them.
+func (p *producer) placeAbandoned() {
+	nextOffset := int64(0)
+	for i, batch := range p.batches {
+		later := slices.IndexFunc(p.batches[i:], func(b *sentBatch) bool { return b.acknowledged })
+		switch {
+		case batch.acknowledged:
+			nextOffset = batch.baseOffset + int64(len(batch.entries))
+		case later > 0 && nextOffset < p.batches[i+later].baseOffset:
+			p.count("abandoned batches that were stored")
+			for _, entry := range batch.entries {
+				entry.Offset, nextOffset = nextOffset, nextOffset+1
+				p.cleaned.Acknowledged(entry)
+			}
+		}
+	}
 }
 
 // startCarelessProducer writes with acks=1 and never retries, which leaves tails

@@ -120,6 +120,11 @@ func (c *cluster) verify() error {
 			return fmt.Errorf("broker %d: %w", m.id, err)
 		}
 	}
+	for _, p := range c.producers {
+		if p.topic != plainTopic && p.epoch > 0 {
+			p.placeAbandoned()
+		}
+	}
 	violations := []error{c.violation, c.verifyLedger()}
 	for _, s := range c.streams {
 		if err := s.verify(logs[s.id]); err != nil {
