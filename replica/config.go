@@ -111,6 +111,8 @@ type Assignment struct {
 
 func (a *Assignment) leads() bool { return a.State.Leader == a.Self }
 
+func (a *Assignment) inISR() bool { return slices.Contains(a.State.ISR, a.Self) }
+
 func (a *Assignment) follows() bool {
 	return a.State.Leader.ID != codec.NoBroker && a.State.Leader.ID != a.Self.ID
 }

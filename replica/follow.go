@@ -2,7 +2,6 @@ package replica
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/replica/rules"
@@ -141,7 +140,7 @@ func (p *Partition) copyAnswer(answer *codec.Pulled) {
 
 // finishAnswer asks for the next one, unless the follower is quiesced. One that is damaged, or out of the ISR, needs its leader.
 func (p *Partition) finishAnswer(answer *codec.Pulled, end codec.LogEnd) {
-	if answer.Verdict == codec.Quiesce && end == answer.From && !p.damaged() && slices.Contains(p.assignment.State.ISR, p.assignment.Self) {
+	if answer.Verdict == codec.Quiesce && end == answer.From && !p.damaged() && p.assignment.inISR() {
 		p.step(rules.Quiesced{})
 		return
 	}

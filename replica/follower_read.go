@@ -1,8 +1,6 @@
 package replica
 
 import (
-	"slices"
-
 	"github.com/echolog/echolog/codec"
 	"github.com/echolog/echolog/internal/errcode"
 	"github.com/echolog/echolog/replica/rules"
@@ -31,7 +29,7 @@ func (p *Partition) readableOnAny(leaderEpoch int32, offset int64) (Bounds, erro
 	if p.follower == nil || leaderEpoch != codec.NoEpoch && leaderEpoch != state.LeaderEpoch {
 		return p.readable(leaderEpoch, offset)
 	}
-	current := slices.Contains(state.ISR, p.assignment.Self) && p.host.config.Leased() && p.fault() == nil && !p.damaged()
+	current := p.assignment.inISR() && p.host.config.Leased() && p.fault() == nil && !p.damaged()
 	bounds := p.followerBounds()
 	if !current || offset < bounds.StartOffset || offset > p.log.EndOffset() {
 		return Bounds{codec.NoOffset, codec.NoOffset, codec.NoOffset},

@@ -1,8 +1,6 @@
 package replica
 
 import (
-	"slices"
-
 	"github.com/echolog/echolog/codec"
 )
 
@@ -24,5 +22,5 @@ func (p *Partition) markIfPartial(answer *codec.Pulled) error {
 
 // isWhole reports whether this replica is known to have every committed record.
 func (p *Partition) isWhole() bool {
-	return p.leader != nil || p.follower != nil && p.follower.HasAllCommitted() && slices.Contains(p.assignment.State.ISR, p.assignment.Self)
+	return p.leader != nil || p.follower != nil && p.follower.HasAllCommitted() && p.assignment.inISR()
 }
