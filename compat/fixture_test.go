@@ -81,7 +81,7 @@ func (c *cluster) createTopic(partitions int32, settings map[string]string) stri
 
 func (c *cluster) franz(options ...kgo.Opt) *kgo.Client {
 	c.t.Helper()
-	franz, err := kgo.NewClient(append(options, kgo.SeedBrokers(c.Addrs()...))...)
+	franz, err := kgo.NewClient(append(options, kgo.SeedBrokers(c.Addrs()...), kgo.AlwaysRetryEOF())...)
 	require.NoError(c.t, err)
 	c.t.Cleanup(franz.Close)
 	return franz

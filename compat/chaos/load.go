@@ -202,6 +202,7 @@ func (l *load) dialKafka(options ...kgo.Opt) (*kgo.Client, error) {
 func (l *load) kafkaOptions(options ...kgo.Opt) []kgo.Opt {
 	return append(options,
 		kgo.SeedBrokers(l.addrs...),
+		kgo.AlwaysRetryEOF(), // Else a broker that dies during a connection's first request fails the records.
 		kgo.MetadataMinAge(250*time.Millisecond),
 		kgo.RetryBackoffFn(func(int) time.Duration { return 250 * time.Millisecond }),
 	)

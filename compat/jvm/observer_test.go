@@ -34,7 +34,7 @@ func (c *cluster) observe(t *testing.T, addrs []string) *observer {
 
 func (o *observer) connect(options ...kgo.Opt) *kgo.Client {
 	o.t.Helper()
-	franz, err := kgo.NewClient(append(options, kgo.SeedBrokers(o.addrs...), kgo.MetadataMinAge(100*time.Millisecond))...)
+	franz, err := kgo.NewClient(append(options, kgo.SeedBrokers(o.addrs...), kgo.AlwaysRetryEOF(), kgo.MetadataMinAge(100*time.Millisecond))...)
 	require.NoError(o.t, err)
 	return franz
 }

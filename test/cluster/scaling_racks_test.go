@@ -16,7 +16,7 @@ import (
 const servedRecords = `echolog_records_out_total{topic="orders"}`
 
 func (f *fleet) franz(options ...kgo.Opt) *kgo.Client {
-	franz, err := kgo.NewClient(append(options, kgo.SeedBrokers(f.addrs()...))...)
+	franz, err := kgo.NewClient(append(options, kgo.SeedBrokers(f.addrs()...), kgo.AlwaysRetryEOF())...)
 	require.NoError(f.t, err)
 	f.t.Cleanup(franz.Close)
 	return franz

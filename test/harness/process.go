@@ -2,6 +2,7 @@ package harness
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -86,6 +87,9 @@ func (p *process) await(ctx context.Context, ready func(context.Context) error) 
 		case <-r.exited:
 			return fmt.Errorf("%s exited before it was ready (%v)\n%s", p.name, r.err, p.LogTail())
 		case <-ctx.Done():
+			if errors.Is(ctx.Err(), context.Canceled) { // The server is not at fault, and its log would bury the cause.
+				return context.Cause(ctx)
+			}
 			return fmt.Errorf("%s is not ready: %w\n%s", p.name, err, p.LogTail())
 		case <-time.After(pollInterval):
 		}

@@ -45,7 +45,7 @@ func (s *Side) Client(options ...kgo.Opt) *kgo.Client {
 	s.t.Helper()
 	all := append([]kgo.Opt{
 		kgo.SeedBrokers(s.Addrs...), kgo.MetadataMinAge(20 * time.Millisecond), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0),
-		kgo.RetryBackoffFn(func(int) time.Duration { return 50 * time.Millisecond }), kgo.UnknownTopicRetries(-1), kgo.DisableClientMetrics(),
+		kgo.RetryBackoffFn(func(int) time.Duration { return 50 * time.Millisecond }), kgo.UnknownTopicRetries(-1), kgo.AlwaysRetryEOF(), kgo.DisableClientMetrics(),
 	}, s.options...)
 	client, err := kgo.NewClient(append(all, options...)...)
 	require.NoError(s.t, err)
