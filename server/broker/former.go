@@ -76,11 +76,11 @@ func (b *Broker) removeFormerLog(former formerLog) error {
 		return err
 	}
 	latest, unused := former.state.Placement(), dir.IsUnused(former.id)
-	if former.forgotten && !unused {
-		return nil
-	}
 	if stored.Generation > latest.Generation && !unused {
 		logger.Warn("keeping a log that moved here after what the metadata knows; it may have records that the partition now lacks", "replicas", stored.Replicas)
+		return nil
+	}
+	if former.forgotten && !unused {
 		return nil
 	}
 	// The placement comes first: a rebuild must not take the missing log for a lost disk.

@@ -186,6 +186,9 @@ func loseZooKeeper(c *cluster, _ *machine) bool {
 	if len(c.harmed) > 0 && len(c.formerLogs()) > 0 {
 		return false
 	}
+	if slices.ContainsFunc(c.machines, c.mayHaveMissedRecovery) {
+		return false
+	}
 	if slices.ContainsFunc(c.harmed, func(m *machine) bool { return !c.inSync(m) }) || !c.mended() || slices.ContainsFunc(c.machines, lacksAnIdentity) ||
 		slices.ContainsFunc(c.streams, func(s *stream) bool { return s.acknowledgements == 0 }) {
 		return false
@@ -197,6 +200,13 @@ func loseZooKeeper(c *cluster, _ *machine) bool {
 	c.zooKeeper = startZooKeeper(c.world, c.zooKeeper.leaderships, c.checkMoves)
 	c.zooKeeper.rebuilt = true
 	return true
+}
+
+// mayHaveMissedRecovery reports whether a disk may name only itself for a partition that has
+// moved and was recovered without it. A rebuild then waits for no other, and its stale log leads.
+func (c *cluster) mayHaveMissedRecovery(m *machine) bool {
+	s := c.fragile
+	return !c.recoveringUntil.IsZero() && c.stateOf(s).Generation > 0 && !c.inISR(m, s) && len(m.segmentFiles(s)) > 0
 }
 
 // lacksAnIdentity reports whether a log no longer says what topic it is of. Only a
