@@ -44,6 +44,9 @@ func resize(data []byte, sizeBytes int64) []byte {
 	if sizeBytes <= int64(len(data)) {
 		return data[:sizeBytes]
 	}
+	if sizeBytes > int64(cap(data)) { // append would grow a large file by a quarter, and so copy it often.
+		data = append(make([]byte, 0, max(sizeBytes, 2*int64(cap(data)))), data...)
+	}
 	return append(data, make([]byte, sizeBytes-int64(len(data)))...)
 }
 

@@ -55,7 +55,25 @@ func threadRand() uint64 {`},
 	{"proc.go", "func wakep() {", "func wakep() {\n\tif getg().m.p != 0 {\n\t\treturn\n\t}"},
 	// Only a collection adapts this size, and growing each new stack is slow.
 	{"stack.go", "var startingStackSize uint32 = fixedStack", "var startingStackSize uint32 = 16 << 10"},
-	// With nothing collected, all memory is new. Huge pages spare it most page faults.
+	// With nothing collected, an object needs no bookkeeping, and is the next bytes of a large one.
+	{"malloc.go", "func mallocgc(size uintptr, typ *_type, needzero bool) unsafe.Pointer {", `func mallocgc(size uintptr, typ *_type, needzero bool) unsafe.Pointer {
+	const chunkBytes = 1 << 20
+	if size == 0 || size > chunkBytes/16 || getg().bubble == nil {
+		return collectedAlloc(size, typ, needzero)
+	}
+	if size = alignUp(size, 8); bubbleNext+size > bubbleEnd {
+		bubbleNext = uintptr(collectedAlloc(chunkBytes, nil, true))
+		bubbleEnd = bubbleNext + chunkBytes
+	}
+	bubbleNext += size
+	sys.Prefetch(bubbleNext + 512)
+	return unsafe.Pointer(bubbleNext - size)
+}
+
+var bubbleNext, bubbleEnd uintptr
+
+func collectedAlloc(size uintptr, typ *_type, needzero bool) unsafe.Pointer {`},
+	// All memory is new, too. Huge pages spare it most page faults.
 	{"mheap.go", `sysMap(unsafe.Pointer(v), nBase-v, &gcController.heapReleased, "heap")`,
 		`sysMap(unsafe.Pointer(v), nBase-v, &gcController.heapReleased, "heap"); sysHugePage(unsafe.Pointer(v), nBase-v)`},
 }
