@@ -3,6 +3,7 @@ package replica
 import (
 	"errors"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -13,12 +14,19 @@ import (
 // idleWork counts what replicas do although nothing is written.
 type idleWork struct{ pulls, answers, ticks, wakes int }
 
+func (n *node) isDozing() bool {
+	n.Partition.mu.Lock()
+	defer n.Partition.mu.Unlock()
+	return n.dozing(n.now())
+}
+
 func stayIdle(leader, follower *node, duration time.Duration) (work idleWork) {
 	for range duration / TickInterval {
 		for _, n := range []*node{leader, follower} {
 			n.advance(TickInterval)
 			n.host.Tick()
-			if !n.dozing(n.now()) {
+			synctest.Wait() // For the journal and the syncs, which end long before the next tick.
+			if !n.isDozing() {
 				work.ticks++
 			}
 			n.Tick()
@@ -42,30 +50,33 @@ func stayIdle(leader, follower *node, duration time.Duration) (work idleWork) {
 	return work
 }
 
-func dozingPair(t *testing.T) (leader, follower *node) {
-	leader, follower = pair(t)
-	leader.commitUnknownTo(follower)
-	require.NoError(t, errors.Join(leader.log.Sync(), follower.log.Sync()))
-	stayIdle(leader, follower, 15*time.Second) // Files are closed 10 s after a write.
-	require.True(t, leader.dozing(leader.now()) && follower.dozing(follower.now()))
-	return leader, follower
+func onceDozing(t *testing.T, test func(t *testing.T, leader, follower *node)) {
+	synctest.Test(t, func(t *testing.T) {
+		leader, follower := pair(t)
+		leader.commitUnknownTo(follower)
+		require.NoError(t, errors.Join(leader.log.Sync(), follower.log.Sync()))
+		stayIdle(leader, follower, 15*time.Second) // Files are closed 10 s after a write.
+		require.True(t, leader.isDozing() && follower.isDozing())
+		test(t, leader, follower)
+	})
 }
 
 func TestAnIdlePartitionDoesNextToNothing(t *testing.T) {
-	leader, follower := dozingPair(t)
-	work := stayIdle(leader, follower, 2*time.Minute)
-	require.InDelta(t, 2*12, work.wakes, 2)
-	require.Less(t, work.ticks, 2*240/5)
-	require.InDelta(t, 2, work.pulls, 1)
-	require.InDelta(t, 2, work.answers, 1)
+	onceDozing(t, func(t *testing.T, leader, follower *node) {
+		work := stayIdle(leader, follower, 2*time.Minute)
+		require.InDelta(t, 2*12, work.wakes, 2)
+		require.Less(t, work.ticks, 2*240/5)
+		require.InDelta(t, 2, work.pulls, 1)
+		require.InDelta(t, 2, work.answers, 1)
 
-	ack := leader.produce(codec.AcksAll, "wakes it")
-	leader.drain()
-	follower.pullFrom(leader)
-	leader.checkpoint()
-	require.True(t, ack.answered)
-	require.NoError(t, ack.err)
-	require.Equal(t, leader.storedBytes(), follower.storedBytes())
+		ack := leader.produce(codec.AcksAll, "wakes it")
+		leader.drain()
+		follower.pullFrom(leader)
+		leader.checkpoint()
+		require.True(t, ack.answered)
+		require.NoError(t, ack.err)
+		require.Equal(t, leader.storedBytes(), follower.storedBytes())
+	})
 }
 
 func TestDozingEndsWithWhateverNeedsATick(t *testing.T) {
@@ -82,16 +93,18 @@ func TestDozingEndsWithWhateverNeedsATick(t *testing.T) {
 		"a failed log": func(n *node) { require.NoError(t, n.log.Close()) },
 		"a hung disk":  func(n *node) { n.host.hang.Store(new(diskHang)) },
 	} {
-		leader, _ := dozingPair(t)
-		happen(leader)
-		require.False(t, leader.dozing(leader.now()), name)
+		onceDozing(t, func(t *testing.T, leader, _ *node) {
+			happen(leader)
+			require.False(t, leader.isDozing(), name)
+		})
 	}
 }
 
 func TestAFollowerThatKnowsItIsOutOfTheISRGoesOnPulling(t *testing.T) {
-	leader, follower := dozingPair(t)
-	evicted := follower.assignment
-	evicted.State.ISR = []codec.Member{leader.member}
-	follower.Assign(evicted)
-	require.Greater(t, stayIdle(leader, follower, 10*time.Second).pulls, 2)
+	onceDozing(t, func(t *testing.T, leader, follower *node) {
+		evicted := follower.assignment
+		evicted.State.ISR = []codec.Member{leader.member}
+		follower.Assign(evicted)
+		require.Greater(t, stayIdle(leader, follower, 10*time.Second).pulls, 2)
+	})
 }
