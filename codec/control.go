@@ -101,6 +101,8 @@ type ProbeResult struct {
 	// Lost and AsidePath describe a salvage.
 	Lost      []OffsetRange `json:"lost,omitempty"`
 	AsidePath string        `json:"aside_path,omitempty"`
+	// Incomplete says that a salvage may lose more than Lost.
+	Incomplete bool `json:"incomplete,omitempty"`
 	// Later is the placement on the replica's disk, if its generation is above the Probe's.
 	Later *Placement `json:"later,omitempty"`
 }

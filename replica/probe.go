@@ -92,7 +92,7 @@ func (p *Partition) probe(probe codec.Probe) codec.ProbeResult {
 		salvaged, err := p.log.Salvage(probe.Salvage == codec.SalvageApply)
 		if fault = err; err == nil {
 			log = rules.Log{StartOffset: min(p.log.StartOffset(), salvaged.EndOffset), EndOffset: salvaged.EndOffset, Epochs: salvaged.Epochs}
-			result.Lost, result.AsidePath = salvaged.Lost, salvaged.AsidePath
+			result.Lost, result.AsidePath, result.Incomplete = salvaged.Lost, salvaged.AsidePath, salvaged.Incomplete
 		}
 	}
 	result.Log = codec.Checkpoint{Offset: log.EndOffset, Epoch: log.End().Epoch, StartOffset: log.StartOffset}

@@ -113,7 +113,7 @@ func TestSalvageKeepsTheBatchesAroundDamage(t *testing.T) {
 
 			done, err := f.Salvage(true)
 			require.NoError(t, err)
-			require.Equal(t, Salvaged{plan.Lost, done.AsidePath, f.EndOffset(), f.Epochs()}, done)
+			require.Equal(t, Salvaged{Lost: plan.Lost, AsidePath: done.AsidePath, EndOffset: f.EndOffset(), Epochs: f.Epochs()}, done)
 			require.Equal(t, plan.EndOffset, done.EndOffset)
 			aside, err := readFile(f.disk, f.disk.Files(done.AsidePath)[0])
 			require.NoError(t, err)

@@ -17,6 +17,8 @@ type Salvaged struct {
 	AsidePath string
 	EndOffset int64
 	Epochs    Epochs
+	// Incomplete says that Lost may lack offsets, which only a manifest would show.
+	Incomplete bool
 }
 
 // Salvage reads the whole log and finds every sound batch, also after damage.
@@ -86,8 +88,9 @@ type salvage struct {
 	// Below historyEnd the epochs are known, also those that began in a hole.
 	historyEnd      int64
 	hasTransactions bool
-	// producers are those of the files kept so far. Only a log without a manifest needs them.
-	producers producers
+	// Only a log without a manifest needs these. They are of the files kept, and sifted, so far.
+	producers    producers
+	endsInDamage bool
 }
 
 type siftedSegment struct {
@@ -118,15 +121,18 @@ func (s *salvage) sift(source *segment) error {
 	for _, start := range sv.batchEpochs {
 		s.Epochs = s.Epochs.withStart(start)
 	}
+	sound := len(sv.holes) == 0 && sv.stamps == source.stamps && source.endOffset != maxOffset
+	sifted := siftedSegment{*source, w.fromOffset, sv.stretches, sound}
+	if l.halted.lostManifest() {
+		err = s.siftStray(&sifted, sc, sv)
+	}
 	for _, found := range sv.stretches {
 		if found.damage == nil {
 			s.EndOffset = found.endOffset
 		}
 	}
-	s.hasTransactions = s.hasTransactions || sv.hasTransactions
-	sound := len(sv.holes) == 0 && sv.stamps == source.stamps && source.endOffset != maxOffset
-	s.sifted = append(s.sifted, siftedSegment{*source, w.fromOffset, sv.stretches, sound})
-	return nil
+	s.sifted, s.hasTransactions = append(s.sifted, sifted), s.hasTransactions || sv.hasTransactions
+	return err
 }
 
 func (s *salvage) keep(found *siftedSegment) error {
@@ -151,25 +157,6 @@ func (s *salvage) keep(found *siftedSegment) error {
 	}
 	_, err = s.log.recordSegment(&s.producers, &s.kept[len(s.kept)-1], s.Epochs)
 	return err
-}
-
-// restoreSnapshot is for a stray, since only the manifest said which snapshot is whose. That of the
-// first has the producers of trimmed records, and is found unless the segment was ever rewritten.
-func (s *salvage) restoreSnapshot(stray *segment) error {
-	l := s.log
-	if len(s.kept) == 0 {
-		stray.highestProducerID = 0
-		ps, err := l.readSnapshot(stray)
-		if unusable(err) {
-			ps, err = producers{forgottenID: codec.NoProducer}, nil
-		}
-		s.producers, stray.highestProducerID = ps, ps.highestID()
-		return err
-	}
-	if stray.highestProducerID = s.producers.highestID(); stray.highestProducerID == codec.NoProducer {
-		return nil
-	}
-	return writeSynced(l.fs, l.pathOf(stray.snapshotName()), s.producers.snapshot())
 }
 
 // putAside copies what can be read of a hole, and returns the directory if there was anything.

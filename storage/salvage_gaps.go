@@ -5,21 +5,21 @@ import "slices"
 // planGaps follows the sifting of all files, since only then is it known which holes sound batches follow.
 func (s *salvage) planGaps() {
 	s.Epochs = slices.Clone(s.Epochs.before(s.EndOffset))
-	for i, file := range s.sifted {
+	for _, file := range s.sifted {
 		// A gap before a hole counts as lost too, since the log may end there now.
 		lostFrom := file.fromOffset
 		for j := range file.stretches {
 			found := &file.stretches[j]
-			// Without a manifest, only the next file says where one should have ended.
-			if found.endOffset == maxOffset && i+1 < len(s.sifted) {
-				found.endOffset = max(found.offset, s.sifted[i+1].fromOffset)
-			}
 			if found.damage != nil && found.endOffset != maxOffset {
 				s.Lost = withRange(s.Lost, lostFrom, found.endOffset)
 				s.guessEpoch(found)
 			}
 			lostFrom = found.endOffset
 		}
+	}
+	if s.log.halted.lostManifest() {
+		s.Lost = withRange(s.Lost, s.EndOffset, s.sifted[len(s.sifted)-1].source.baseOffset)
+		s.Incomplete = s.Incomplete || s.endsInDamage
 	}
 }
 

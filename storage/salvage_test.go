@@ -1,6 +1,9 @@
 package storage
 
 import (
+	"errors"
+	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -54,6 +57,108 @@ func TestASalvageWithoutManifestLetsNoAbortedRecordCommit(t *testing.T) {
 			replica.requireOutcomes(map[Outcome][]string{Lost: {"aborted"}, Committed: {"next"}})
 		}
 	}
+}
+
+func TestASalvageWithoutManifestMissesTheRecordsBetweenItsFiles(t *testing.T) {
+	for name, keptBatches := range map[string]int64{"missing": -1, "emptied": 0, "cut between batches": 1} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, 1<<20)
+			f.putIn(1, inTransaction(1, 0, 0, "aborted"))
+			require.NoError(t, f.roll())
+			first := inTransaction(1, 0, 1, "aborted")
+			f.putIn(1, first, markerOf(1, 0, 1, false))
+			require.NoError(t, f.roll())
+			f.putIn(2, inTransaction(1, 0, 2, "next"))
+			f.cutFile(f.files(segmentSuffix)[1], keptBatches*int64(len(first)))
+
+			kept := 1 + max(0, keptBatches)
+			require.Equal(t, offsets(kept, 3), f.salvageWithoutManifest())
+			for _, replica := range []*fixture{f.copied(), f} {
+				replica.putIn(2, markerOf(1, 0, 2, true))
+				replica.requireOutcomes(map[Outcome][]string{Lost: slices.Repeat([]string{"aborted"}, int(kept)), Committed: {"next"}})
+			}
+		})
+	}
+}
+
+// cutFile removes the file if sizeBytes is negative.
+func (f *fixture) cutFile(path string, sizeBytes int64) {
+	if sizeBytes < 0 {
+		require.NoError(f.t, f.disk.RemoveAll(path))
+		return
+	}
+	file, err := f.disk.OpenWritable(path)
+	require.NoError(f.t, err)
+	require.NoError(f.t, errors.Join(file.Truncate(sizeBytes), file.Close()))
+}
+
+func TestASalvageWithoutManifestTakesNoCompactedRecordForLost(t *testing.T) {
+	f := newCompacted(t, 500)
+	for i := range 40 {
+		f.put(batchOf(fmt.Sprintf("%d=kept", i)), batchOf("k=superseded"), batchOf("k=superseded"))
+	}
+	f.compact(0, 1<<20)
+	require.Greater(t, len(f.files(segmentSuffix)), 3)
+	records := f.records()
+	f.removeFiles(manifestName)
+	f.reopen()
+	salvaged, err := f.Salvage(true)
+	require.NoError(t, err)
+	require.Empty(t, salvaged.Lost)
+	require.True(t, salvaged.Incomplete, "a missing file would look the same")
+	require.Equal(t, records, f.records())
+}
+
+func TestASalvageWithoutManifestNamesDamageAtTheEndOfACompactedFile(t *testing.T) {
+	f := newCompacted(t, 1<<20)
+	for _, key := range []string{"a", "b", "c"} {
+		f.put(batchOf(key+"=1"), batchOf(key+"=2"))
+		require.NoError(t, f.roll())
+	}
+	f.spoil(1)
+	f.cutFile(f.files(segmentSuffix)[1], 0)
+	require.Equal(t, offsets(1, 4), f.salvageWithoutManifest())
+}
+
+func TestAFollowerThatEndsInAGapAcrossFilesGoesOn(t *testing.T) {
+	f := newFixture(t, 1<<20)
+	f.putIn(1, inTransaction(1, 0, 0, "open"))
+	f.epoch = 1
+	f.fill(1, 10)
+	follower := f.copied()
+	f.fill(1, 10)
+	require.NoError(t, f.roll())
+	f.fill(2, 10)
+	f.spoilRange(1, 4)
+	require.Equal(t, offsets(1, 4), f.salvageWithoutManifest())
+	for _, b := range f.batches()[1:] {
+		require.NoError(t, follower.StageCopy(b))
+	}
+}
+
+func TestASalvageWithoutManifestAdmitsThatDamageHidesTheEnd(t *testing.T) {
+	for _, damaged := range []bool{false, true} {
+		f := newFixture(t, 1<<20)
+		f.fill(3, 10) // Zeros follow, as after a crash.
+		if damaged {
+			f.spoil(2)
+		}
+		f.removeFiles(manifestName)
+		f.reopen()
+		plan, err := f.Salvage(false)
+		require.NoError(t, err)
+		require.Equal(t, damaged, plan.Incomplete)
+	}
+}
+
+func TestASalvageWithoutManifestKnowsWhereItsLastFileBegan(t *testing.T) {
+	f := newFixture(t, 1<<20)
+	f.fill(3, 10)
+	require.NoError(t, f.roll())
+	f.fill(1, 10)
+	f.spoilRange(1, 4)
+	require.Equal(t, offsets(1, 3), f.salvageWithoutManifest())
+	require.EqualValues(t, 1, f.EndOffset())
 }
 
 func TestThePlanOfASalvageHasTheEpochThatItGuesses(t *testing.T) {

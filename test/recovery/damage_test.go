@@ -88,6 +88,23 @@ func TestVanishedPartitionOfASingleBrokerIsNotTakenForANewOne(t *testing.T) {
 	o.awaitAllWell()
 }
 
+func TestDamageAtTheEndOfALogWithoutManifestIsNotReportedAsNoLoss(t *testing.T) {
+	t.Parallel()
+	broker, o := startSingle(t)
+	o.run("topic create orders")
+	kept := o.produce("orders", 0, 0, 5)
+	o.produce("orders", 0, 5, 6)
+	require.NoError(t, broker.Terminate(t.Context()))
+	segment, _ := flipByte(t, broker.DataDir(), value("orders", 0, 5))
+	require.NoError(t, os.Remove(filepath.Join(filepath.Dir(segment), "manifest")))
+
+	require.NoError(t, broker.Start(t.Context()))
+	o.awaitOffline("orders", "topic recover")
+	require.Regexp(t, `would lose offsets +unknown`, o.run("topic recover orders --partition 0"))
+	o.run("topic recover orders --partition 0 --accept-data-loss")
+	require.Equal(t, kept, o.consume("orders", 0))
+}
+
 func TestDamageToAllOfTheCheckpointsEpochIsReportedExactly(t *testing.T) {
 	t.Parallel()
 	broker, o := startSingle(t)

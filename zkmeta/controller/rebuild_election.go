@@ -50,14 +50,14 @@ func (c *Controller) electRebuilt(e *election) {
 	c.installLeader(p, leader.Replica, isr, e.highestEpoch())
 }
 
-// endUnknown reports whether a replica may have had more than it shows: it is faulty, or may have been wiped.
-func endUnknown(log *codec.ProbeResult) bool {
+// incomplete reports whether a replica may have had more than it shows: it is faulty, or may have been wiped.
+func incomplete(log *codec.ProbeResult) bool {
 	return log.Fault != "" || log.Log.Offset == 0 || log.Partial
 }
 
 func countUnknown(logs []*codec.ProbeResult) (count int) {
 	for _, log := range logs {
-		if endUnknown(log) {
+		if incomplete(log) {
 			count++
 		}
 	}
@@ -69,7 +69,7 @@ func quorumEnd(log *codec.ProbeResult, logs []*codec.ProbeResult, quorum int) in
 	ends := make([]int64, len(logs))
 	for i, other := range logs {
 		ends[i] = sharedEnd(log, other)
-		if endUnknown(other) && ends[i] == other.Log.Offset {
+		if incomplete(other) && ends[i] == other.Log.Offset {
 			ends[i] = log.Log.Offset
 		}
 	}

@@ -181,6 +181,21 @@ func TestARebuildKeepsWhatDisksDisagreeAbout(t *testing.T) {
 	require.Empty(t, s.catalog.Deleted(1))
 }
 
+func TestRecoveryInARebuildCountsTheDamagedEndOfAnotherReplica(t *testing.T) {
+	for _, incomplete := range []bool{false, true} {
+		s := newStory(t, 0)
+		longer := logOf(16, 0, 0).damaged(16, 20)
+		longer.incomplete = incomplete
+		s.start(1, logOf(16, 0, 0))
+		s.start(2, longer)
+		s.start(3, logOf(0))
+		s.handIn(storedOrders())
+		plan := s.recover(false)
+		require.Equal(t, lost(16, 20), plan.Lost)
+		require.Equal(t, incomplete, plan.Incomplete)
+	}
+}
+
 func TestRecoveryEndsARebuildThatCannotFinish(t *testing.T) {
 	s := newStory(t, 0)
 	s.start(1, logOf(30, 0, 0))

@@ -24,14 +24,14 @@ func compareSalvages(a, b salvage) int {
 
 func assess(p *partition, log *codec.ProbeResult) salvage {
 	plans, committed := p.recovery.plans, p.checkpoint
-	lost, unheard := slices.Clone(log.Lost), false
+	lost, unseen := slices.Clone(log.Lost), log.Incomplete
 	if tree.Rebuilding(p.state) {
 		// With no checkpoint, the latest log is the best guess, and any record elsewhere may count.
 		committed = slices.MaxFunc(plans, compareRecency).Log
 		for _, other := range plans {
-			lost = append(lost, codec.OffsetRange{From: provenEnd(log, other), Until: other.Log.Offset})
+			lost = append(lost, codec.OffsetRange{From: provenEnd(log, other), Until: formerEnd(other)})
 		}
-		unheard = len(plans) < len(p.state.Replicas) || slices.ContainsFunc(plans, func(plan *codec.ProbeResult) bool { return plan.Fault != "" })
+		unseen = len(plans) < len(p.state.Replicas) || slices.ContainsFunc(plans, func(plan *codec.ProbeResult) bool { return plan.Fault != "" || plan.Incomplete })
 	}
 	end, known := validEnd(log, plans, committed, p.state)
 	if len(p.state.Replicas) == 1 && slices.ContainsFunc(log.Lost, func(r codec.OffsetRange) bool { return r.From < committed.Offset && committed.Offset <= r.Until }) {
@@ -39,12 +39,20 @@ func assess(p *partition, log *codec.ProbeResult) salvage {
 		end, known = log.Log.Offset, true
 	}
 	lost = append(lost, codec.OffsetRange{From: end, Until: committed.Offset})
-	s := salvage{log: log, lost: mergeRanges(lost, committed.StartOffset), incomplete: unheard || !known || log.Vanished, intactUntil: log.Log.Offset}
+	s := salvage{log: log, lost: mergeRanges(lost, committed.StartOffset), incomplete: unseen || !known || log.Vanished, intactUntil: log.Log.Offset}
 	for _, gap := range s.lost {
 		s.lostCommitted += max(0, min(gap.Until, committed.Offset)-gap.From)
 		s.intactUntil = min(s.intactUntil, gap.From)
 	}
 	return s
+}
+
+// formerEnd is where a log ended before its damage.
+func formerEnd(log *codec.ProbeResult) int64 {
+	if len(log.Lost) == 0 {
+		return log.Log.Offset
+	}
+	return max(log.Log.Offset, log.Lost[len(log.Lost)-1].Until)
 }
 
 // validEnd returns how far a log follows the committed history. Any log with the

@@ -42,6 +42,7 @@ type replicaLog struct {
 	damage       []codec.OffsetRange
 	reluctant    bool
 	unreadable   bool
+	incomplete   bool
 	partial      bool
 	lowestMinISR int32
 	placement    *codec.Placement
@@ -86,7 +87,7 @@ func (l replicaLog) answer(self codec.Member, probe codec.Probe) codec.ProbeResu
 	if l.damage != nil && probe.Salvage == codec.SalvageNone {
 		result.Fault = "damage in 0.log at byte 77"
 	} else if l.damage != nil {
-		result.Lost, result.AsidePath = l.damage, "aside"
+		result.Lost, result.AsidePath, result.Incomplete = l.damage, "aside", l.incomplete
 	}
 	return result
 }
