@@ -124,9 +124,9 @@ func (s *salvage) sift(source *segment) error {
 	sound := len(sv.holes) == 0 && sv.stamps == source.stamps && source.endOffset != maxOffset
 	sifted := siftedSegment{*source, w.fromOffset, sv.stretches, sound}
 	if l.halted.lostManifest() {
-		err = s.siftStray(&sifted, sc, sv)
+		err = s.siftStray(&sifted, sc, sv.batchEpochs)
 	}
-	for _, found := range sv.stretches {
+	for _, found := range sifted.stretches {
 		if found.damage == nil {
 			s.EndOffset = found.endOffset
 		}

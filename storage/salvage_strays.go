@@ -8,10 +8,10 @@ import (
 )
 
 // siftStray follows the survey of a file that no manifest describes.
-func (s *salvage) siftStray(stray *siftedSegment, sc *scanner, sv *survey) error {
-	s.joinStray(stray, sv.batchEpochs)
-	damaged, err := endsInDamage(sc, sv.stretches)
-	s.endsInDamage = damaged || s.endsInDamage && len(sv.batchEpochs) == 0
+func (s *salvage) siftStray(stray *siftedSegment, sc *scanner, batchEpochs Epochs) error {
+	s.joinStray(stray, batchEpochs)
+	damaged, err := endsInDamage(sc, stray.stretches)
+	s.endsInDamage = damaged || s.endsInDamage && len(batchEpochs) == 0
 	return err
 }
 

@@ -19,6 +19,14 @@ var listedMending = []fault{
 		"s.Epochs[next].Offset--", "", "./storage TestAFollowerThatEndsInASalvagedGapGoesOn",
 	},
 	{
+		"a salvage overlooks a missing file", "storage/salvage_strays.go",
+		"slices.Insert(stray.stretches, 0, missing)", "slices.Insert(stray.stretches, 0, missing)[1:]", "./storage TestASalvageWithoutManifestNamesAllThatItLoses",
+	},
+	{
+		"a rebuild overlooks another replica's damaged end", "zkmeta/controller/salvage.go",
+		"Until: formerEnd(other)", "Until: other.Log.Offset", "./zkmeta/controller TestRecoveryInARebuildCountsTheDamagedEndOfAnotherReplica",
+	},
+	{
 		"a purge does not wait for the followers' compaction", "replica/rules/leader.go",
 		"offset = min(offset, l.followers[i].pull.CleanedOffset)", "_ = i", "./replica TestALostTombstoneAndALostValueMendEachOther",
 	},
