@@ -151,9 +151,10 @@ func (l *Log) standInManifest(names []string, absent bool) (*manifest, *halt, er
 		}
 		sc.close()
 		s.extent = extent{sizeBytes: sc.sizeBytes, endOffset: maxOffset, lastEpoch: math.MaxInt32, lastWriteMillis: l.now().UnixMilli()}
-		if s.sizeBytes > 0 || number > 0 {
-			strays, m.nextNumber = append(strays, s), max(m.nextNumber, number+1)
-		}
+		strays, m.nextNumber = append(strays, s), max(m.nextNumber, number+1)
+	}
+	if len(strays) == 1 && strays[0].sizeBytes == 0 && strays[0].number == 0 {
+		strays = nil
 	}
 	if absent && len(strays) == 0 {
 		return m, nil, nil

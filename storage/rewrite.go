@@ -14,7 +14,8 @@ const (
 	maxRecentEntries = 4096
 )
 
-// rewrite is a new file that is to take the place of one or more segments.
+// rewrite is a new file that is to take the place of one or more segments. It is a
+// draft until it is whole, since a salvage without a manifest would prefer a torn one to its source.
 type rewrite struct {
 	log     *Log
 	segment segment
@@ -33,7 +34,7 @@ func (l *Log) startRewrite(first *segment) (*rewrite, error) {
 	s := first.emptied()
 	s.number, s.index, s.gaps = l.takeNumber(), newIndex(), true
 	s.firstWriteMillis, s.lastWriteMillis = first.firstWriteMillis, first.lastWriteMillis
-	file, err := l.fs.OpenWritable(l.pathOf(s.name()))
+	file, err := l.fs.OpenWritable(l.pathOf(s.name() + draftSuffix))
 	if err != nil {
 		l.rewriting.RUnlock()
 		return nil, err
@@ -68,11 +69,14 @@ func (r *rewrite) finish() error {
 	if err == nil {
 		err = r.file.Sync()
 	}
-	if err == nil {
-		err = r.log.fs.SyncDir(r.log.path)
+	if r.release(); err != nil {
+		return err
 	}
-	r.release()
-	return err
+	path := r.log.pathOf(r.segment.name())
+	if err := r.log.fs.Rename(path+draftSuffix, path); err != nil {
+		return err
+	}
+	return r.log.fs.SyncDir(r.log.path)
 }
 
 func (r *rewrite) release() {
@@ -88,6 +92,6 @@ func (r *rewrite) close() {
 	defer r.log.rewriting.RUnlock()
 	r.release()
 	if !r.log.currentManifest().has(&r.segment) && r.log.Failure() == nil {
-		_ = r.log.remove(r.segment.ownNames()...)
+		_ = r.log.remove(append(r.segment.ownNames(), r.segment.name()+draftSuffix)...)
 	}
 }

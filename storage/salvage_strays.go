@@ -9,8 +9,12 @@ import (
 
 // siftStray follows the survey of a file that no manifest describes.
 func (s *salvage) siftStray(stray *siftedSegment, sc *scanner, batchEpochs Epochs) error {
+	// An interrupted rewrite leaves files that overlap, and the later one hides any gap before it.
+	if last := len(s.sifted) - 1; last >= 0 && stray.source.baseOffset < max(s.EndOffset, s.sifted[last].source.baseOffset+1) {
+		s.Incomplete = true
+	}
 	s.joinStray(stray, batchEpochs)
-	damaged, err := endsInDamage(sc, stray.stretches)
+	damaged, err := stray.endsInDamage(sc)
 	s.endsInDamage = damaged || s.endsInDamage && len(batchEpochs) == 0
 	return err
 }
@@ -22,7 +26,7 @@ func (s *salvage) joinStray(stray *siftedSegment, batchEpochs Epochs) {
 		switch first := &stray.stretches[0]; {
 		case first.damage != nil:
 			first.offset = s.EndOffset
-		case s.log.settings.Compact && !s.endsInDamage:
+		case s.log.settings.Compact && s.sifted[len(s.sifted)-1].endsWithBatch():
 			// Compaction leaves such gaps, and a hole would abort the transactions across them.
 			s.Incomplete = true
 		default:
@@ -33,12 +37,16 @@ func (s *salvage) joinStray(stray *siftedSegment, batchEpochs Epochs) {
 	stray.fromOffset = s.EndOffset
 }
 
+func (stray *siftedSegment) endsWithBatch() bool {
+	return len(stray.stretches) > 0 && stray.stretches[len(stray.stretches)-1].damage == nil
+}
+
 // endsInDamage reports whether a stray's last sound batch is followed by more than the zeros of a write.
-func endsInDamage(sc *scanner, stretches []stretch) (bool, error) {
-	if len(stretches) == 0 || stretches[len(stretches)-1].damage == nil {
+func (stray *siftedSegment) endsInDamage(sc *scanner) (bool, error) {
+	if len(stray.stretches) == 0 || stray.endsWithBatch() {
 		return false, nil
 	}
-	for position := stretches[len(stretches)-1].position; position < sc.sizeBytes; position += sectorBytes {
+	for position := stray.stretches[len(stray.stretches)-1].position; position < sc.sizeBytes; position += sectorBytes {
 		data, err := sc.bytesAt(position, int(min(sectorBytes, sc.sizeBytes-position)))
 		if err != nil && !isUnreadable(err) {
 			return false, err

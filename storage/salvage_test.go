@@ -9,14 +9,23 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/echolog/echolog/codec"
+	"github.com/echolog/echolog/test/faultfs"
 )
 
-func (f *fixture) salvageWithoutManifest() (lost []codec.OffsetRange) {
+func (f *fixture) loseManifest() {
 	f.removeFiles(manifestName)
 	f.reopen()
+}
+
+func (f *fixture) salvage() Salvaged {
 	salvaged, err := f.Salvage(true)
 	require.NoError(f.t, err)
-	return salvaged.Lost
+	return salvaged
+}
+
+func (f *fixture) salvageWithoutManifest() (lost []codec.OffsetRange) {
+	f.loseManifest()
+	return f.salvage().Lost
 }
 
 func TestASalvageWithoutManifestKeepsTheProducersOfEarlierSegments(t *testing.T) {
@@ -100,10 +109,8 @@ func TestASalvageWithoutManifestTakesNoCompactedRecordForLost(t *testing.T) {
 	f.compact(0, 1<<20)
 	require.Greater(t, len(f.files(segmentSuffix)), 3)
 	records := f.records()
-	f.removeFiles(manifestName)
-	f.reopen()
-	salvaged, err := f.Salvage(true)
-	require.NoError(t, err)
+	f.loseManifest()
+	salvaged := f.salvage()
 	require.Empty(t, salvaged.Lost)
 	require.True(t, salvaged.Incomplete, "a missing file would look the same")
 	require.Equal(t, records, f.records())
@@ -118,6 +125,60 @@ func TestASalvageWithoutManifestNamesDamageAtTheEndOfACompactedFile(t *testing.T
 	f.spoil(1)
 	f.cutFile(f.files(segmentSuffix)[1], 0)
 	require.Equal(t, offsets(1, 4), f.salvageWithoutManifest())
+}
+
+func TestASalvageWithoutManifestTakesNoBlankFileForCompacted(t *testing.T) {
+	for _, zeroed := range []bool{false, true} {
+		f := newCompacted(t, 1<<20)
+		for _, b := range []codec.Batch{inTransaction(1, 0, 0, "a=aborted"), markerOf(1, 0, 1, false)} {
+			f.putIn(1, b)
+			require.NoError(t, f.roll())
+		}
+		f.putIn(2, inTransaction(1, 0, 1, "b=next"))
+		marker := f.placeOf(1)
+		if f.cutFile(marker.path, 0); zeroed {
+			f.cutFile(marker.path, int64(len(marker.batch)))
+		}
+		require.Equal(t, offsets(1, 2), f.salvageWithoutManifest())
+		f.putIn(2, markerOf(1, 0, 2, true))
+		f.requireOutcomes(map[Outcome][]string{Lost: {"a=aborted"}, Committed: {"b=next"}})
+	}
+}
+
+func TestASalvageWithoutManifestMissesTheRecordsOfAnEmptiedFirstFile(t *testing.T) {
+	f := newFixture(t, 1<<20)
+	f.fill(2, 10)
+	require.NoError(t, f.roll())
+	f.fill(2, 10)
+	f.cutFile(f.files(segmentSuffix)[0], 0)
+	require.Equal(t, offsets(0, 2), f.salvageWithoutManifest())
+}
+
+func TestASalvageWithoutManifestCanBeRepeatedAfterAPowerLoss(t *testing.T) {
+	for seed := range uint64(10) {
+		for steps := 0; ; steps++ {
+			f := &fixture{t: t, disk: faultfs.New(seed), id: testIdentity(1 << 20)}
+			f.reopen()
+			values := f.fill(2, 10)[:1]
+			require.NoError(t, f.roll())
+			values = append(values, f.fill(20, 1000)...)
+			f.spoil(1)
+			require.NoError(t, f.Close())
+			f.loseManifest()
+			require.NoError(t, f.disk.SyncDir(f.path))
+			f.disk.CrashAfter(steps)
+			if _, _ = f.Salvage(true); !f.disk.Crashed() {
+				require.Greater(t, steps, 10)
+				break
+			}
+			f.disk.PowerLoss()
+			if f.reopen(); f.LostManifest() != nil {
+				salvaged := f.salvage()
+				require.True(t, salvaged.Incomplete || slices.Equal(offsets(1, 2), salvaged.Lost), "seed %d, step %d: %+v", seed, steps, salvaged)
+			}
+			require.True(t, slices.Equal(values, f.records()), "seed %d, step %d: sound records are gone", seed, steps)
+		}
+	}
 }
 
 func TestAFollowerThatEndsInAGapAcrossFilesGoesOn(t *testing.T) {
@@ -143,8 +204,7 @@ func TestASalvageWithoutManifestAdmitsThatDamageHidesTheEnd(t *testing.T) {
 		if damaged {
 			f.spoil(2)
 		}
-		f.removeFiles(manifestName)
-		f.reopen()
+		f.loseManifest()
 		plan, err := f.Salvage(false)
 		require.NoError(t, err)
 		require.Equal(t, damaged, plan.Incomplete)

@@ -23,6 +23,10 @@ var listedMending = []fault{
 		"slices.Insert(stray.stretches, 0, missing)", "slices.Insert(stray.stretches, 0, missing)[1:]", "./storage TestASalvageWithoutManifestNamesAllThatItLoses",
 	},
 	{
+		"a salvage trusts files that overlap", "storage/salvage_strays.go",
+		"last >= 0 && stray", "last < -1 && stray", "./storage TestASalvageWithoutManifestCanBeRepeatedAfterAPowerLoss",
+	},
+	{
 		"a rebuild overlooks another replica's damaged end", "zkmeta/controller/salvage.go",
 		"Until: formerEnd(other)", "Until: other.Log.Offset", "./zkmeta/controller TestRecoveryInARebuildCountsTheDamagedEndOfAnotherReplica",
 	},
