@@ -181,6 +181,27 @@ func TestASalvageWithoutManifestCanBeRepeatedAfterAPowerLoss(t *testing.T) {
 	}
 }
 
+func TestAnInterruptedSalvageWithoutManifestHidesNoLoss(t *testing.T) {
+	for steps := 0; ; steps++ {
+		f := newFixture(t, 1<<20)
+		for range 3 {
+			f.fill(2, 10)
+			require.NoError(t, f.roll())
+		}
+		f.spoil(1)
+		f.loseManifest()
+		f.disk.CrashAfter(steps)
+		if _, _ = f.Salvage(true); !f.disk.Crashed() {
+			require.Greater(t, steps, 10)
+			return
+		}
+		if f.reopen(); f.LostManifest() != nil {
+			salvaged := f.salvage()
+			require.True(t, salvaged.Incomplete || slices.Equal(offsets(1, 2), salvaged.Lost), "step %d: %+v", steps, salvaged)
+		}
+	}
+}
+
 func TestAFollowerThatEndsInAGapAcrossFilesGoesOn(t *testing.T) {
 	f := newFixture(t, 1<<20)
 	f.putIn(1, inTransaction(1, 0, 0, "open"))

@@ -24,7 +24,7 @@ var listedMending = []fault{
 	},
 	{
 		"a salvage trusts files that overlap", "storage/salvage_strays.go",
-		"last >= 0 && stray", "last < -1 && stray", "./storage TestASalvageWithoutManifestCanBeRepeatedAfterAPowerLoss",
+		"last >= 0 && stray", "last < -1 && stray", "./storage TestAnInterruptedSalvageWithoutManifestHidesNoLoss",
 	},
 	{
 		"a rebuild overlooks another replica's damaged end", "zkmeta/controller/salvage.go",
