@@ -15,8 +15,8 @@ import (
 type idleWork struct{ pulls, answers, ticks, wakes int }
 
 func (n *node) isDozing() bool {
-	n.Partition.mu.Lock()
-	defer n.Partition.mu.Unlock()
+	n.mu.Lock()
+	defer n.mu.Unlock()
 	return n.dozing(n.now())
 }
 
