@@ -7,6 +7,10 @@ var listedMending = []fault{
 		"return hole.From", "return end", "./zkmeta/controller TestRecoveryKeepsTheReplicaThatLosesLeast",
 	},
 	{
+		"a recovery trusts the plan of a broker that has left", "zkmeta/controller/recover.go",
+		"!c.isLive(plan.Replica)", "false", "./zkmeta/controller TestRecoveryTrustsNoPlan",
+	},
+	{
 		"a halted log aborts what is open behind its hole", "storage/judge.go",
 		"g.firstHole(offset) != nil) {", "g.holes != nil) {", "./storage TestATransactionThatBeginsBehindTheHole",
 	},

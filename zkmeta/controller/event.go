@@ -72,7 +72,7 @@ type Effects struct {
 	WakeAt time.Time
 }
 
-// ProbeRequest is to be sent to a broker. Its Probes all have the same Salvage.
+// ProbeRequest is to be sent to a broker that is live. Its Probes all have the same Salvage.
 type ProbeRequest struct {
 	ID     uint64
 	To     codec.Member

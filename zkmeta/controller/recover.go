@@ -105,6 +105,11 @@ func (c *Controller) chooseSalvage(p *partition) {
 	})
 	var options []salvage
 	for _, plan := range r.plans {
+		// Its own plan is void, and the others may count on mending from it.
+		if !c.isLive(plan.Replica) {
+			c.abandonRecovery(p, errcode.Errorf(errcode.LeaderNotAvailable, "broker %d left while the recovery of %s was planned: bring it back if you can, and try again", plan.Replica.ID, p))
+			return
+		}
 		if plan.Fault == "" {
 			options = append(options, assess(p, plan))
 		}

@@ -132,6 +132,33 @@ func TestRecoveryRefusesToGuess(t *testing.T) {
 	require.EqualValues(t, 10, s.checkpoint().Offset)
 }
 
+func TestRecoveryTrustsNoPlanOfABrokerThatHasLeftSince(t *testing.T) {
+	kill := func(s *story) { s.kill(2) }
+	restart := func(s *story) { s.start(2, logOf(0)) }
+	for name, c := range map[string]struct {
+		end    int64
+		leave  func(*story)
+		accept bool
+	}{
+		"the best replica dies":                 {9, kill, true},
+		"the best replica dies in a dry run":    {9, kill, false},
+		"the best replica restarts, wiped":      {9, restart, true},
+		"a replica that the best may need dies": {4, kill, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := tenCommitted(t)
+			s.restartWith(map[int32]replicaLog{2: logOf(c.end, 0, 0), 3: logOf(7, 0, 0)})
+			id := s.send(recovery(c.accept))
+			require.Equal(t, s.live[2], s.probes[0].To)
+			s.answerProbe()
+			c.leave(s)
+			require.ErrorContains(t, s.await(id).Err, "broker 2 left")
+			require.Empty(t, s.applied)
+			require.Equal(t, lost(7, 10), s.recover(true).Lost)
+		})
+	}
+}
+
 func TestRecoveryOfATopicThatIsDeletedMeanwhileSalvagesNothing(t *testing.T) {
 	s := tenCommitted(t)
 	s.restartWith(map[int32]replicaLog{2: logOf(4, 0, 0)})

@@ -140,6 +140,9 @@ func (s *story) step(event controller.Event) {
 		require.Empty(s.t, s.write, "a second write in flight")
 		s.write = effects.Write
 	}
+	for _, request := range effects.Probes {
+		require.Equal(s.t, s.live[request.To.ID], request.To, "a probe of a broker that has left")
+	}
 	s.probes, s.wakeAt = append(s.probes, effects.Probes...), effects.WakeAt
 	for _, answer := range effects.Answers {
 		require.NotContains(s.t, s.answers, answer.ID, "answered twice")
