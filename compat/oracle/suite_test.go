@@ -47,6 +47,9 @@ func TestOneNode(t *testing.T) {
 type suite struct {
 	ours, kafka, oldKafka *side
 	cases                 atomic.Int64
+	// oldKafkaTurn is held by one case at a time. Whenever a topic is deleted, Kafka 3.9
+	// drops every group without members or offsets, such as one that is just being joined.
+	oldKafkaTurn sync.Mutex
 
 	mutex   sync.Mutex
 	replies int
@@ -133,6 +136,10 @@ func (u *suite) runCase(t *testing.T, st story, round map[kmsg.Key]int16) (unlis
 			judge = u.oldKafka
 		}
 	}
+	if judge == u.oldKafka {
+		u.oldKafkaTurn.Lock()
+		defer u.oldKafkaTurn.Unlock()
+	}
 	number := u.cases.Add(1)
 	sides := []*side{judge, u.ours}
 	if *mirror {
@@ -156,6 +163,10 @@ func (u *suite) runCase(t *testing.T, st story, round map[kmsg.Key]int16) (unlis
 	both.Wait()
 
 	kafka, ours := scenes[0], scenes[1]
+	if judge == u.oldKafka && kafka.unsettled && errs[0] == nil {
+		// A deletion must not reach into the next turn.
+		errs[0] = newScene(judge, fmt.Sprintf("%s%04d2-", runID, number), judge.versions).play((*scene).settle)
+	}
 	for index := range min(len(kafka.replies), len(ours.replies)) {
 		a, b := kafka.replies[index], ours.replies[index]
 		if a.step != b.step {
