@@ -108,7 +108,7 @@ type Recovery struct {
 	Broker int32
 	Lost   []OffsetRange
 	// Incomplete says that more than Lost may be lost, or replaced by records that were
-	// never acknowledged: no running replica shows what was committed.
+	// never acknowledged: no running replica shows what was committed, or a log has lost its manifest.
 	Incomplete bool
 	Applied    bool
 	// AsidePath is where Broker keeps the bytes that it removed.

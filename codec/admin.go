@@ -249,7 +249,7 @@ type RecoverReply struct {
 	// Broker has the replica that is kept.
 	Broker int32         `json:"broker"`
 	Lost   []OffsetRange `json:"lost"`
-	// Incomplete says that more may be lost: no running replica shows what was committed.
+	// Incomplete says that more may be lost: no running replica shows what was committed, or a log has lost its manifest.
 	Incomplete bool `json:"incomplete,omitempty"`
 	Applied    bool `json:"applied"`
 	// AsidePath is where Broker keeps the bytes that it removed.

@@ -72,7 +72,7 @@ func describeRecovery(r client.Recovery) recoveryDescription {
 }
 
 func (d recoveryDescription) lostText() string {
-	const doubt = "no running replica shows what was committed"
+	const doubt = "no running replica shows what was committed, or a log has lost its manifest"
 	switch {
 	case d.Incomplete && len(d.Lost) == 0:
 		return "unknown, since " + doubt

@@ -105,6 +105,27 @@ func TestDamageAtTheEndOfALogWithoutManifestIsNotReportedAsNoLoss(t *testing.T) 
 	require.Equal(t, kept, o.consume("orders", 0))
 }
 
+func TestAMissingFirstFileOfALogWithoutManifestIsNotReportedAsNoLoss(t *testing.T) {
+	t.Parallel()
+	broker, o := startSingle(t)
+	o.run("topic create orders --set segment-bytes=2KiB")
+	written := o.produceBatches("orders", 10)
+	require.NoError(t, broker.Terminate(t.Context()))
+	first := holding(readFiles(t, broker.DataDir(), "*.log"), written[0].Value)
+	require.Len(t, first, 1)
+	require.NoError(t, os.Remove(first[0]))
+	require.NoError(t, os.Remove(filepath.Join(filepath.Dir(first[0]), "manifest")))
+
+	require.NoError(t, broker.Start(t.Context()))
+	o.awaitOffline("orders", "topic recover")
+	require.Regexp(t, `would lose offsets +unknown, .* lost its manifest`, o.run("topic recover orders --partition 0"))
+	o.run("topic recover orders --partition 0 --accept-data-loss")
+	kept := o.consume("orders", 0)
+	require.NotEmpty(t, kept)
+	require.Less(t, len(kept), len(written))
+	require.Equal(t, written[len(written)-len(kept):], kept)
+}
+
 func TestDamageToAllOfTheCheckpointsEpochIsReportedExactly(t *testing.T) {
 	t.Parallel()
 	broker, o := startSingle(t)
