@@ -89,8 +89,8 @@ type salvage struct {
 	historyEnd      int64
 	hasTransactions bool
 	// Only a log without a manifest needs these. They are of the files kept, and sifted, so far.
-	producers    producers
-	endsInDamage bool
+	producers, siftedProducers  producers
+	endsWithBatch, endsInDamage bool
 }
 
 type siftedSegment struct {
@@ -99,6 +99,8 @@ type siftedSegment struct {
 	fromOffset int64
 	stretches  []stretch
 	sound      bool
+	// gap is before a stray of a compacted log. It may be a missing file.
+	gap *stretch
 }
 
 // sift finds the sound batches of one segment.
@@ -122,7 +124,7 @@ func (s *salvage) sift(source *segment) error {
 		s.Epochs = s.Epochs.withStart(start)
 	}
 	sound := len(sv.holes) == 0 && sv.stamps == source.stamps && source.endOffset != maxOffset
-	sifted := siftedSegment{*source, w.fromOffset, sv.stretches, sound}
+	sifted := siftedSegment{source: *source, fromOffset: w.fromOffset, stretches: sv.stretches, sound: sound}
 	if l.halted.lostManifest() {
 		err = s.siftStray(&sifted, sc, sv.batchEpochs)
 	}

@@ -11,13 +11,12 @@ import (
 	"github.com/echolog/echolog/codec"
 )
 
-// putRandomTransactions spreads one producer's transactions over files and epochs, and returns the aborted values.
-func (f *fixture) putRandomTransactions(random *rand.Rand) (aborted []string) {
-	var sequence int32
+// putRandomTransactions spreads one producer's transactions over files and epochs, and returns the aborted values and its next sequence.
+func (f *fixture) putRandomTransactions(random *rand.Rand) (aborted []string, sequence int32) {
 	for number := range int64(6) {
 		var values []string
 		for range 1 + random.IntN(3) {
-			values = append(values, fmt.Sprint(f.EndOffset()))
+			values = append(values, fmt.Sprint(f.EndOffset(), "=value"))
 			f.putIn(number+1, inTransaction(1, 0, sequence, values[len(values)-1]))
 			sequence++
 			f.perhapsRollOrElect(random)
@@ -28,8 +27,7 @@ func (f *fixture) putRandomTransactions(random *rand.Rand) (aborted []string) {
 		}
 		f.perhapsRollOrElect(random)
 	}
-	f.fill(1, 1)
-	return aborted
+	return aborted, sequence
 }
 
 func (f *fixture) perhapsRollOrElect(random *rand.Rand) {
@@ -63,7 +61,8 @@ func TestASalvageWithoutManifestNamesAllThatItLoses(t *testing.T) {
 	for seed := range uint64(300) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			random, f := rand.New(rand.NewPCG(seed, 0)), newFixture(t, 1<<20)
-			aborted := f.putRandomTransactions(random)
+			aborted, _ := f.putRandomTransactions(random)
+			f.fill(1, 1)
 			places := f.places()
 			f.loseRandomly(random, places)
 			lost := f.salvageWithoutManifest()
@@ -90,4 +89,26 @@ func TestASalvageWithoutManifestNamesAllThatItLoses(t *testing.T) {
 		})
 	}
 	require.Greater(t, lossy, 250)
+}
+
+// The log ends in an open transaction, whose commit must not take in an earlier one that has lost its marker.
+func TestASalvageOfACompactedLogWithoutManifestLetsNoAbortedRecordCommit(t *testing.T) {
+	var lossy int
+	for seed := range uint64(300) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			random, f := rand.New(rand.NewPCG(seed, 0)), newCompacted(t, 1<<20)
+			aborted, sequence := f.putRandomTransactions(random)
+			f.putIn(7, inTransaction(1, 0, sequence, "k=last"))
+			f.loseRandomly(random, f.places())
+			lossy += min(1, len(f.salvageWithoutManifest()))
+			f.putIn(7, markerOf(1, 0, 7, true))
+			outcomes, err := f.outcomes()
+			require.NoError(t, err)
+			require.Contains(t, outcomes[Committed], "k=last")
+			for _, value := range aborted {
+				require.NotContains(t, outcomes[Committed], value)
+			}
+		})
+	}
+	require.Greater(t, lossy, 200)
 }

@@ -10,10 +10,18 @@ import (
 // siftStray follows the survey of a file that no manifest describes.
 func (s *salvage) siftStray(stray *siftedSegment, sc *scanner, batchEpochs Epochs) error {
 	// An interrupted rewrite leaves files that overlap, and the later one hides any gap before it.
-	if last := len(s.sifted) - 1; last >= 0 && stray.source.baseOffset < max(s.EndOffset, s.sifted[last].source.baseOffset+1) {
-		s.Incomplete = true
-	}
+	last := len(s.sifted) - 1
+	overlaps := last >= 0 && stray.source.baseOffset < max(s.EndOffset, s.sifted[last].source.baseOffset+1)
+	s.Incomplete = s.Incomplete || overlaps
 	s.joinStray(stray, batchEpochs)
+	if !overlaps || len(batchEpochs) > 0 {
+		s.endsWithBatch = stray.endsWithBatch()
+	}
+	if s.log.settings.Compact {
+		if err := s.followTransactions(stray, sc); err != nil {
+			return err
+		}
+	}
 	damaged, err := stray.endsInDamage(sc)
 	s.endsInDamage = damaged || s.endsInDamage && len(batchEpochs) == 0
 	return err
@@ -23,18 +31,59 @@ func (s *salvage) siftStray(stray *siftedSegment, sc *scanner, batchEpochs Epoch
 // those should have reached. All that they lack becomes one hole, up to this file's first sound batch.
 func (s *salvage) joinStray(stray *siftedSegment, batchEpochs Epochs) {
 	if s.EndOffset < stray.fromOffset && len(batchEpochs) > 0 {
+		missing := stretch{offset: s.EndOffset, endOffset: batchEpochs[0].Offset, damage: &DamageError{Reason: errMissing.Error()}}
 		switch first := &stray.stretches[0]; {
 		case first.damage != nil:
 			first.offset = s.EndOffset
-		case s.log.settings.Compact && s.sifted[len(s.sifted)-1].endsWithBatch():
-			// Compaction leaves such gaps, and a hole would abort the transactions across them.
-			s.Incomplete = true
+		case s.log.settings.Compact && s.endsWithBatch:
+			stray.gap = &missing
 		default:
-			missing := stretch{offset: s.EndOffset, endOffset: batchEpochs[0].Offset, damage: &DamageError{Reason: errMissing.Error()}}
-			stray.stretches = slices.Insert(stray.stretches, 0, missing)
+			stray.beginWith(missing)
 		}
 	}
 	stray.fromOffset = s.EndOffset
+}
+
+func (stray *siftedSegment) beginWith(hole stretch) {
+	stray.stretches = slices.Insert(stray.stretches, 0, hole)
+}
+
+// followTransactions finds those that the salvage leaves open. A hole before a sound batch ends all.
+func (s *salvage) followTransactions(stray *siftedSegment, sc *scanner) error {
+	for _, found := range stray.stretches {
+		if found.damage != nil {
+			if found.offset < found.endOffset && found.endOffset != maxOffset {
+				s.siftedProducers = producers{}
+			}
+			continue
+		}
+		data, err := sc.bytesAt(found.position, int(found.endPosition-found.position))
+		if err == nil {
+			err = found.visit(data, func(b codec.Batch) error {
+				s.siftedProducers.record(b, 0)
+				return nil
+			})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// judgeGaps makes holes of the gaps that compaction cannot have left, since it passes no open transaction.
+// A marker may be missing there. At any other gap, a hole would only make the log forget its producers.
+func (s *salvage) judgeGaps() {
+	open := s.siftedProducers.open
+	for i := range s.sifted {
+		switch stray := &s.sifted[i]; {
+		case stray.gap == nil:
+		case len(open) > 0 && open[0].transactional.firstOffset < stray.gap.offset:
+			stray.beginWith(*stray.gap)
+		default:
+			s.Incomplete = true
+		}
+	}
 }
 
 func (stray *siftedSegment) endsWithBatch() bool {

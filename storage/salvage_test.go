@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -142,6 +143,43 @@ func TestASalvageWithoutManifestTakesNoBlankFileForCompacted(t *testing.T) {
 		require.Equal(t, offsets(1, 2), f.salvageWithoutManifest())
 		f.putIn(2, markerOf(1, 0, 2, true))
 		f.requireOutcomes(map[Outcome][]string{Lost: {"a=aborted"}, Committed: {"b=next"}})
+	}
+}
+
+func TestASalvageWithoutManifestTakesNoGapInAnOpenTransactionForCompacted(t *testing.T) {
+	f := newCompacted(t, 1<<20)
+	for _, b := range []codec.Batch{inTransaction(1, 0, 0, "a=aborted"), markerOf(1, 0, 1, false)} {
+		f.putIn(1, b)
+		require.NoError(t, f.roll())
+	}
+	f.putIn(2, inTransaction(1, 0, 1, "b=next"))
+	f.cutFile(f.placeOf(1).path, -1)
+	require.Equal(t, offsets(1, 2), f.salvageWithoutManifest())
+	f.putIn(2, markerOf(1, 0, 2, true))
+	f.requireOutcomes(map[Outcome][]string{Lost: {"a=aborted"}, Committed: {"b=next"}})
+}
+
+func TestAnInterruptedSalvageWithoutManifestInventsNoLoss(t *testing.T) {
+	large := "a=" + strings.Repeat("x", 600)
+	for steps := 0; ; steps++ {
+		f := newCompacted(t, 1000)
+		f.putIn(1, inTransaction(1, 0, 0, large))
+		f.put(batchOf("k=superseded"))
+		require.NoError(t, f.roll())
+		f.putIn(1, markerOf(1, 0, 1, true))
+		f.put(batchOf("k=kept"))
+		f.compact(0, 1<<20)
+		f.putIn(2, inTransaction(1, 0, 1, "b=open"))
+		f.loseManifest()
+		f.disk.CrashAfter(steps)
+		if salvaged, _ := f.Salvage(true); !f.disk.Crashed() {
+			require.True(t, salvaged.Incomplete, "compaction left a gap between two files")
+			return
+		}
+		if f.reopen(); f.LostManifest() != nil {
+			require.Empty(t, f.salvage().Lost, "step %d", steps)
+			f.requireOutcomes(map[Outcome][]string{Committed: {large, "k=kept"}, Undecided: {"b=open"}})
+		}
 	}
 }
 

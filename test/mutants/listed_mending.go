@@ -24,11 +24,19 @@ var listedMending = []fault{
 	},
 	{
 		"a salvage overlooks a missing file", "storage/salvage_strays.go",
-		"slices.Insert(stray.stretches, 0, missing)", "slices.Insert(stray.stretches, 0, missing)[1:]", "./storage TestASalvageWithoutManifestNamesAllThatItLoses",
+		"stray.beginWith(missing)", "", "./storage TestASalvageWithoutManifestNamesAllThatItLoses",
 	},
 	{
 		"a salvage trusts files that overlap", "storage/salvage_strays.go",
 		"last >= 0 && stray", "last < -1 && stray", "./storage TestAnInterruptedSalvageWithoutManifestHidesNoLoss",
+	},
+	{
+		"a salvage takes a missing marker for compacted", "storage/salvage_strays.go",
+		"stray.beginWith(*stray.gap)", "", "./storage TestASalvageOfACompactedLogWithoutManifestLetsNoAbortedRecordCommit",
+	},
+	{
+		"a recovery takes a missing first file for a trim", "replica/probe.go",
+		"result.LostManifest = p.log.LostManifest() != nil", "", "./test/recovery TestAMissingFirstFileOfALogWithoutManifestIsNotReportedAsNoLoss",
 	},
 	{
 		"a rebuild overlooks another replica's damaged end", "zkmeta/controller/salvage.go",
