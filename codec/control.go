@@ -103,8 +103,6 @@ type ProbeResult struct {
 	AsidePath string        `json:"aside_path,omitempty"`
 	// Incomplete says that a salvage may lose more than Lost.
 	Incomplete bool `json:"incomplete,omitempty"`
-	// LostManifest says that a salvage goes by the names of files, so the log's start need not be a trim.
-	LostManifest bool `json:"lost_manifest,omitempty"`
 	// Later is the placement on the replica's disk, if its generation is above the Probe's.
 	Later *Placement `json:"later,omitempty"`
 }

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -36,6 +37,24 @@ func TestSingleBrokerLeadsAfterTrimmingPastItsStoredCheckpoint(t *testing.T) {
 	require.Nil(t, status.Err)
 	require.EqualValues(t, 10, status.StartOffset)
 	require.EqualValues(t, 11, status.HighWatermark)
+}
+
+// A rebuild takes a plan's start offset for a trim, and counts no loss below it.
+func TestThePlanOfASalvageBeginsBeforeAMissingFirstFile(t *testing.T) {
+	n := single(t)
+	n.commitMany(20)
+	first, _ := n.find(numbered(0))
+	require.NoError(t, n.disk.RemoveAll(first))
+	require.NoError(t, n.disk.RemoveAll(filepath.Join(filepath.Dir(first), "manifest")))
+	require.NoError(t, n.disk.SyncDir(filepath.Dir(first)))
+	n.restart()
+
+	var plan codec.ProbeResult
+	n.Probe(codec.Probe{Salvage: codec.SalvagePlan}, func(result codec.ProbeResult) { plan = result })
+	n.drain()
+	require.Equal(t, codec.Checkpoint{Offset: 20}, plan.Log)
+	require.Len(t, plan.Lost, 1)
+	require.Zero(t, plan.Lost[0].From)
 }
 
 // When all brokers stop at once, each election can only pick one that is stopping.

@@ -89,10 +89,9 @@ func (p *Partition) probe(probe codec.Probe) codec.ProbeResult {
 
 	log := p.currentLog()
 	if probe.Salvage != codec.SalvageNone && leaderless {
-		result.LostManifest = p.log.LostManifest() != nil
 		salvaged, err := p.log.Salvage(probe.Salvage == codec.SalvageApply)
 		if fault = err; err == nil {
-			log = rules.Log{StartOffset: min(p.log.StartOffset(), salvaged.EndOffset), EndOffset: salvaged.EndOffset, Epochs: salvaged.Epochs}
+			log = rules.Log{StartOffset: min(salvaged.StartOffset, salvaged.EndOffset), EndOffset: salvaged.EndOffset, Epochs: salvaged.Epochs}
 			result.Lost, result.AsidePath, result.Incomplete = salvaged.Lost, salvaged.AsidePath, salvaged.Incomplete
 		}
 	}

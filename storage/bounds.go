@@ -28,8 +28,8 @@ const (
 type bounds struct {
 	synced      extent
 	startOffset int64
-	// latestEra is the highest era in any bound.
-	latestEra int64
+	// These are the highest in any bound, whatever its era.
+	latestEra, trimmedOffset int64
 	// startsDiffer says that a trim was cut short, and may not be durable.
 	startsDiffer bool
 }
@@ -51,7 +51,7 @@ func parseBounds(data []byte, m *manifest) (bounds, error) {
 		in := unseal(data[position:], kindStart)
 		newer = cmp.Or(newer, in.newer)
 		if era, startOffset := in.next(), in.next(); in.finish() == nil {
-			found.latestEra = max(found.latestEra, era)
+			found.latestEra, found.trimmedOffset = max(found.latestEra, era), max(found.trimmedOffset, startOffset)
 			if era == m.era {
 				found.startOffset = max(found.startOffset, startOffset)
 			}

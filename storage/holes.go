@@ -22,6 +22,8 @@ type halt struct {
 	survey *survey
 	// strays are the segment files that were found when the manifest is lost.
 	strays []segment
+	// trimmedOffset is the start offset that the bounds then have, or 0.
+	trimmedOffset int64
 }
 
 func (h *halt) lostManifest() bool { return h != nil && h.survey == nil }

@@ -82,7 +82,7 @@ func (l *Log) load(names []string) (synced extent, err error) {
 		return synced, err
 	}
 	if lost != nil {
-		m.era = n.latestEra + 1
+		m.era, lost.trimmedOffset = n.latestEra+1, n.trimmedOffset
 	} else {
 		m = m.trimmed(n.startOffset)
 	}

@@ -15,8 +15,9 @@ type Salvaged struct {
 	Lost []codec.OffsetRange
 	// AsidePath is the directory that has the removed bytes, if any were removed.
 	AsidePath string
-	EndOffset int64
-	Epochs    Epochs
+	// StartOffset is below the first file if no trim is known to have removed what lay before that.
+	StartOffset, EndOffset int64
+	Epochs                 Epochs
 	// Incomplete says that Lost may lack offsets, which only a manifest would show.
 	Incomplete bool
 }
@@ -37,8 +38,11 @@ func (l *Log) Salvage(apply bool) (Salvaged, error) {
 	l.structure.Lock()
 	defer l.structure.Unlock()
 	first := l.manifest.first().baseOffset
-	s := salvage{log: l, historyEnd: first, Salvaged: Salvaged{EndOffset: first}}
-	if !l.halted.lostManifest() {
+	s := salvage{log: l, historyEnd: first, Salvaged: Salvaged{StartOffset: l.StartOffset(), EndOffset: first}}
+	if l.halted.lostManifest() {
+		s.StartOffset = min(first, l.halted.trimmedOffset)
+		s.Lost = withRange(nil, s.StartOffset, first)
+	} else {
 		s.historyEnd = max(first, l.historyEnd())
 	}
 	s.Epochs, s.hasTransactions = l.epochs.since(first).before(s.historyEnd), l.producers.hasTransactions()
@@ -99,8 +103,7 @@ type siftedSegment struct {
 	fromOffset int64
 	stretches  []stretch
 	sound      bool
-	// gap is before a stray of a compacted log. It may be a missing file.
-	gap *stretch
+	gap        *edgeGap
 }
 
 // sift finds the sound batches of one segment.

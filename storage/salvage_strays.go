@@ -36,7 +36,7 @@ func (s *salvage) joinStray(stray *siftedSegment, batchEpochs Epochs) {
 		case first.damage != nil:
 			first.offset = s.EndOffset
 		case s.log.settings.Compact && s.endsWithBatch:
-			stray.gap = &missing
+			stray.gap = s.newEdgeGap(missing)
 		default:
 			stray.beginWith(missing)
 		}
@@ -46,44 +46,6 @@ func (s *salvage) joinStray(stray *siftedSegment, batchEpochs Epochs) {
 
 func (stray *siftedSegment) beginWith(hole stretch) {
 	stray.stretches = slices.Insert(stray.stretches, 0, hole)
-}
-
-// followTransactions finds those that the salvage leaves open. A hole before a sound batch ends all.
-func (s *salvage) followTransactions(stray *siftedSegment, sc *scanner) error {
-	for _, found := range stray.stretches {
-		if found.damage != nil {
-			if found.offset < found.endOffset && found.endOffset != maxOffset {
-				s.siftedProducers = producers{}
-			}
-			continue
-		}
-		data, err := sc.bytesAt(found.position, int(found.endPosition-found.position))
-		if err == nil {
-			err = found.visit(data, func(b codec.Batch) error {
-				s.siftedProducers.record(b, 0)
-				return nil
-			})
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// judgeGaps makes holes of the gaps that compaction cannot have left, since it passes no open transaction.
-// A marker may be missing there. At any other gap, a hole would only make the log forget its producers.
-func (s *salvage) judgeGaps() {
-	open := s.siftedProducers.open
-	for i := range s.sifted {
-		switch stray := &s.sifted[i]; {
-		case stray.gap == nil:
-		case len(open) > 0 && open[0].transactional.firstOffset < stray.gap.offset:
-			stray.beginWith(*stray.gap)
-		default:
-			s.Incomplete = true
-		}
-	}
 }
 
 func (stray *siftedSegment) endsWithBatch() bool {

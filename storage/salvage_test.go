@@ -159,6 +159,48 @@ func TestASalvageWithoutManifestTakesNoGapInAnOpenTransactionForCompacted(t *tes
 	f.requireOutcomes(map[Outcome][]string{Lost: {"a=aborted"}, Committed: {"b=next"}})
 }
 
+func TestALostMarkerMakesNoLaterGapALoss(t *testing.T) {
+	f, large := newCompacted(t, 1000), "="+strings.Repeat("x", 600)
+	for _, file := range [][]codec.Batch{
+		{inTransaction(1, 0, 0, "a"+large)},
+		{markerOf(1, 0, 1, true), batchOf("b" + large)},
+		{batchOf("c" + large), batchOf("k=superseded")},
+		{batchOf("d" + large), batchOf("k=kept")},
+	} {
+		for _, b := range file {
+			f.putIn(1, b)
+		}
+		require.NoError(t, f.roll())
+	}
+	f.compact(0, 1<<20)
+	f.cutFile(f.placeOf(1).path, -1)
+	f.loseManifest()
+	salvaged := f.salvage()
+	require.Equal(t, offsets(1, 3), salvaged.Lost)
+	require.True(t, salvaged.Incomplete, "compaction left a gap between two files")
+}
+
+func TestASalvageWithoutManifestTellsAMissingFirstFileFromATrim(t *testing.T) {
+	for trimmedOffset, lost := range map[int64][]codec.OffsetRange{0: offsets(0, 4), 2: offsets(2, 4), 3: offsets(3, 4), 4: nil, 5: nil} {
+		f := newFixture(t, 1<<20)
+		for range 3 {
+			f.fill(2, 10)
+			require.NoError(t, f.roll())
+		}
+		early := []string{f.placeOf(0).path, f.placeOf(2).path}
+		require.NoError(t, f.Trim(trimmedOffset))
+		require.NoError(t, f.Close())
+		for _, path := range early {
+			require.NoError(t, f.disk.RemoveAll(path))
+		}
+		f.loseManifest()
+		salvaged := f.salvage()
+		require.Equal(t, lost, salvaged.Lost, "trimmed to %d", trimmedOffset)
+		require.Equal(t, min(4, trimmedOffset), salvaged.StartOffset)
+		require.Len(t, f.records(), 2)
+	}
+}
+
 func TestAnInterruptedSalvageWithoutManifestInventsNoLoss(t *testing.T) {
 	large := "a=" + strings.Repeat("x", 600)
 	for steps := 0; ; steps++ {

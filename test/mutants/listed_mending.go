@@ -31,12 +31,12 @@ var listedMending = []fault{
 		"last >= 0 && stray", "last < -1 && stray", "./storage TestAnInterruptedSalvageWithoutManifestHidesNoLoss",
 	},
 	{
-		"a salvage takes a missing marker for compacted", "storage/salvage_strays.go",
-		"stray.beginWith(*stray.gap)", "", "./storage TestASalvageOfACompactedLogWithoutManifestLetsNoAbortedRecordCommit",
+		"a salvage takes a missing marker for compacted", "storage/salvage_compacted.go",
+		"stray.beginWith(stray.gap.missing)", "", "./storage TestASalvageOfACompactedLogWithoutManifestLetsNoAbortedRecordCommit",
 	},
 	{
-		"a recovery takes a missing first file for a trim", "replica/probe.go",
-		"result.LostManifest = p.log.LostManifest() != nil", "", "./test/recovery TestAMissingFirstFileOfALogWithoutManifestIsNotReportedAsNoLoss",
+		"a salvage takes a missing first file for a trim", "storage/salvage.go",
+		"min(first, l.halted.trimmedOffset)", "first", "./storage TestASalvageWithoutManifestTellsAMissingFirstFileFromATrim",
 	},
 	{
 		"a rebuild overlooks another replica's damaged end", "zkmeta/controller/salvage.go",

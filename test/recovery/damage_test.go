@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -105,25 +106,43 @@ func TestDamageAtTheEndOfALogWithoutManifestIsNotReportedAsNoLoss(t *testing.T) 
 	require.Equal(t, kept, o.consume("orders", 0))
 }
 
-func TestAMissingFirstFileOfALogWithoutManifestIsNotReportedAsNoLoss(t *testing.T) {
+func TestMissingFirstFilesOfALogWithoutManifestPassForNoTrim(t *testing.T) {
 	t.Parallel()
-	broker, o := startSingle(t)
+	cluster, o := startCluster(t)
 	o.run("topic create orders --set segment-bytes=2KiB")
-	written := o.produceBatches("orders", 10)
-	require.NoError(t, broker.Terminate(t.Context()))
-	first := holding(readFiles(t, broker.DataDir(), "*.log"), written[0].Value)
-	require.Len(t, first, 1)
-	require.NoError(t, os.Remove(first[0]))
-	require.NoError(t, os.Remove(filepath.Join(filepath.Dir(first[0]), "manifest")))
+	want := o.produceBatches("orders", 1)
+	o.awaitHealthy()
+	replicas := o.describe("orders").Partitions[0].Replicas
+	former, kept, wiped := cluster.Broker(replicas[0]), cluster.Broker(replicas[1]), cluster.Broker(replicas[2])
+	kept.Kill()
+	wiped.Kill()
+	operator{t, former.Addr()}.feed(strings.Repeat("uncommitted\n", 30), "produce orders --partition 0 --acks 1")
+	await(t, "the tail to be stored", func() bool { return stores(t, former.DataDir(), "uncommitted") })
+	former.Kill()
+	require.NoError(t, kept.Start(t.Context()))
+	require.NoError(t, wiped.Start(t.Context()))
+	for from := int64(10); from < 60; from += 10 {
+		want = append(want, o.produce("orders", 0, from, from+10)...)
+	}
+	kept.Kill()
+	require.NoError(t, wiped.Wipe())
+	files := readFiles(t, kept.DataDir(), "*.log")
+	dir := filepath.Dir(holding(files, want[0].Value)[0])
+	for _, gone := range want[:40] {
+		require.NoError(t, os.RemoveAll(holding(files, gone.Value)[0]))
+	}
+	require.NoError(t, os.Remove(filepath.Join(dir, "manifest")))
 
-	require.NoError(t, broker.Start(t.Context()))
+	require.NoError(t, cluster.StartBrokers(t.Context()))
 	o.awaitOffline("orders", "topic recover")
-	require.Regexp(t, `would lose offsets +unknown, .* lost its manifest`, o.run("topic recover orders --partition 0"))
-	o.run("topic recover orders --partition 0 --accept-data-loss")
-	kept := o.consume("orders", 0)
-	require.NotEmpty(t, kept)
-	require.Less(t, len(kept), len(written))
-	require.Equal(t, written[len(written)-len(kept):], kept)
+	await(t, "a plan", func() bool { return o.try("", "topic recover orders --partition 0").ExitCode == 0 })
+	done := ask[recoveryReport](o, "topic recover orders --partition 0 --accept-data-loss")
+	require.Equal(t, kept.ID(), done.Broker)
+	require.Equal(t, []offsetRange{{From: 0, Until: 40}}, done.Lost)
+	o.awaitHealthy()
+	want = append(want[40:], o.produce("orders", 0, 60, 62)...)
+	require.NoError(t, kept.Terminate(t.Context()))
+	require.Equal(t, want, o.consume("orders", 0))
 }
 
 func TestDamageToAllOfTheCheckpointsEpochIsReportedExactly(t *testing.T) {

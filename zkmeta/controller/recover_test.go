@@ -85,49 +85,14 @@ func TestRecoveryKeepsTheReplicaThatLosesLeast(t *testing.T) {
 	}
 }
 
-func TestRecoveryTakesNoMissingFirstFileForATrim(t *testing.T) {
-	for name, c := range map[string]struct {
-		strays, sound replicaLog
-		broker        int32
-		lost          []codec.OffsetRange
-	}{
-		"it had more than the other lacks": {straysOf(8, 10), logOf(9, 0, 0), 3, lost(9, 10)},
-		"it had less than the other lacks": {straysOf(2, 10), logOf(5, 0, 0), 2, lost(0, 2)},
-		"a manifest decides a tie":         {straysOf(0, 9), logOf(9, 0, 0), 3, lost(9, 10)},
-	} {
-		t.Run(name, func(t *testing.T) {
-			s := tenCommitted(t)
-			s.restartWith(map[int32]replicaLog{2: c.strays, 3: c.sound})
-			reply := s.recover(true)
-			require.Equal(t, c.broker, reply.Broker)
-			require.Equal(t, c.lost, reply.Lost)
-			require.False(t, reply.Incomplete)
-		})
-	}
-}
-
-func TestRecoveryInARebuildTakesNoMissingFirstFileForATrim(t *testing.T) {
-	s := newStory(t, 0)
-	s.start(1, straysOf(8, 10))
-	s.start(2, logOf(9, 0, 0))
-	s.start(3, logOf(0))
-	s.handIn(storedOrders())
+func TestRecoveryPrefersALogThatKnowsAllThatItLacks(t *testing.T) {
+	s := tenCommitted(t)
+	doubtful := logOf(9, 0, 0).damaged(9, 10)
+	doubtful.incomplete = true
+	s.restartWith(map[int32]replicaLog{2: doubtful, 3: logOf(9, 0, 0)})
 	reply := s.recover(true)
-	require.EqualValues(t, 2, reply.Broker)
-	require.Equal(t, lost(9, 10), reply.Lost)
-	require.Equal(t, codec.Checkpoint{Offset: 9}, s.checkpoint())
-}
-
-func TestRecoveryOfASingleBrokerCannotTellAMissingFirstFileFromATrim(t *testing.T) {
-	for _, start := range []int64{0, 40} {
-		s := newStory(t, 1)
-		s.create("orders", 1, 1)
-		s.start(1, straysOf(start, 100))
-		s.drain()
-		reply := s.recover(true)
-		require.Empty(t, reply.Lost)
-		require.Equal(t, start > 0, reply.Incomplete)
-	}
+	require.EqualValues(t, 3, reply.Broker)
+	require.False(t, reply.Incomplete)
 }
 
 func TestRecoveryAdmitsThatItCannotJudgeALogFromTwoElectionsAgo(t *testing.T) {

@@ -22,9 +22,9 @@ func compareSalvages(a, b salvage) int {
 	return cmp.Or(cmp.Compare(a.lostCommitted, b.lostCommitted), cmp.Compare(a.doubt(), b.doubt()), cmp.Compare(b.intactUntil, a.intactUntil), compareRecency(b.log, a.log))
 }
 
-// doubt ranks a log without a manifest last, since it may lack more than is counted.
+// doubt ranks a log last that may lack more than is counted.
 func (s salvage) doubt() int {
-	if s.log.LostManifest {
+	if s.log.Incomplete {
 		return 1
 	}
 	return 0
@@ -35,22 +35,14 @@ func assess(p *partition, log *codec.ProbeResult) salvage {
 	lost, unseen := slices.Clone(log.Lost), log.Incomplete
 	if tree.Rebuilding(p.state) {
 		// With no checkpoint, the latest log is the best guess, and any record elsewhere may count.
-		committed = latestLog(plans)
+		committed = slices.MaxFunc(plans, compareRecency).Log
 		for _, other := range plans {
 			lost = append(lost, codec.OffsetRange{From: provenEnd(log, other), Until: formerEnd(other)})
 		}
 		unseen = len(plans) < len(p.state.Replicas) || slices.ContainsFunc(plans, func(plan *codec.ProbeResult) bool { return plan.Fault != "" || plan.Incomplete })
 	}
-	lone := len(p.state.Replicas) == 1
-	if log.LostManifest && log.Log.StartOffset > p.checkpoint.StartOffset {
-		// Its first files may be missing. A rebuild has no checkpoint to tell that from a trim, and a single broker's never moves.
-		unseen = unseen || lone || tree.Rebuilding(p.state)
-		if !lone {
-			lost = append(lost, codec.OffsetRange{Until: log.Log.StartOffset})
-		}
-	}
 	end, known := validEnd(log, plans, committed, p.state)
-	if lone && slices.ContainsFunc(log.Lost, func(r codec.OffsetRange) bool { return r.From < committed.Offset && committed.Offset <= r.Until }) {
+	if len(p.state.Replicas) == 1 && slices.ContainsFunc(log.Lost, func(r codec.OffsetRange) bool { return r.From < committed.Offset && committed.Offset <= r.Until }) {
 		// Damage may have taken all of the checkpoint's epoch, but a lone replica has no other history.
 		end, known = log.Log.Offset, true
 	}
@@ -61,18 +53,6 @@ func assess(p *partition, log *codec.ProbeResult) salvage {
 		s.intactUntil = min(s.intactUntil, gap.From)
 	}
 	return s
-}
-
-// latestLog stands in for the checkpoint. If it has lost its manifest, it began no later than any other.
-func latestLog(plans []*codec.ProbeResult) codec.Checkpoint {
-	latest := slices.MaxFunc(plans, compareRecency)
-	log := latest.Log
-	for _, other := range plans {
-		if latest.LostManifest && other.Log.StartOffset < other.Log.Offset {
-			log.StartOffset = min(log.StartOffset, other.Log.StartOffset)
-		}
-	}
-	return log
 }
 
 // formerEnd is where a log ended before its damage.

@@ -43,7 +43,6 @@ type replicaLog struct {
 	reluctant    bool
 	unreadable   bool
 	incomplete   bool
-	lostManifest bool
 	partial      bool
 	lowestMinISR int32
 	placement    *codec.Placement
@@ -61,13 +60,6 @@ func logOf(end int64, pairs ...int64) replicaLog {
 func (l replicaLog) damaged(from, until int64) replicaLog {
 	l.damage = []codec.OffsetRange{{From: from, Until: until}}
 	return l
-}
-
-// straysOf is a log of epoch 0 that has lost its manifest.
-func straysOf(start, end int64) replicaLog {
-	log := logOf(end, 0, start)
-	log.start, log.damage, log.lostManifest = start, []codec.OffsetRange{}, true
-	return log
 }
 
 func (l replicaLog) epochBefore(offset int64) int32 {
@@ -95,7 +87,7 @@ func (l replicaLog) answer(self codec.Member, probe codec.Probe) codec.ProbeResu
 	if l.damage != nil && probe.Salvage == codec.SalvageNone {
 		result.Fault = "damage in 0.log at byte 77"
 	} else if l.damage != nil {
-		result.Lost, result.AsidePath, result.Incomplete, result.LostManifest = l.damage, "aside", l.incomplete, l.lostManifest
+		result.Lost, result.AsidePath, result.Incomplete = l.damage, "aside", l.incomplete
 	}
 	return result
 }
