@@ -44,11 +44,11 @@ func (c *cluster) askLeader(topic string, build func(topicID [16]byte) kmsg.Requ
 	return response
 }
 
-// fetchRaw returns the batches of one fetch from the start of a topic's first partition.
-func (c *cluster) fetchRaw(topic string) []byte {
+// fetchRaw returns the batches of one fetch from a topic's first partition.
+func (c *cluster) fetchRaw(topic string, offset int64) []byte {
 	return c.askLeader(topic, func(id [16]byte) kmsg.Request {
 		request, partition := kmsg.NewPtrFetchRequest(), kmsg.NewFetchRequestTopicPartition()
-		partition.PartitionMaxBytes = 1 << 20
+		partition.FetchOffset, partition.PartitionMaxBytes = offset, 1<<20
 		request.Topics = []kmsg.FetchRequestTopic{{Topic: topic, TopicID: id, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
 		return request
 	}).(*kmsg.FetchResponse).Topics[0].Partitions[0].RecordBatches

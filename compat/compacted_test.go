@@ -27,10 +27,13 @@ func (c *cluster) compactedTopic() string {
 	write("deleted", nil, 1)
 	c.until(func() bool {
 		batches, records := 0, int32(0)
-		for rest := c.fetchRaw(topic); len(rest) > 0; batches++ {
+		// A fetch may end with a segment, and the tombstone lie in the next.
+		for rest := c.fetchRaw(topic, 0); len(rest) > 0; batches++ {
 			batch, after, err := codec.NextBatch(rest)
 			require.NoError(c.t, err)
-			records, rest = records+batch.RecordCount(), after
+			if records, rest = records+batch.RecordCount(), after; len(rest) == 0 {
+				rest = c.fetchRaw(topic, batch.NextOffset())
+			}
 		}
 		return batches >= 6 && records == 2
 	})
