@@ -109,13 +109,18 @@ func (n *node) drain() {
 	}
 }
 
-// writeUnsynced writes what is queued, and holds its sync until the function returned is called.
-func (n *node) writeUnsynced() (finishSync func()) {
+// writeAndHoldSync writes what is queued, and holds its sync until the function returned is called.
+func (n *node) writeAndHoldSync() (release func()) {
 	var held *atomic.Int32
-	var release func()
 	n.calls.Once(faultfs.WriteCall, ".log", func() { held, release = n.calls.Hang(faultfs.SyncCall, "") })
 	n.write()
 	awaitHeld(n.t, held)
+	return release
+}
+
+// writeUnsynced is writeAndHoldSync, but its function also waits as the writer does, so no writer may run beside it.
+func (n *node) writeUnsynced() (finishSync func()) {
+	release := n.writeAndHoldSync()
 	return func() {
 		release()
 		n.syncAll()

@@ -43,13 +43,14 @@ func TestFailedSyncAlsoFailsWhatWasWrittenBesideIt(t *testing.T) {
 		n := newNodeAt(t, feature.Level1, 1, true)
 		elect(0, n)
 		first := n.produce(codec.AcksLeader, "a")
-		finishSync := n.writeUnsynced()
+		release := n.writeAndHoldSync()
 		n.disk.FailNextSync()
 		second := n.produce(codec.AcksLeader, value)
 		var writing sync.WaitGroup
 		writing.Go(n.write)
-		finishSync()
+		release()
 		writing.Wait()
+		n.syncAll()
 		require.ErrorIs(t, first.err, errcode.StorageFailure)
 		require.ErrorIs(t, second.err, errcode.StorageFailure)
 	}

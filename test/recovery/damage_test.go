@@ -128,19 +128,20 @@ func TestMissingFirstFilesOfALogWithoutManifestPassForNoTrim(t *testing.T) {
 	require.NoError(t, wiped.Wipe())
 	files := readFiles(t, kept.DataDir(), "*.log")
 	dir := filepath.Dir(holding(files, want[0].Value)[0])
-	for _, gone := range want[:40] {
+	for _, gone := range want[:30] {
 		require.NoError(t, os.RemoveAll(holding(files, gone.Value)[0]))
 	}
 	require.NoError(t, os.Remove(filepath.Join(dir, "manifest")))
+	firstKept := slices.IndexFunc(want, func(r record) bool { return stores(t, kept.DataDir(), r.Value) })
 
 	require.NoError(t, cluster.StartBrokers(t.Context()))
 	o.awaitOffline("orders", "topic recover")
 	await(t, "a plan", func() bool { return o.try("", "topic recover orders --partition 0").ExitCode == 0 })
 	done := ask[recoveryReport](o, "topic recover orders --partition 0 --accept-data-loss")
 	require.Equal(t, kept.ID(), done.Broker)
-	require.Equal(t, []offsetRange{{From: 0, Until: 40}}, done.Lost)
+	require.Equal(t, []offsetRange{{From: 0, Until: int64(firstKept)}}, done.Lost)
 	o.awaitHealthy()
-	want = append(want[40:], o.produce("orders", 0, 60, 62)...)
+	want = append(want[firstKept:], o.produce("orders", 0, 60, 62)...)
 	require.NoError(t, kept.Terminate(t.Context()))
 	require.Equal(t, want, o.consume("orders", 0))
 }
