@@ -4,7 +4,9 @@ import "slices"
 
 // planGaps follows the sifting of all files, since only then is it known which holes sound batches follow.
 func (s *salvage) planGaps() {
-	s.judgeGaps()
+	if s.log.halted.lostManifest() {
+		s.judgeGaps()
+	}
 	s.Epochs = slices.Clone(s.Epochs.before(s.EndOffset))
 	for _, file := range s.sifted {
 		// A gap before a hole counts as lost too, since the log may end there now.
