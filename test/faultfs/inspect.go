@@ -40,3 +40,11 @@ func (f *FS) Readable(name string) []byte {
 	}
 	return data
 }
+
+// TouchesBadSector reports whether a read of the bytes [from, until) of a file would fail.
+func (f *FS) TouchesBadSector(name string, from, until int64) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	found := f.find(name)
+	return found != nil && slices.ContainsFunc(found.badSectors, func(start int64) bool { return start < until && from < start+sectorBytes })
+}

@@ -81,7 +81,9 @@ func (m *machine) batchesIn(files []string) (found []storedBatch) {
 			if data[at+magicAt] != magic {
 				continue
 			}
-			if batch, _, err := codec.NextBatch(data[at:]); err == nil && batch.CheckCRC() == nil {
+			batch, _, err := codec.NextBatch(data[at:])
+			// The zeros that stand for a bad sector may be what a batch has at its edge.
+			if err == nil && batch.CheckCRC() == nil && !m.disk.TouchesBadSector(file, int64(at), int64(at+len(batch))) {
 				found = append(found, storedBatch{batch, file, int64(at)})
 				at += len(batch) - 1
 			}
