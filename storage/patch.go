@@ -109,11 +109,7 @@ func (p *patch) rewrite(source *segment, stretches []stretch, untilOffset int64)
 
 // addSound appends the batches of a sound stretch that end by untilOffset.
 func (r *rewrite) addSound(sc *scanner, s *stretch, source *segment, untilOffset int64) error {
-	data, err := sc.bytesAt(s.position, int(s.endPosition-s.position))
-	if err != nil {
-		return err
-	}
-	return s.visit(data, func(b codec.Batch) error {
+	return s.read(sc, func(b codec.Batch) error {
 		if b.NextOffset() > untilOffset {
 			return nil
 		}

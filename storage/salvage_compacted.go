@@ -30,13 +30,10 @@ func (s *salvage) followTransactions(stray *siftedSegment, sc *scanner) error {
 			}
 			continue
 		}
-		data, err := sc.bytesAt(found.position, int(found.endPosition-found.position))
-		if err == nil {
-			err = found.visit(data, func(b codec.Batch) error {
-				s.siftedProducers.record(b, 0)
-				return nil
-			})
-		}
+		err := found.read(sc, func(b codec.Batch) error {
+			s.siftedProducers.record(b, 0)
+			return nil
+		})
 		if err != nil {
 			return err
 		}

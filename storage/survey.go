@@ -76,6 +76,15 @@ func (s *stretch) visit(data []byte, visit func(codec.Batch) error) error {
 	return eachBatch(data, visit)
 }
 
+// read is visit, with the stretch's bytes from its file.
+func (s *stretch) read(sc *scanner, visit func(codec.Batch) error) error {
+	data, err := sc.bytesAt(s.position, int(s.endPosition-s.position))
+	if err != nil {
+		return err
+	}
+	return s.visit(data, visit)
+}
+
 func eachBatch(data []byte, visit func(codec.Batch) error) error {
 	for len(data) > 0 {
 		b, rest, err := codec.NextBatch(data)
